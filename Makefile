@@ -1,0 +1,50 @@
+# Needs only Python 3.11+, make and git. Everything else is installed under this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PROTOS ?= $(wildcard protos/coview/v1/*.proto)
+PROTO_OUT ?= protos
+
+.PHONY: demo test lint protos protos-current lock benchmarks-env
+
+demo: .venv/product
+	$(BIN)/coview demo
+
+test: lint protos-current
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+protos: .venv/test
+	$(BIN)/python -m grpc_tools.protoc -Iprotos $(PROTOS) \
+		--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
+		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
+		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT)
+
+protos-current: .venv/test
+	rm -rf .venv/generated && mkdir .venv/generated
+	$(MAKE) --no-print-directory protos PROTO_OUT=.venv/generated
+	diff -r -x '*.proto' -x '__*' -x py.typed protos .venv/generated
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras --group test --group benchmarks -o requirements.lock
+
+benchmarks-env: .venv/test
+	$(INSTALL) --constraint requirements.lock --group benchmarks
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/product: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --constraint requirements.lock --editable .
+	touch $@
+
+.venv/test: .venv/product
+	$(INSTALL) --constraint requirements.lock --editable . --all-extras -r pyproject.toml --group test
+	touch $@

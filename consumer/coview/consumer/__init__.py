@@ -1,0 +1,1 @@
+"""The loops that carry Kafka's topics to the ledger and the strip log."""

@@ -1,0 +1,1 @@
+"""From a marketplace's files to an export and a snapshot."""

@@ -1,0 +1,1 @@
+"""Rules and arithmetic. Nothing here opens a file or a socket."""

@@ -1,0 +1,1 @@
+"""What is for rent: listings, their calendars, trips and twins."""

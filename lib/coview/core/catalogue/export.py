@@ -1,0 +1,117 @@
+"""An export: the user's listings, calendar and blocks at one moment."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from coview.core.days import Horizon
+from coview.core.parts import Array, Bundle, Part
+
+# An export takes time to run and its source may lag, so it is trusted only this far back.
+CUT_MARGIN = timedelta(hours=1)
+# In a stay rule: the listing's own value applies.
+INHERIT = -1
+
+BLOCKS = pa.schema(
+    [
+        ("row", pa.int32()),
+        ("block_id", pa.string()),
+        ("check_in", pa.date32()),
+        ("check_out", pa.date32()),
+        ("kind", pa.dictionary(pa.int8(), pa.string())),  # booking, hold or host
+        ("revision", pa.int64()),
+        ("created_at", pa.timestamp("us", "UTC")),
+        ("cancelled", pa.bool_()),  # Never null.
+        ("cancelled_at", pa.timestamp("us", "UTC")),
+        ("expires_at", pa.timestamp("us", "UTC")),
+    ]
+)
+
+
+class Calendar(NamedTuple):
+    """The nights that the calendar file shows open. Every other night is closed."""
+
+    span: Horizon
+    # uint8[listings, ceil(nights / 8)], packed with bitorder="little".
+    open: Array
+
+    def open_nights(self, row: int, horizon: Horizon) -> int:
+        """One listing's open nights, with the horizon's first day as bit 0."""
+        bits = int.from_bytes(self.open[row].tobytes(), "little")
+        shift = horizon.first_day - self.span.first_day
+        return (bits >> shift if shift >= 0 else bits << -shift) & ((1 << horizon.nights) - 1)
+
+
+class StayRules(NamedTuple):
+    """Minimum and maximum nights by check-in date, where they differ from the listing's.
+
+    A run is (first day, minimum, maximum) and lasts until the listing's next run. Before the
+    first run, and where a value is INHERIT, the listing's applies. A maximum of 0 is none.
+    """
+
+    starts: Array  # int64[listings + 1], into runs
+    runs: Array  # int32[runs, 3]
+
+    @classmethod
+    def none(cls, listings: int) -> "StayRules":
+        return cls(np.zeros(listings + 1, np.int64), np.zeros((0, 3), np.int32))
+
+    def of(self, row: int) -> Array:
+        return self.runs[self.starts[row] : self.starts[row + 1]]
+
+
+@dataclass(frozen=True)
+class Export:
+    """A listing's row is its place in `listings`, here and in every other field."""
+
+    # LISTINGS, with unique ids, sorted by market, then price (unknown last), then id.
+    listings: pa.Table
+    # int32[listings]: the row of the founder of each listing's cluster of twins.
+    founders: Array
+    calendar: Calendar | None
+    rules: StayRules
+    # BLOCKS, sorted by row, one for each (row, block_id), cancelled ones too.
+    blocks: pa.Table | None
+    as_of: datetime | None = None
+    # The user's own names for amenities, which requests and events go through too.
+    amenity_aliases: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def cut(self) -> datetime | None:
+        return self.as_of - CUT_MARGIN if self.as_of else None
+
+    def to_bundle(self) -> Bundle:
+        parts: dict[str, Part] = {
+            "listings": self.listings,
+            "founders": self.founders,
+            "rule_starts": self.rules.starts,
+            "rule_runs": self.rules.runs,
+        }
+        facts: dict[str, Any] = {
+            "listings": self.listings.num_rows,
+            "as_of": self.as_of.isoformat() if self.as_of else None,
+            "amenity_aliases": self.amenity_aliases,
+        }
+        if self.calendar is not None:
+            parts["calendar"] = self.calendar.open
+            facts["calendar_span"] = [int(value) for value in self.calendar.span]
+        if self.blocks is not None:
+            parts["blocks"] = self.blocks
+        return Bundle(parts, facts)
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> "Export":
+        parts, facts = bundle
+        span = facts.get("calendar_span")
+        return cls(
+            listings=parts["listings"],
+            founders=parts["founders"],
+            calendar=Calendar(Horizon(*span), parts["calendar"]) if span else None,
+            rules=StayRules(parts["rule_starts"], parts["rule_runs"]),
+            blocks=parts.get("blocks"),
+            as_of=datetime.fromisoformat(facts["as_of"]) if facts["as_of"] else None,
+            amenity_aliases=facts["amenity_aliases"],
+        )

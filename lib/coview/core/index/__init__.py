@@ -1,0 +1,1 @@
+"""An export joined to a snapshot, laid out for filtering and scanning."""

@@ -1,0 +1,40 @@
+"""The decorator for compiled code."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(**options: Any) -> Callable[[F], F]:
+    """`numba.njit`, cached on disk. Kernels check no bounds: validate before calling one."""
+
+    def compile_lazily(function: F) -> F:
+        dispatcher = numba.njit(cache=True, error_model="numpy", **options)(function)
+        if hasattr(dispatcher, "_cache"):  # A plain function under NUMBA_DISABLE_JIT.
+            # numba stamps a cached kernel with its own file only, and would go on running the
+            # old code of a callee in another file.
+            dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
+        return cast(F, dispatcher)
+
+    return compile_lazily
+
+
+def _stamp(module: str) -> tuple[tuple[str, int, int], ...]:
+    """The size and time of a module's file, and of every one of ours that it imports from."""
+    package = module.partition(".")[0]
+    reached, waiting = set(), [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in reached:
+            reached.add(name)
+            for value in list(vars(sys.modules[name]).values()):
+                origin = getattr(value, "__module__", None)
+                if isinstance(origin, str) and origin.startswith((f"{package}.", "coview.core.")):
+                    waiting.append(origin)
+    files = [(name, Path(sys.modules[name].__file__ or "").stat()) for name in sorted(reached)]
+    return tuple((name, file.st_mtime_ns, file.st_size) for name, file in files)

@@ -1,0 +1,55 @@
+"""Single instructions that numba has no name for. Generic LLVM, callable only from kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as _intrinsic
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
+
+
+def call_llvm(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
+def row_address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
+    """A byte pointer to `array[row]`."""
+    fields = context.make_array(array_type)(context, builder, array)
+    stride = builder.extract_value(fields.strides, 0)
+    start = builder.bitcast(fields.data, ir.IntType(8).as_pointer())
+    return builder.gep(start, [builder.mul(row, stride)])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Start loading the cache line at `array[row]`. A row out of range does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = row_address(context, builder, signature.args[0], *arguments)
+        read, keep, data = (ir.Constant(ir.IntType(32), value) for value in (0, 3, 1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest set bit, or 64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
+
+    return types.int64(types.uint64), generate

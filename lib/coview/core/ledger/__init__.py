@@ -1,0 +1,1 @@
+"""What events have changed since the export."""

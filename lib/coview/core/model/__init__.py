@@ -1,0 +1,1 @@
+"""What a build learned, and the forward passes that read it."""

@@ -1,0 +1,1 @@
+"""The request: trip, filter, score, diversify, explore."""

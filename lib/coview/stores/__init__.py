@@ -1,0 +1,1 @@
+"""What two services both read or write. Nothing here ranks."""

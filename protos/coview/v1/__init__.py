@@ -1,0 +1,1 @@
+"""The gRPC API and the events. Everything here but the .proto files is generated."""

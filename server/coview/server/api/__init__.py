@@ -1,0 +1,1 @@
+"""The RPCs and their transports."""

@@ -1,0 +1,1 @@
+"""Loading releases, following the ledger and swapping."""

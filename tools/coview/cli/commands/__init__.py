@@ -1,0 +1,1 @@
+"""One module for each command: its docstring, its Options and its run function."""

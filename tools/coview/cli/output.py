@@ -1,0 +1,38 @@
+"""Results go to standard output, and progress to standard error."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Users' text must not be read as markup, or reach the terminal as an escape sequence.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str = "") -> None:
+    print(_CONTROL.sub(" ", text), flush=True)
+
+
+def progress(text: str) -> None:
+    Console(stderr=True).print(Text(_CONTROL.sub(" ", text), style="dim"), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str, allow_nan=False), flush=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(header), overflow="fold")
+    for row in rows:
+        cells = ("" if cell is None else str(cell) for cell in row)
+        table.add_row(*(Text(_CONTROL.sub(" ", cell)) for cell in cells))
+    console = Console()
+    # In a pipe there is no width to fit, and a folded id could not be copied.
+    (console if console.is_terminal else Console(width=400)).print(table)
