@@ -1,0 +1,95 @@
+"""A bundle on local disk: one file for each part, and a manifest that vouches for them all."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from coview.core.errors import CorruptReleaseError
+from coview.core.parts import Bundle, Part
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def write_folder(folder: Path, bundle: Bundle) -> str:
+    """Write a bundle, manifest last, and return the digest of its parts and facts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {}
+    for name, part in bundle.parts.items():
+        path = folder / (f"{name}.arrow" if isinstance(part, pa.Table) else f"{name}.npy")
+        with path.open("wb") as file:
+            if isinstance(part, pa.Table):
+                with pa.ipc.new_file(file, part.schema) as writer:
+                    writer.write_table(part.unify_dictionaries())
+            else:
+                np.save(file, part, allow_pickle=False)
+        sync(path)
+        files[path.name] = _checksum(path)
+    # Through JSON first, so that the digest is of what a reader will see.
+    content = {"format": FORMAT, "files": files, "facts": json.loads(json.dumps(bundle.facts))}
+    digest = _digest(content)
+    (folder / MANIFEST).write_text(json.dumps(content | {"digest": digest}, indent=1))
+    sync(folder / MANIFEST)
+    sync(folder)
+    return digest
+
+
+def read_folder(folder: Path) -> Bundle:
+    """Verify a bundle and map it. Writes to its arrays stay in this process."""
+    try:
+        manifest = parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
+        for name, checksum in manifest["files"].items():
+            if _checksum(folder / name) != checksum:
+                raise CorruptReleaseError(f"{folder / name} does not match its checksum")
+        parts = {Path(name).stem: _map(folder / name) for name in manifest["files"]}
+    except FileNotFoundError as error:
+        raise CorruptReleaseError(f"{folder} is incomplete: {error.filename} is missing") from None
+    return Bundle(parts, manifest["facts"])
+
+
+def parse_manifest(text: bytes, where: str) -> dict[str, Any]:
+    try:
+        manifest = dict(json.loads(text))
+        if manifest["format"] > FORMAT:
+            raise CorruptReleaseError(
+                f"{where} has format {manifest['format']}, and this coview reads up to {FORMAT}."
+                " Upgrade coview."
+            )
+        intact = manifest["digest"] == _digest(
+            {key: value for key, value in manifest.items() if key != "digest"}
+        ) and all(Path(name).name == name for name in manifest["files"])
+    except (ValueError, KeyError, TypeError):
+        intact = False
+    if not intact:
+        raise CorruptReleaseError(f"{where} has a damaged {MANIFEST}")
+    return manifest
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _map(path: Path) -> Part:
+    if path.suffix == ".arrow":
+        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())
