@@ -1,0 +1,110 @@
+"""Negatives, from a listing's own market and from everywhere.
+
+Global negatives alone teach only which city a home is in, and local ones alone pile all cities
+on top of each other. Draws use Walker's alias method: one random word and one read of memory.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.kernels.compile import kernel
+from coview.core.parts import Array
+
+# An entry of an alias table is a threshold in its high half and a row in its low half.
+_HALF = np.uint64(32)
+_LOW = np.uint64(0xFFFFFFFF)
+
+
+class Sampler(NamedTuple):
+    market_starts: Array  # int64[markets + 1]: a market's rows are contiguous
+    markets: Array  # int32[listings]
+    local: Array  # uint64[listings]: the alias tables of the markets, end to end
+    everywhere: Array  # uint64[listings]: the alias table of all listings
+    chances: Array  # float32[listings]: of being a global draw
+    market_chances: Array  # float32[markets]: their sum over each market
+
+    @classmethod
+    def of(cls, counts: Array, market_starts: Array, power: float = 0.5) -> "Sampler":
+        """Draws each listing in proportion to `counts ** power`."""
+        # The floor keeps a market that nobody viewed drawable, and every logarithm finite.
+        masses = np.maximum(counts.astype(np.float64) ** power, 1e-6)
+        masses /= masses.sum()
+        sizes = np.diff(market_starts)
+        return cls(
+            market_starts,
+            np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
+            _alias_tables(masses, market_starts),
+            _alias_tables(masses, np.array([0, len(masses)])),
+            masses.astype(np.float32),
+            np.add.reduceat(masses, market_starts[:-1]).astype(np.float32),
+        )
+
+    def draw(self, rows: Array, local: int, everywhere: int, random: np.random.Generator) -> Array:
+        """int32[len(rows), local + everywhere]: negatives for each row, its market's first."""
+        words = random.integers(0, 2**64, (len(rows), local + everywhere), np.uint64)
+        return _draw_all(self, rows.astype(np.int32), local, words)
+
+    def log_q(self, rows: Array, candidates: Array, local: int, everywhere: int) -> Array:
+        """The log of how often `draw` for `rows[i]` is expected to give `candidates[i, j]`."""
+        markets = self.markets[rows][:, None]
+        at_home = (self.markets[candidates] == markets) / self.market_chances[markets]
+        expected: Array = self.chances[candidates] * (local * at_home + everywhere)
+        return np.log(expected.clip(min=1e-30))
+
+
+@kernel(inline="always")
+def slot_of(word: np.uint64, first: int, stop: int) -> int:
+    """The entry of an alias table that a random word falls on."""
+    return first + int(np.int64(((word & _LOW) * np.uint64(stop - first)) >> _HALF))
+
+
+@kernel(inline="always")
+def row_of(word: np.uint64, slot: int, table: Array) -> int:
+    """The row drawn by a word that fell on `slot`."""
+    entry = table[slot]
+    return slot if word < entry else int(np.int64(entry & _LOW))
+
+
+@kernel()
+def _draw_all(sampler: Sampler, rows: Array, local: int, words: Array) -> Array:
+    drawn = np.empty(words.shape, np.int32)
+    for i in range(len(rows)):
+        market = sampler.markets[rows[i]]
+        first, stop = sampler.market_starts[market], sampler.market_starts[market + 1]
+        for j in range(words.shape[1]):
+            word = words[i, j]
+            if j < local:
+                drawn[i, j] = row_of(word, slot_of(word, first, stop), sampler.local)
+            else:
+                slot = slot_of(word, 0, len(sampler.markets))
+                drawn[i, j] = row_of(word, slot, sampler.everywhere)
+    return drawn
+
+
+def _alias_tables(masses: Array, starts: Array) -> Array:
+    sizes = np.diff(starts)
+    heights = masses * np.repeat(sizes / np.add.reduceat(masses, starts[:-1]), sizes)
+    aliases = np.arange(len(masses), dtype=np.uint64)
+    _level(heights, aliases, starts)
+    thresholds = (heights.clip(0, 1) * float(_LOW)).astype(np.uint64)
+    table: Array = thresholds << _HALF | aliases
+    return table
+
+
+@kernel()
+def _level(heights: Array, aliases: Array, starts: Array) -> None:
+    """Fill each column lower than 1 from a higher one of its table, which becomes its alias."""
+    for table in range(len(starts) - 1):
+        high, stop = starts[table], starts[table + 1]
+        for column in range(starts[table], stop):
+            low = column
+            # A donor that falls below 1 behind the sweep is filled at once.
+            while low <= column and heights[low] < 1:
+                while high < stop and heights[high] < 1:
+                    high += 1
+                if high == stop:
+                    break
+                aliases[low] = high
+                heights[high] -= 1 - heights[low]
+                low = high

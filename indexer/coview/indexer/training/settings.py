@@ -1,0 +1,56 @@
+"""Settings of sessions and of learning."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from coview.core.settings import Settings
+
+
+class SessionSettings(Settings):
+    idle_minutes: float = Field(default=30, gt=0)
+    """A visitor's session ends after this long with no interaction."""
+
+    training_weeks: float = Field(default=26, gt=0, le=5200)
+    """Learn from this many weeks, up to the newest interaction."""
+
+    half_life_weeks: float = Field(default=8, ge=0.1)
+    """A session counts half as much for each such span of its age."""
+
+    season_weeks: float = Field(default=8, ge=0, le=52)
+    """Also learn from this many coming weeks of the year before, if the log reaches them."""
+
+
+class TrainingSettings(SessionSettings):
+    objective: Literal["softmax", "skip-gram", "none"] = "softmax"
+    """How vectors are learned from sessions: softmax, skip-gram, or none for content alone."""
+
+    width: int = Field(default=32, ge=16, le=256, multiple_of=16)
+    """The numbers in each vector."""
+
+    epochs: int | None = Field(default=None, ge=1, le=1000)
+    """Passes over the sessions. By default they fall as the log grows."""
+
+    market_negatives: bool = True
+    """Draw half of the negatives from the listing's own market."""
+
+    booking_context: bool = True
+    """Pair the booked listing with every view of its session."""
+
+    blend: bool = True
+    """Blend content into the vectors of listings that few sessions saw."""
+
+    hubness: bool = True
+    """Let the score penalise listings that are close to everything."""
+
+    popularity: bool = True
+    """Let the score use popularity and its recent trend."""
+
+    coviews: bool = True
+    """Let the score use how often a listing was viewed with the anchor."""
+
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """Threads that learn. By default, one for each core. With one, a build repeats exactly."""
+
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """The seed of every random draw."""
