@@ -1,0 +1,109 @@
+"""Where the user's tables are, and how they are written."""
+
+import codecs
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StringConstraints
+
+from coview.core.settings import Settings
+from coview.stores.settings import ClockSettings
+
+TableName = Literal["listings", "calendar", "blocks", "interactions", "reviews"]
+KindName = Literal["view", "save", "dislike", "book", "cancel", "ignore"]
+
+
+def _as_list(value: Any) -> Any:
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must be an IANA time zone, like Europe/Lisbon") from None
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError("must be an encoding, like cp1252 or utf-16") from None
+
+
+Files = Annotated[list[str], BeforeValidator(_as_list)]
+Market = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
+
+
+class FormatSettings(Settings):
+    """How tables are written, where that cannot be told from the files."""
+
+    columns: dict[TableName, dict[str, str]] = {}
+    """Your names for columns, by table: {"listings": {"listing_id": "Property no"}}."""
+    kinds: dict[str, KindName] = {}
+    """Your names for kinds of interaction: {"pdp_open": "view", "scroll": "ignore"}."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """How to read 01/07/2027: day-first or month-first. Needed only if no date settles it."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """How to read a price of 1.250: point or comma. Needed only if no number settles it."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    """The encoding of text files."""
+
+
+class CatalogueSource(FormatSettings):
+    listings: Files = []
+    """The listings: files, globs or fsspec URLs of CSV, TSV, JSON Lines or Parquet."""
+    calendar: Files = []
+    """Open and closed nights: listing_id, date, available."""
+    blocks: Files = []
+    """Bookings, holds and host blocks: listing_id, block_id, check_in, check_out."""
+    market: Market | None = None
+    """The market of every listing, whatever the file says."""
+    currency: Currency | None = None
+    """The currency of every price, like EUR."""
+    timezone: Annotated[str, AfterValidator(known_zone)] | None = None
+    """The time zone of every listing, like Europe/Lisbon."""
+
+
+class Source(CatalogueSource):
+    """Files that are written alike. What it leaves unset comes from the top level."""
+
+    interactions: Files = []
+    """What visitors did: listing_id, and session_id or visitor_id with timestamp."""
+    reviews: Files = []
+    """Guests' reviews: listing_id, and any of date, text and score."""
+
+
+class ReadingSettings(FormatSettings):
+    memory_limit_mb: int = Field(default=2000, ge=200)
+    """The memory that reading and sorting may use before they spill to disk."""
+    scratch: str | None = None
+    """The folder for temporary files. [the system's]"""
+
+
+class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
+    sources: list[Source] = []
+    """Several sets of files, each with its own market, currency, timezone and formats."""
+    as_of: AwareDatetime | None = None
+    """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
+    amenity_aliases: dict[str, str] = {}
+    """Your names for amenities: {"WLAN": "wifi"}."""
+
+
+class InputSettings(CatalogueSettings, Source):
+    embedding_columns: list[str] = []
+    """Listings columns that hold your own vectors, besides any with "embedding" in its name."""
+
+
+def sources_of(settings: FormatSettings) -> list[Source]:
+    """The files named at the top level, then each of `sources`, with its settings filled in."""
+    top = {name: value for name, value in settings if name in Source.model_fields}
+    shared = {name: value for name, value in top.items() if not isinstance(value, list)}
+    return [
+        Source(**top),
+        *(
+            Source(**shared | source.model_dump(exclude_unset=True))
+            for source in getattr(settings, "sources", [])
+        ),
+    ]
