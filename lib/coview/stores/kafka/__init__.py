@@ -1,0 +1,1 @@
+"""Kafka: connections, and the topics that regions share."""

@@ -1,0 +1,41 @@
+"""How Kafka is reached."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from coview.core.settings import Settings
+
+TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+
+
+class KafkaSettings(Settings):
+    kafka: str | None = None
+    """Kafka's brokers, as HOST:PORT with commas between."""
+    kafka_api_version: str | None = Field(default=None, pattern=r"^\d+(\.\d+){1,3}$")
+    """The protocol version to speak, such as 2.3. By default the brokers are asked."""
+    kafka_tls: bool = False
+    """Reach Kafka over TLS. Naming a certificate or authority turns this on too."""
+    kafka_ca: Path | None = None
+    """The authority that signed the brokers' certificates, in place of the system's."""
+    kafka_certificate: Path | None = None
+    """A client certificate for Kafka."""
+    kafka_key: Path | None = None
+    """The private key of that certificate."""
+    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    """The SASL mechanism, used when there is a username."""
+    kafka_username: str | None = None
+    """The SASL username."""
+    kafka_password: SecretStr | None = None
+    """The SASL password. Prefer the variable to the flag, which other users can see."""
+    events_topic: str = Field(default="coview.events", pattern=TOPIC_NAME)
+    """The topic of inventory events."""
+    dead_letter_topic: str = Field(default="coview.dead-letters", pattern=TOPIC_NAME)
+    """Where messages that cannot be read are copied."""
+
+    @model_validator(mode="after")
+    def _whole_credentials(self) -> Self:
+        if (self.kafka_username is None) != (self.kafka_password is None):
+            raise ValueError("--kafka-username and --kafka-password must be given together")
+        return self
