@@ -1,7 +1,7 @@
 """An export: the user's listings, calendar and blocks at one moment."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,10 +78,20 @@ class Export:
     as_of: datetime | None = None
     # The user's own names for amenities, which requests and events go through too.
     amenity_aliases: dict[str, str] = field(default_factory=dict)
+    # The day after the last calendar night of each market that has one. Empty: all span it whole.
+    calendar_ends: dict[str, int] = field(default_factory=dict)
+    # When the files were read. Whatever `as_of` says, the export knows of nothing later.
+    read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def cut(self) -> datetime | None:
         return self.as_of - CUT_MARGIN if self.as_of else None
+
+    def calendar_end(self, market: str) -> int | None:
+        """The day after a market's last calendar night, or None if it has no calendar."""
+        if self.calendar is None:
+            return None
+        return self.calendar_ends.get(market) if self.calendar_ends else self.calendar.span.end_day
 
     def to_bundle(self) -> Bundle:
         parts: dict[str, Part] = {
@@ -94,6 +104,8 @@ class Export:
             "listings": self.listings.num_rows,
             "as_of": self.as_of.isoformat() if self.as_of else None,
             "amenity_aliases": self.amenity_aliases,
+            "calendar_ends": self.calendar_ends,
+            "read_at": self.read_at.isoformat(),
         }
         if self.calendar is not None:
             parts["calendar"] = self.calendar.open
@@ -114,4 +126,6 @@ class Export:
             blocks=parts.get("blocks"),
             as_of=datetime.fromisoformat(facts["as_of"]) if facts["as_of"] else None,
             amenity_aliases=facts["amenity_aliases"],
+            calendar_ends=facts["calendar_ends"],
+            read_at=datetime.fromisoformat(facts["read_at"]),
         )
