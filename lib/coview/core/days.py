@@ -23,6 +23,10 @@ def date_of(day: int) -> date:
 
 
 @lru_cache(maxsize=4096)
+def date_text(day: int) -> str:
+    return date_of(day).isoformat()
+
+
 def parse_day(text: str, field: str) -> int:
     """Read an ISO date. `field` names it in the error."""
     try:

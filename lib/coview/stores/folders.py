@@ -17,7 +17,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 
 
-def write_folder(folder: Path, bundle: Bundle) -> str:
+def write_folder(folder: Path, bundle: Bundle, *, durable: bool = True) -> str:
     """Write a bundle, manifest last, and return the digest of its parts and facts."""
     folder.mkdir(parents=True, exist_ok=True)
     files = {}
@@ -29,14 +29,13 @@ def write_folder(folder: Path, bundle: Bundle) -> str:
                     writer.write_table(part.unify_dictionaries())
             else:
                 np.save(file, part, allow_pickle=False)
-        sync(path)
         files[path.name] = _checksum(path)
     # Through JSON first, so that the digest is of what a reader will see.
     content = {"format": FORMAT, "files": files, "facts": json.loads(json.dumps(bundle.facts))}
     digest = _digest(content)
     (folder / MANIFEST).write_text(json.dumps(content | {"digest": digest}, indent=1))
-    sync(folder / MANIFEST)
-    sync(folder)
+    for name in (*files, MANIFEST, ".") if durable else ():
+        sync(folder / name)
     return digest
 
 

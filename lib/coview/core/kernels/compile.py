@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 
@@ -38,3 +38,18 @@ def _stamp(module: str) -> tuple[tuple[str, int, int], ...]:
                     waiting.append(origin)
     files = [(name, Path(sys.modules[name].__file__ or "").stat()) for name in sorted(reached)]
     return tuple((name, file.st_mtime_ns, file.st_size) for name, file in files)
+
+
+class Direct(Generic[F]):
+    """A kernel called without numba's check of argument types, which takes microseconds.
+
+    The first call compiles it, and every later one must pass the same types.
+    """
+
+    def __init__(self, dispatcher: F) -> None:
+        def first_call(*arguments: Any) -> Any:
+            types = tuple(numba.typeof(argument) for argument in arguments)
+            self.call = cast(Any, dispatcher).compile(types)
+            return self.call(*arguments)
+
+        self.call: F = cast(F, first_call)

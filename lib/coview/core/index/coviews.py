@@ -1,0 +1,54 @@
+"""The sparse term of the score: what was seen together with a listing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.index.ids import MISSING
+from coview.core.index.layout import Columns
+from coview.core.index.scan import Scored
+from coview.core.kernels.compile import kernel
+from coview.core.parts import Array
+
+
+class Links(NamedTuple):
+    """A snapshot's co-views, and the maps between its rows and the export's."""
+
+    starts: Array
+    rows: Array
+    terms: Array
+    export_rows: Array  # For each row of the snapshot, or MISSING.
+    snapshot_rows: Array  # For each row of the export, or MISSING.
+
+
+@kernel()
+def seen_with(columns: Columns, links: Links, row: int) -> Scored:
+    """The rows of this market that were seen with one of its rows, and their terms."""
+    source = links.snapshot_rows[columns.first + row] if row < columns.exported else MISSING
+    start, stop = (0, 0) if source == MISSING else (links.starts[source], links.starts[source + 1])
+    rows, terms = np.empty(stop - start, np.int32), np.empty(stop - start, np.float32)
+    found = 0
+    for link in range(start, stop):
+        rows[found] = other = links.export_rows[links.rows[link]] - columns.first
+        terms[found] = links.terms[link]
+        found += (other >= 0) & (other < columns.exported)
+    return Scored(rows[:found], terms[:found])
+
+
+@kernel()
+def add_terms(survivors: Scored, mask: Array, sparse: Scored) -> None:
+    """`survivors` are the rows of `mask`, in order."""
+    for link, row in enumerate(sparse.rows):
+        if mask[row >> 6] >> np.uint64(row & 63) & np.uint64(1):
+            survivors.scores[place_of(survivors.rows, row)] += sparse.scores[link]
+
+
+@kernel(inline="always")
+def place_of(rows: Array, row: int) -> int:
+    """Where a row stands among sorted rows that hold it."""
+    low, size = 0, len(rows)
+    while size > 1:
+        half = size >> 1
+        low += half * (rows[low + half] <= row)
+        size -= half
+    return low

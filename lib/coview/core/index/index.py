@@ -1,0 +1,184 @@
+"""The index: an export joined to a snapshot, and changed in place by events."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coview.core.catalogue.export import Export
+from coview.core.catalogue.listing import Listing, listing_at, listings_table
+from coview.core.days import Clock, Horizon
+from coview.core.errors import NotFoundError
+from coview.core.index.clusters import Clusters
+from coview.core.index.coviews import Links
+from coview.core.index.filters import NO_ROWS
+from coview.core.index.ids import MISSING
+from coview.core.index.join import Joined, join, learned
+from coview.core.index.layout import line_bytes
+from coview.core.index.market import Market, Profile, empty_arrays, room_for
+from coview.core.index.writing import encode
+from coview.core.model.snapshot import Snapshot
+from coview.core.parts import Array, Bundle
+
+
+class Index:
+    """Any number of threads may read while one writes. Each write is seen whole or not at all."""
+
+    def __init__(
+        self,
+        export: Export,
+        snapshot: Snapshot,
+        joined: Bundle,
+        clock: Clock,
+        export_version: str = "",
+        snapshot_version: str = "",
+    ) -> None:
+        self.export, self.snapshot, self.clock = export, snapshot, clock
+        self.export_version, self.snapshot_version = export_version, snapshot_version
+        self._joined = Joined(joined, export, clock)
+        self.horizon = self._joined.horizon
+        self.amenities = self._joined.amenities
+        parts = joined.parts
+        self.links = Links(*snapshot.coviews, parts["export_rows"], parts["snapshot_rows"])
+        self._ids = self._joined.ids
+        self._firsts = [profile.first for profile in self._joined.profiles]
+        self._numbers = {
+            profile.name: number for number, profile in enumerate(self._joined.profiles)
+        }
+        self._markets: dict[str, Market] = {}
+        # Listings that events have put in a row other than the export's.
+        self._placed: dict[str, tuple[Market, int]] = {}
+        self._changed: dict[str, Listing] = {}
+        self._clusters = Clusters(export)
+
+    @classmethod
+    def of(
+        cls, export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon | None = None
+    ) -> "Index":
+        """Join in memory."""
+        joined = join(export, snapshot, clock, horizon or clock.horizon(400))
+        return cls(export, snapshot, joined, clock)
+
+    def __contains__(self, listing_id: str) -> bool:
+        return listing_id in self._placed or self._ids.row(listing_id) != MISSING
+
+    def __len__(self) -> int:
+        added = sum(self.export_row(listing_id) is None for listing_id in list(self._placed))
+        return int(self.export.listings.num_rows) + added
+
+    def export_row(self, listing_id: str) -> int | None:
+        row = self._ids.row(listing_id)
+        return None if row == MISSING else row
+
+    def find(self, listing_id: str) -> tuple[Market, int]:
+        """A listing's market and its row there."""
+        if listing_id in self._placed:
+            return self._placed[listing_id]
+        row = self._ids.row(listing_id)
+        if row == MISSING:
+            raise NotFoundError(f"no listing has the id {listing_id[:300]!r}")
+        profile = self._joined.profiles[bisect_right(self._firsts, row) - 1]
+        return self._markets.get(profile.name) or self.market(profile.name), row - profile.first
+
+    def rows_in(self, market: Market, listing_ids: Sequence[str]) -> Array:
+        """The rows of those listings that are in a market, in the order given."""
+        if not listing_ids:
+            return NO_ROWS
+        rows = self._ids.rows(listing_ids, market.profile.first, market.profile.exported)
+        if self._placed and not self._placed.keys().isdisjoint(listing_ids):
+            for place, listing_id in enumerate(listing_ids):
+                if found := self._placed.get(listing_id):
+                    rows[place] = found[1] if found[0] is market else MISSING
+        return rows[rows != MISSING]
+
+    def market_names(self) -> list[str]:
+        return sorted(self._numbers.keys() | self._markets.copy().keys())
+
+    def market(self, name: str) -> Market:
+        """Markets are opened when first asked for, so that start-up does not grow with them."""
+        if name not in self._markets:
+            if name not in self._numbers:
+                raise NotFoundError(f"no listing is in the market {name[:300]!r}")
+            self._markets.setdefault(name, self._joined.market(self._numbers[name]))
+        return self._markets[name]
+
+    def listing(self, listing_id: str) -> Listing:
+        if listing_id in self._changed:
+            return self._changed[listing_id]
+        market, row = self.find(listing_id)
+        return listing_at(self.export.listings, market.profile.first + row)
+
+    def changed_listings(self) -> list[Listing]:
+        """Those that events have created or replaced."""
+        return list(self._changed.values())
+
+    def set_offered(self, listing_id: str, offered: bool) -> None:
+        market, row = self.find(listing_id)
+        market.set_offered(row, offered)
+
+    def set_calendar(self, listing_id: str, open_nights: int, rules: Array) -> None:
+        """Bit 0 of `open_nights` is the horizon's first day. `rules` are runs of StayRules."""
+        market, row = self.find(listing_id)
+        market.set_calendar(row, open_nights, rules)
+
+    def set_listings(self, listings: Sequence[Listing]) -> None:
+        """Create or replace listings. A new one has no open night; others keep theirs."""
+        listings = [self._with_market_defaults(listing) for listing in listings]
+        table = listings_table(listings)
+        facts, entries = encode(table)
+        snapshot_rows = np.array([self._learned_row(listing) for listing in listings], np.int32)
+        vectors = learned(self.snapshot, table, snapshot_rows, facts, entries)
+        for place, listing in enumerate(listings):
+            one = slice(place, place + 1)
+            self._set_listing(listing, vectors[one], facts[one], entries[one])
+
+    def _with_market_defaults(self, listing: Listing) -> Listing:
+        """An export's currency and zone are often set once for all rows, so events omit them."""
+        market = self._market_for(listing)
+        sole_currency = market.currencies[0] if len(market.currencies) == 1 else None
+        return replace(
+            listing,
+            currency=listing.currency or sole_currency,
+            timezone=listing.timezone or market.profile.timezone,
+        )
+
+    def _learned_row(self, listing: Listing) -> int:
+        """The snapshot's row, unless its vector came from attributes that have now changed."""
+        export_row = self.export_row(listing.listing_id)
+        row = MISSING if export_row is None else int(self.links.snapshot_rows[export_row])
+        if export_row is None or row == MISSING or self.snapshot.sessions[row]:
+            return row
+        return row if listing == listing_at(self.export.listings, export_row) else MISSING
+
+    def _set_listing(self, listing: Listing, vectors: Array, facts: Array, entries: Array) -> None:
+        listing_id, market = listing.listing_id, self.market(listing.market)
+        old_market, row, was = None, 0, None
+        if listing_id in self:
+            old_market, row = self.find(listing_id)
+            was = self.listing(listing_id), int(old_market.facts[row]["cluster"])
+        if old_market is not market:
+            old_row, row = row, market.append(listing_id)
+            if old_market is not None:
+                market.set_calendar(row, *old_market.calendar(old_row))
+                old_market.set_offered(old_row, False)
+        facts["cluster"] = self._clusters.choose(listing, market.profile, was)
+        facts["currency"] = market.currency_code(listing.currency) if listing.price else 0
+        market.profile.has_capacities |= listing.capacity is not None
+        self.amenities.add(listing.amenities or ())
+        market.set_amenities(row, listing.amenities or ())
+        market.write(row, vectors, facts, entries)
+        self._changed[listing_id] = listing
+        if old_market is not market:
+            self._placed[listing_id] = market, row
+
+    def _market_for(self, listing: Listing) -> Market:
+        name = listing.market
+        if name not in self._markets and name not in self._numbers:
+            dated = self.export.calendar is not None or self.export.blocks is not None
+            end = self.horizon.end_day if dated else None
+            profile = Profile(name, timezone=listing.timezone, calendar_end=end, has_calendar=dated)
+            line = line_bytes(self.snapshot.vectors.shape[1])
+            arrays = empty_arrays(room_for(0), 1, line, self.horizon.nights)
+            self._markets[name] = Market(profile, arrays, self.amenities, self.horizon, self.clock)
+        return self.market(name)

@@ -1,0 +1,146 @@
+"""Filling a strip: filter, score, diversify, explore. One kernel call does it all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.index.coviews import Links, add_terms, place_of, seen_with
+from coview.core.index.filters import Filters, drop, eligible, keep, rows_of
+from coview.core.index.layout import COLD, Columns
+from coview.core.index.scan import Scored, best, score, vector_of
+from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import prefetch
+from coview.core.parts import Array
+from coview.core.strip.caps import Caps, admissible, anchor_is_crowded
+from coview.core.strip.diversity import next_place, note_slot, open_shortlist
+from coview.core.strip.guesses import Guess, Leaning, apply_guess, guess
+from coview.core.strip.reasons import DRAWN, reason_for
+from coview.core.strip.slots import Slots, write_slots
+
+SHORTLIST = 100
+
+
+class Policy(NamedTuple):
+    """The settings of one market."""
+
+    caps: Caps
+    diversity: float
+    explore_slots: int
+
+
+class Ask(NamedTuple):
+    """One request, in rows and numbers."""
+
+    anchor: int
+    recent: Array  # int32 rows, oldest first
+    count: int
+    leaning: Leaning
+    # Decides the random slots.
+    seed: int
+    explore_all: bool
+
+
+@kernel()
+def fill_strip(
+    columns: Columns, links: Links, filters: Filters, ask: Ask, policy: Policy
+) -> tuple[Array, int, int, float, float]:
+    """The slots on the wire, how many they are, the eligible count, and the guesses."""
+    facts = columns.facts
+    prefetch(columns.lines, ask.anchor)
+    compared = seen_with(columns, links, ask.anchor)
+
+    mask = eligible(columns, filters)
+    drop(mask, ask.anchor)
+    rows = rows_of(mask)
+
+    survivors = Scored(rows, score(columns, rows, vector_of(columns, ask.anchor), 1.0))
+    add_terms(survivors, mask, compared)
+    guessed = guess(facts, ask.anchor, ask.recent, ask.leaning.log_rates)
+    found = shortlist_of(facts, survivors, guessed, ask)
+
+    slots = choose_slots(columns, mask, survivors, found, guessed, ask, policy)
+    for slot, row in enumerate(slots.rows):
+        if slots.probabilities[slot] == 0:
+            log_rates = ask.leaning.log_rates
+            slots.reasons[slot] = reason_for(
+                facts, row, ask.anchor, ask.recent, compared, log_rates
+            )
+    wire = write_slots(columns, slots)
+    return wire, len(slots.rows), len(rows), np.exp(guessed.log_price), guessed.party
+
+
+@kernel()
+def shortlist_of(facts: Array, candidates: Scored, guessed: Guess, ask: Ask) -> Scored:
+    found = best(candidates.rows, candidates.scores, max(SHORTLIST, 2 * ask.count))
+    apply_guess(found, facts, guessed, ask.leaning)
+    return found
+
+
+@kernel()
+def choose_slots(
+    columns: Columns,
+    mask: Array,
+    survivors: Scored,
+    found: Scored,
+    guessed: Guess,
+    ask: Ask,
+    policy: Policy,
+) -> Slots:
+    """Fill slots from the shortlist `found`, going deeper until no survivor could be added."""
+    facts, anchor, caps, log_rates = columns.facts, ask.anchor, policy.caps, ask.leaning.log_rates
+    rows, scores = np.empty(ask.count, np.int32), np.empty(ask.count, np.float32)
+    probabilities = np.zeros(ask.count)
+    shortlist = open_shortlist(facts, found, anchor, rows[:0], caps, policy.diversity, log_rates)
+    filled = 0
+    while filled < ask.count:
+        shown = rows[:filled]
+        if filled % 10 >= 10 - policy.explore_slots:
+            rows[filled], probabilities[filled] = _draw(columns, mask, shown, ask, caps)
+        if probabilities[filled] > 0:
+            scores[filled] = survivors.scores[place_of(survivors.rows, rows[filled])]
+            drawn = Scored(rows[filled : filled + 1], scores[filled : filled + 1])
+            apply_guess(drawn, facts, guessed, ask.leaning)
+        else:
+            crowded = anchor_is_crowded(facts, anchor, shown, caps)
+            place = next_place(shortlist, crowded, caps)
+            if place < 0:
+                # A cap that is broken stays broken, so only these can still be shown.
+                deeper = _taken(survivors, admissible(facts, survivors.rows, anchor, shown, caps))
+                if len(deeper.rows) == 0:
+                    break
+                found = shortlist_of(facts, deeper, guessed, ask)
+                shortlist = open_shortlist(
+                    facts, found, anchor, shown, caps, policy.diversity, log_rates
+                )
+                place = next_place(shortlist, crowded, caps)
+            rows[filled], scores[filled] = found.rows[place], found.scores[place]
+        note_slot(shortlist, facts, np.int64(rows[filled]), caps, log_rates)  # type: ignore[arg-type]
+        filled += 1
+    reasons = np.full(filled, DRAWN, np.int32)
+    return Slots(rows[:filled], scores[:filled], probabilities[:filled], reasons)
+
+
+@kernel()
+def _draw(columns: Columns, mask: Array, shown: Array, ask: Ask, caps: Caps) -> tuple[int, float]:
+    """A listing drawn uniformly for the next slot, and its probability: 0 if there is none."""
+    mask = mask.copy()
+    if not ask.explore_all:
+        keep(mask, columns.bits[COLD])
+    rows = rows_of(mask)
+    places = admissible(columns.facts, rows, ask.anchor, shown, caps)
+    if len(places) == 0:
+        return 0, 0.0
+    # SplitMix64, so that the slots of one strip are drawn independently.
+    value = np.uint64(ask.seed) + np.uint64(len(shown)) * np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    value ^= value >> np.uint64(31)
+    return rows[places[value % np.uint64(len(places))]], 1 / len(places)
+
+
+@kernel()
+def _taken(scored: Scored, places: Array) -> Scored:
+    taken = Scored(np.empty(len(places), np.int32), np.empty(len(places), np.float32))
+    for number, place in enumerate(places):
+        taken.rows[number], taken.scores[number] = scored.rows[place], scored.scores[place]
+    return taken
