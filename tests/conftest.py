@@ -1,5 +1,7 @@
 """Real servers on free loopback ports. Each is installed on first use."""
 
+import uuid
+
 import pytest
 
 from coview.lab.services.kafka import MockKafka
@@ -16,3 +18,30 @@ def redis_server(tmp_path):
 def kafka():
     with MockKafka() as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    from tests.support.s3 import S3Server
+
+    server = S3Server(tmp_path_factory.mktemp("s3"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        with server:
+            yield server
+
+
+@pytest.fixture
+def s3_url(s3_server, tmp_path, monkeypatch):
+    """An empty prefix of a real bucket. Its downloads are cached in the test's own folder."""
+    from tests.support.s3 import BUCKET
+
+    monkeypatch.setattr("coview.stores.releases.user_cache_path", lambda _: tmp_path / "cache")
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["disk", "s3"])
+def any_url(request, tmp_path):
+    """An empty place of each kind."""
+    return request.getfixturevalue("s3_url") if request.param == "s3" else str(tmp_path / "place")

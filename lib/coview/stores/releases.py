@@ -1,102 +1,215 @@
 """The store: exports and snapshots, each an immutable folder, with a pointer for each kind."""
 
-import json
+import os
 import re
-import tempfile
-from datetime import UTC, datetime
+import shutil
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import xxhash
 from filelock import FileLock
+from platformdirs import user_cache_path
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import CorruptReleaseError, NotFoundError
 from coview.core.parts import Bundle
-from coview.stores.folders import FORMAT, MANIFEST, parse_manifest, read_folder, sync, write_folder
+from coview.stores.folders import MANIFEST, parse_manifest, read_folder, sync, write_folder
+from coview.stores.places import DRAFT, Place, RemotePlace, draft_in, place_at
+from coview.stores.pointer import Pointer, Position
 
-_VERSION = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}")
+_VERSION = re.compile(r"\d{8}T\d{6}Z-\d{3}[0-9a-f]{8}")
+_TIME = "%Y%m%dT%H%M%SZ"
+_REMEMBERED = 100
+_DOWNLOADS_KEPT = 2
+# A release that was never served may be waiting for its writer to point to it.
+UNPUBLISHED_GRACE = timedelta(days=1)
+
+
+def written_at(version: str) -> datetime:
+    return datetime.strptime(version.partition("-")[0], _TIME).replace(tzinfo=UTC)
 
 
 class Shelf:
     """The releases of one kind."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._pointer = folder / "current.json"
+    def __init__(self, place: Place, downloads: Path) -> None:
+        self.place = place
+        # Where the releases are on this machine.
+        self.folder = place.local or downloads
+        self._pointer = Pointer(place / "pointer")
 
     def write(self, bundle: Bundle) -> str:
         """Store a release without serving it, and return its version."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".writing-") as scratch:
-            draft = Path(scratch) / "release"
+        with draft_in(self.folder) as draft:
             digest = write_folder(draft, bundle)
-            version = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{digest[:8]}"
-            if not (self.folder / version).exists():
+            now = datetime.now(UTC)
+            version = f"{now:{_TIME}}-{now.microsecond // 1000:03d}{digest[:8]}"
+            if isinstance(self.place, RemotePlace):
+                for file in sorted(draft.iterdir(), key=lambda file: file.name == MANIFEST):
+                    self.place.upload(file, f"{version}/{file.name}")
+            elif not (self.folder / version).exists():
                 draft.rename(self.folder / version)
-        sync(self.folder)
+                sync(self.folder)
         return version
 
-    def point_to(self, version: str) -> None:
-        self.facts(version)
-        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".writing-") as scratch:
-            draft = Path(scratch) / self._pointer.name
-            draft.write_text(json.dumps({"format": FORMAT, "version": version}))
-            sync(draft)
-            draft.replace(self._pointer)
-        sync(self.folder)
+    def read(self, version: str) -> Bundle:
+        """Verify a release and map it."""
+        manifest = self._manifest(version)
+        if isinstance(self.place, RemotePlace):
+            return self._read_copy(self.place, version, [*manifest["files"], MANIFEST])
+        return read_folder(self.folder / version)
 
-    def current(self) -> str | None:
-        try:
-            return str(json.loads(self._pointer.read_bytes())["version"])
-        except FileNotFoundError:
-            return None
-        except (ValueError, KeyError, TypeError):
-            raise CorruptReleaseError(f"{self._pointer} is damaged") from None
+    def facts(self, version: str) -> dict[str, Any]:
+        return dict(self._manifest(version)["facts"])
 
     def versions(self) -> list[str]:
         """Oldest first."""
-        return sorted(path.name for path in self.folder.glob("*") if _VERSION.fullmatch(path.name))
+        return [name for name in self.place.names() if _VERSION.fullmatch(name)]
 
-    def facts(self, version: str) -> dict[str, Any]:
-        folder = self._folder(version)
-        try:
-            return dict(parse_manifest((folder / MANIFEST).read_bytes(), str(folder))["facts"])
-        except FileNotFoundError:
-            raise CorruptReleaseError(f"{folder} is incomplete: it has no {MANIFEST}") from None
+    def current(self) -> str | None:
+        return self.position().version
 
-    def read(self, version: str) -> Bundle:
-        return read_folder(self._folder(version))
+    def position(self) -> Position:
+        return self._pointer.read()
 
-    def _folder(self, version: str) -> Path:
-        if not (_VERSION.fullmatch(version) and (self.folder / version).is_dir()):
-            raise NotFoundError(f"{self.folder} has no version {version!r}")
-        return self.folder / version
+    def point_to(self, version: str, over: Callable[[str | None], bool] = lambda _: True) -> bool:
+        """Serve a release, if `over` allows it to replace the one served at that very moment."""
+
+        def decide(at: Position) -> Position | None:
+            if version in at.pruned:
+                raise NotFoundError(f"{version} has been pruned")
+            self._manifest(version)
+            if not over(at.version):
+                return None
+            earlier = [each for each in (*at.earlier, at.version) if each and each != version]
+            withdrawn = tuple(each for each in at.withdrawn if each != version)
+            return Position(version, tuple(earlier[-_REMEMBERED:]), withdrawn, at.pruned)
+
+        return self._pointer.move(decide) is not None
+
+    def roll_back(self) -> str:
+        """Serve the release that the current one replaced, and return its version."""
+
+        def decide(at: Position) -> Position:
+            if at.version is None or not at.earlier:
+                raise NotFoundError(f"{self.place} has no earlier release to roll back to")
+            self.read(at.earlier[-1])
+            withdrawn = (*at.withdrawn, at.version)[-_REMEMBERED:]
+            return Position(at.earlier[-1], at.earlier[:-1], withdrawn, at.pruned)
+
+        moved = self._pointer.move(decide)
+        assert moved is not None and moved.version is not None
+        return moved.version
+
+    def prunable(self, keep: int, at: Position | None = None) -> list[str]:
+        """All but the last `keep` served, two at least, and what may still be being published."""
+        at = at or self.position()
+        kept = {at.version, *at.earlier[-max(keep - 1, 1) :]}
+        finished = {*at.earlier, *at.withdrawn, *at.pruned}
+        abandoned = datetime.now(UTC) - UNPUBLISHED_GRACE
+        return [
+            version
+            for version in self.versions()
+            if version not in kept and (version in finished or written_at(version) < abandoned)
+        ]
+
+    def prune(self, keep: int) -> list[str]:
+        """Remove what is `prunable`, and return its versions."""
+
+        # Announced in the pointer first, so that a promotion at the same moment wins or fails.
+        def decide(at: Position) -> Position | None:
+            if not (doomed := self.prunable(keep, at)):
+                return None
+            earlier = tuple(each for each in at.earlier if each not in doomed)
+            withdrawn = tuple(each for each in at.withdrawn if each not in doomed)
+            return Position(at.version, earlier, withdrawn, tuple(doomed))
+
+        moved = self._pointer.move(decide)
+        pruned = list(moved.pruned) if moved else []
+        for version in pruned:
+            self.place.remove(version)
+        abandoned = (datetime.now(UTC) - UNPUBLISHED_GRACE).timestamp()
+        for draft in self.folder.glob(f"{DRAFT}*"):
+            if draft.stat().st_mtime < abandoned:
+                shutil.rmtree(draft, ignore_errors=True)
+        return pruned
+
+    def _manifest(self, version: str) -> dict[str, Any]:
+        where = f"{self.place}/{version}"
+        if _VERSION.fullmatch(version):
+            try:
+                return parse_manifest(self.place.read(f"{version}/{MANIFEST}"), where)
+            except FileNotFoundError:
+                if version in self.versions():
+                    fault = f"{where} is incomplete: it has no {MANIFEST}"
+                    raise CorruptReleaseError(fault) from None
+        raise NotFoundError(f"{self.place} has no version {version!r}")
+
+    def _read_copy(self, place: RemotePlace, version: str, files: list[str]) -> Bundle:
+        """Download once for all the workers of this machine."""
+        copy = self.folder / version
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):
+            try:
+                if not copy.exists():
+                    self._forget_downloads()
+                    with draft_in(self.folder) as draft:
+                        draft.mkdir()
+                        for name in files:
+                            place.download(f"{version}/{name}", draft / name)
+                        draft.rename(copy)
+                copy.touch()
+                return read_folder(copy)
+            except (CorruptReleaseError, FileNotFoundError) as error:
+                # The next attempt downloads it again, in case the damage is only in the copy.
+                shutil.rmtree(copy, ignore_errors=True)
+                raise CorruptReleaseError(f"{place}/{version} is damaged: {error}") from None
+
+    def _forget_downloads(self) -> None:
+        copies = [path for path in self.folder.iterdir() if _VERSION.fullmatch(path.name)]
+        for copy in sorted(copies, key=os.path.getmtime)[:-_DOWNLOADS_KEPT]:
+            shutil.rmtree(copy)
 
 
 class Store:
+    """A folder, or an fsspec URL such as s3://bucket/prefix."""
+
     def __init__(self, url: str | Path) -> None:
+        self.place = place_at(url)
         self.url = str(url)
-        self.local: Path | None = Path(url)
+        self.local = self.place.local
         # Local files that can be deleted at any time and made again.
-        self.cache = Path(url) / "cache"
-        self.exports = Shelf(Path(url) / "exports")
-        self.snapshots = Shelf(Path(url) / "snapshots")
+        self.cache = _cache_of(self.place)
+        self.exports = Shelf(self.place / "exports", self.cache / "exports")
+        self.snapshots = Shelf(self.place / "snapshots", self.cache / "snapshots")
 
     def current(self) -> tuple[str, str]:
         """The versions of the export and the snapshot to serve."""
         export, snapshot = self.exports.current(), self.snapshots.current()
         if export is None or snapshot is None:
-            raise NotFoundError(f"{self.url} holds nothing to serve. Run `coview build` first.")
+            raise NotFoundError(f"{self.place} holds nothing to serve. Run `coview build` first.")
         return export, snapshot
 
     def publish_export(self, export: Export) -> str | None:
         """Serve an export, unless the current one has a later cut: then return None."""
-        self.exports.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.exports.folder / ".lock"):
-            current = self.exports.current()
+
+        def may_replace(current: str | None) -> bool:
             as_of = self.exports.facts(current)["as_of"] if current else None
-            if as_of and (export.as_of is None or export.as_of < datetime.fromisoformat(as_of)):
-                return None
-            version = self.exports.write(export.to_bundle())
-            self.exports.point_to(version)
+            return not as_of or bool(export.as_of and export.as_of >= datetime.fromisoformat(as_of))
+
+        if not may_replace(self.exports.current()):
+            return None
+        version = self.exports.write(export.to_bundle())
+        if self.exports.point_to(version, over=may_replace):
             return version
+        self.exports.place.remove(version)
+        return None
+
+
+def _cache_of(place: Place) -> Path:
+    if place.local and (os.access(place.local, os.W_OK) or not place.local.exists()):
+        return place.local / "cache"
+    name = xxhash.xxh3_64_hexdigest(place.url.encode())
+    return user_cache_path("coview") / "stores" / name

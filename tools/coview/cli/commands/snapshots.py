@@ -1,0 +1,122 @@
+"""List, promote, roll back or prune releases.
+
+`list` shows the snapshots, and the export in use. `promote` serves the snapshot named, or else the
+newest. `rollback` serves the one before again, with today's calendar and listings. `prune` removes
+old snapshots and exports. Running servers follow by themselves.
+"""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, print_table, say
+from coview.core.errors import CorruptReleaseError, InputError, NotFoundError
+from coview.stores.settings import StoreSettings
+
+if TYPE_CHECKING:
+    from coview.stores.releases import Shelf, Store
+
+
+class Options(CommandOptions, StoreSettings):
+    positional = ("action", "version")
+
+    action: Literal["list", "promote", "rollback", "prune"] = "list"
+    """list, promote, rollback or prune."""
+    version: str | None = None
+    """The snapshot to promote, as `list` shows it."""
+    keep: int = Field(default=3, ge=1, le=100)
+    """How many of the releases last served `prune` keeps. It always keeps one to roll back to."""
+    dry_run: bool = False
+    """Say what would be pruned, and remove nothing."""
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.stores.releases import Store
+
+    if options.version and options.action != "promote":
+        raise InputError(f"`{options.action}` takes no version; use `promote {options.version}`")
+    if options.dry_run and options.action != "prune":
+        raise InputError("--dry-run goes only with `prune`")
+    store = Store(options.store)
+    if not store.snapshots.versions():
+        raise NotFoundError(f"{store.place} holds no snapshot. Run `coview build` first.")
+    if options.action == "list":
+        _list(store, as_json)
+    elif options.action == "prune":
+        _prune(store, options, as_json)
+    else:
+        _move(store.snapshots, options, as_json)
+
+
+def _list(store: "Store", as_json: bool) -> None:
+    snapshots, exports = _describe(store.snapshots), _describe(store.exports)
+    if as_json:
+        print_json({"snapshots": snapshots, "exports": exports})
+        return
+    print_table(
+        ["snapshot", "written", "state"],
+        [(each["version"], each["written_at"], each["state"]) for each in snapshots],
+    )
+    for export in exports:
+        if export["current"]:
+            as_of = export["facts"].get("as_of")
+            say(f"\nExport {export['version']}" + (f", as of {as_of}" if as_of else ""))
+
+
+def _describe(shelf: "Shelf") -> list[dict[str, Any]]:
+    from coview.stores.releases import written_at
+
+    at = shelf.position()
+    states = {
+        **dict.fromkeys(at.earlier, "served before"),
+        **dict.fromkeys(at.earlier[-1:], "rollback target"),
+        **dict.fromkeys(at.withdrawn, "rolled back"),
+    }
+    releases = []
+    for version in shelf.versions():
+        state = "current" if version == at.version else states.get(version, "not served")
+        try:
+            facts = shelf.facts(version)
+        except CorruptReleaseError:
+            state, facts = f"{state}; incomplete or unreadable", {}
+        releases.append(
+            {
+                "version": version,
+                "written_at": written_at(version).isoformat(),
+                "current": version == at.version,
+                "state": state,
+                "facts": facts,
+            }
+        )
+    return releases
+
+
+def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
+    from coview.core.model.snapshot import Snapshot
+
+    before = shelf.current()
+    if options.action == "rollback":
+        version = shelf.roll_back()
+    else:
+        version = options.version or shelf.versions()[-1]
+        # Running replicas would refuse a bad one, but a replica that restarts would have nothing.
+        Snapshot.from_bundle(shelf.read(version))
+        shelf.point_to(version)
+    if as_json:
+        print_json({"current": version, "previous": before})
+    else:
+        say(f"Serving {version}" + (f" in place of {before}" if before != version else ""))
+
+
+def _prune(store: "Store", options: Options, as_json: bool) -> None:
+    removed = {
+        kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep)
+        for kind, shelf in {"snapshot": store.snapshots, "export": store.exports}.items()
+    }
+    if as_json:
+        print_json({f"{kind}s": each for kind, each in removed.items()})
+        return
+    verb = "Would remove" if options.dry_run else "Removed"
+    lines = [f"{verb} {kind} {version}" for kind, each in removed.items() for version in each]
+    say("\n".join(lines) or "Nothing to remove")
