@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field, SecretStr, field_validator
 
 from coview.core.settings import Settings
+from coview.stores.settings import IndexSettings
 
 
 class RedisSettings(Settings):
@@ -36,3 +37,7 @@ class LedgerSettings(RedisSettings):
     """How long the events topic keeps an event. Retired entries are deleted after as long."""
     session_minutes: float = Field(default=30, gt=0)
     """How long an idle session's trip and views are remembered."""
+
+
+class CurrentSettings(IndexSettings, LedgerSettings):
+    """For whatever reads the current export with the ledger applied."""

@@ -1,0 +1,69 @@
+"""From Kafka's messages to the ledger's entries. An unreadable one never stalls its partition."""
+
+import logging
+from contextlib import suppress
+
+from kafka.consumer.fetcher import ConsumerRecord
+
+from coview.consumer.settings import ConsumerSettings
+from coview.core.errors import InputError, UnavailableError
+from coview.core.ledger.events import clean_event, clean_id, parse_event
+from coview.core.ledger.merge import Entry, Key, entry_of, withholding
+from coview.stores.kafka.publisher import Message, Publisher
+from coview.stores.telemetry import tracing
+from coview.stores.telemetry.metrics import Counter
+
+_log = logging.getLogger(__name__)
+_DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
+# Room for the headers under a broker's usual limit. They say where the whole message is.
+_MAX_LETTER_BYTES = 900_000
+_MAX_TRACE_BYTES = 128
+
+
+class Batch:
+    def __init__(self, settings: ConsumerSettings) -> None:
+        self._settings = settings
+        self.entries: list[Entry] = []
+        self.traces: dict[Key, str] = {}
+        self.events = 0
+        self._dead_letters: list[Message] = []
+
+    def add(self, message: ConsumerRecord, logged_at: float) -> None:
+        named = ""
+        try:
+            event = parse_event(message.value or b"")
+            named = event.listing_id
+            clean_event(event)
+        except InputError as error:
+            self._dead_letter(message, named, logged_at, str(error))
+            return
+        entry = entry_of(event, logged_at)
+        self.entries.append(entry)
+        self.events += 1
+        for name, value in message.headers:
+            if name == tracing.HEADER and value:
+                self.traces[entry.key] = value[:_MAX_TRACE_BYTES].decode(errors="replace")
+
+    def send_dead_letters(self, publisher: Publisher) -> None:
+        if not self._dead_letters:
+            return
+        _DEAD_LETTERS.add(len(self._dead_letters))
+        try:
+            publisher.publish(self._settings.dead_letter_topic, self._dead_letters)
+        except UnavailableError as error:
+            _log.error("Dead letters were not copied, and are only in the events topic: %s", error)
+
+    def _dead_letter(
+        self, message: ConsumerRecord, named: str, logged_at: float, reason: str
+    ) -> None:
+        withheld = set()
+        for listing_id in (named, (message.key or b"").decode(errors="replace")):
+            with suppress(InputError):
+                withheld.add(clean_id(listing_id, "listing_id"))
+        self.entries += [withholding(listing_id, logged_at) for listing_id in withheld]
+        source = f"{message.topic}:{message.partition}:{message.offset}"
+        _log.error("Unreadable event at %s: %s. Withheld: %s", source, reason, sorted(withheld))
+        facts = {"reason": reason, "source": source, "region": self._settings.region}
+        headers = [(name, text.encode(errors="replace")) for name, text in facts.items()]
+        value = (message.value or b"")[:_MAX_LETTER_BYTES]
+        self._dead_letters.append((message.key, value, headers))

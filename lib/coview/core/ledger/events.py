@@ -1,0 +1,191 @@
+"""Events as they arrive, checked and put in one canonical form."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from zoneinfo import available_timezones
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.catalogue.listing import MAX_ID_BYTES, Listing
+from coview.core.days import date_of, parse_day
+from coview.core.errors import InputError
+from coview.v1 import inventory_pb2
+from coview.v1.inventory_pb2 import Block, Event, Nights
+
+MAX_EVENTS = 10_000
+MAX_EVENT_BYTES = 256_000
+MAX_AMENITIES = 1_000
+MAX_PRICE = 1e12
+HOLD = "hold"
+
+_KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, "host": "host", "host_block": "host"}
+_DECIMAL = re.compile(r"\d+(\.\d*)?|\.\d+", re.ASCII)
+_CURRENCY = re.compile(r"[A-Z]{3}")
+# A protobuf event may begin with a line feed and a brace too, so a quoted name must follow.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[A-Za-z_]+"\s*:')
+_LISTING_TEXTS = [
+    field.name
+    for field in inventory_pb2.Listing.DESCRIPTOR.fields
+    if field.type == field.TYPE_STRING and field.name != "amenities"
+]
+_COUNTS = ("capacity", "bedrooms", "bathrooms", "minimum_nights", "maximum_nights")
+_ZERO_IS_UNKNOWN = ("capacity", "minimum_nights", "maximum_nights")
+
+
+def parse_event(message: bytes) -> Event:
+    """Read an event from protobuf or its JSON form. It is not clean yet."""
+    if len(message) > 4 * MAX_EVENT_BYTES:
+        raise InputError(f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
+    try:
+        if _JSON.match(message):
+            return json_format.Parse(message.decode("utf-8-sig"), Event())
+        return Event.FromString(message)
+    except (json_format.ParseError, DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not an Event in protobuf or JSON: {str(error)[:200]}") from None
+
+
+def clean_events(events: Sequence[Event]) -> None:
+    if len(events) > MAX_EVENTS:
+        raise InputError(f"send at most {MAX_EVENTS:,} events in one call, not {len(events):,}")
+    for place, event in enumerate(events):
+        try:
+            clean_event(event)
+        except InputError as error:
+            raise InputError(f"events[{place}]: {error}") from None
+
+
+def clean_event(event: Event) -> None:
+    """Refuse a malformed event, or else rewrite it so that equal meanings have equal bytes."""
+    event.DiscardUnknownFields()
+    if event.ByteSize() > MAX_EVENT_BYTES:
+        raise InputError(f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
+    event.listing_id = clean_id(event.listing_id, "listing_id")
+    if not (event.HasField("revision") or event.HasField("occurred_at")):
+        raise InputError("give a revision or occurred_at, so that the newest event can win")
+    match event.WhichOneof("change"):
+        case "block":
+            _clean_block(event.block)
+        case "nights":
+            _clean_nights(event.nights)
+        case "listing":
+            _clean_listing(event.listing, event.listing_id)
+        case None:
+            raise InputError("give one of block, nights, listing and delist")
+
+
+def clean_id(text: str, field: str) -> str:
+    text = text.strip()
+    if not text:
+        raise InputError(f"{field} is required")
+    if len(text.encode()) > MAX_ID_BYTES or "\0" in text:
+        raise InputError(f"{field} may have at most {MAX_ID_BYTES} bytes, and no null character")
+    return text
+
+
+def days_of(change: Block | Nights) -> tuple[int, int]:
+    return parse_day(change.check_in, "check_in"), parse_day(change.check_out, "check_out")
+
+
+def seconds_of(moment: Timestamp) -> float:
+    return moment.seconds + moment.nanos / 1e9
+
+
+def expiry_of(block: Block) -> float:
+    return seconds_of(block.expires_at) if block.HasField("expires_at") else math.inf
+
+
+def delists(event: Event) -> bool:
+    return event.HasField("delist") or event.listing.HasField("active")
+
+
+def listing_of(event: Event, aliases: Mapping[str, str]) -> Listing:
+    """The listing of a clean event. Aliases belong to an export, so the ledger keeps raw names."""
+    columns = {field.name: value for field, value in event.listing.ListFields()}
+    if "price" in columns:
+        columns["price"] = float(columns["price"])
+    if "host_since" in columns:
+        columns["host_since"] = date_of(parse_day(columns["host_since"], "host_since"))
+    if "amenities" in columns:
+        names = {canonical_amenity(name, aliases) for name in columns["amenities"]}
+        columns["amenities"] = sorted(names - {""})
+    return Listing(listing_id=event.listing_id, **columns)
+
+
+def _clean_block(block: Block) -> None:
+    block.block_id = clean_id(block.block_id, "block.block_id")
+    kind = _KINDS.get(block.kind) or _KINDS.get(block.kind.strip().lower().replace(" ", "_"))
+    if kind is None:
+        raise InputError(f"block.kind must be booking, hold or host, not {block.kind[:40]!r}")
+    block.kind = kind
+    if kind != HOLD:
+        # A hold that becomes a booking often keeps its expiry, and must not lapse.
+        block.ClearField("expires_at")
+    if block.check_in or block.check_out or not block.cancelled:
+        _clean_dates(block)
+
+
+def _clean_nights(nights: Nights) -> None:
+    _clean_dates(nights)
+    if nights.minimum_nights < 0 or nights.maximum_nights < 0:
+        raise InputError("minimum_nights and maximum_nights cannot be negative")
+
+
+def _clean_dates(change: Block | Nights) -> None:
+    check_in, check_out = days_of(change)
+    if check_out <= check_in:
+        raise InputError("check_out must be after check_in: it is the morning of departure")
+
+
+def _clean_listing(listing: inventory_pb2.Listing, listing_id: str) -> None:
+    for name in _LISTING_TEXTS:
+        setattr(listing, name, getattr(listing, name).strip())
+    if listing.listing_id not in ("", listing_id):
+        raise InputError("listing.listing_id differs from the event's listing_id")
+    listing.ClearField("listing_id")
+    listing.market = clean_id(listing.market, "listing.market")
+    if listing.active:
+        listing.ClearField("active")
+    if len(listing.amenities) > MAX_AMENITIES:
+        raise InputError(f"a listing may have at most {MAX_AMENITIES:,} amenities")
+    if listing.timezone and listing.timezone not in _zones():
+        shown = listing.timezone[:40]
+        raise InputError(f"listing.timezone must be a name like Europe/Zurich, not {shown!r}")
+    if listing.host_since:
+        parse_day(listing.host_since, "listing.host_since")
+    for name in _COUNTS:
+        if not 0 <= getattr(listing, name) < math.inf:
+            raise InputError(f"listing.{name} must be a number that is not negative")
+        if name in _ZERO_IS_UNKNOWN and not getattr(listing, name):
+            listing.ClearField(name)  # type: ignore[arg-type]
+    _clean_place(listing)
+    _clean_price(listing)
+
+
+def _clean_place(listing: inventory_pb2.Listing) -> None:
+    if listing.HasField("latitude") != listing.HasField("longitude"):
+        raise InputError("give both listing.latitude and listing.longitude, or neither")
+    if not (abs(listing.latitude) <= 90 and abs(listing.longitude) <= 180):
+        raise InputError("listing.latitude must be within ±90, and listing.longitude within ±180")
+
+
+def _clean_price(listing: inventory_pb2.Listing) -> None:
+    if listing.price:
+        if not _DECIMAL.fullmatch(listing.price) or float(listing.price) > MAX_PRICE:
+            shown = listing.price[:40]
+            raise InputError(f"listing.price must be a decimal like 120.50, not {shown!r}")
+        if not float(listing.price):
+            listing.ClearField("price")
+    listing.currency = listing.currency.upper()
+    if listing.currency and not _CURRENCY.fullmatch(listing.currency):
+        shown = listing.currency[:40]
+        raise InputError(f"listing.currency must be a code like EUR, not {shown!r}")
+
+
+@cache
+def _zones() -> set[str]:
+    return available_timezones()

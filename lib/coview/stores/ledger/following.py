@@ -1,0 +1,68 @@
+"""Following the ledger's stamps."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from coview.core.errors import UnavailableError
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.merge import Entry, decode
+from coview.core.ledger.retirement import check_complete, surely_retired
+from coview.stores.ledger.ledger import Ledger, Page
+
+RESTARTED = "the ledger has restarted, and the calendar is being rebuilt"
+
+
+class Cursor:
+    """A place in one epoch of the ledger. It hands each record that it passes to `note`."""
+
+    def __init__(
+        self, ledger: Ledger, baseline: Baseline, note: Callable[[list[Entry]], None]
+    ) -> None:
+        self._ledger, self._baseline, self._note = ledger, baseline, note
+        self._epoch = b""
+        self.stamp = 0
+        # Set for good once the ledger may have lost something that was noted.
+        self.lost = False
+
+    def load(self) -> Iterator[None]:
+        """Read the ledger up to its head, a record at each step. After a fault, call again."""
+        page = self._ledger.read(sys.maxsize)
+        self._epoch = self._epoch or page.epoch
+        passing = surely_retired(self._baseline), page.head
+        while True:
+            self._check(page)
+            if self.stamp >= passing[1]:
+                return
+            page = self._ledger.read(self.stamp, (), passing if self._baseline.cut > 0 else None)
+            for key, value in page.changes:
+                self._note(decode(key, value)[0])
+                yield
+            self.stamp = page.through
+            yield
+
+    def catch_up(self, session_ids: Sequence[str] = ()) -> tuple[Page, list[tuple[str, str]]]:
+        """Read up to the head. Returns the last page, and the traces and listings on the way."""
+        traces = []
+        while True:
+            page = self._ledger.read(self.stamp, session_ids)
+            self._check(page)
+            for key, value in page.changes:
+                entries, trace = decode(key, value)
+                self._note(entries)
+                if trace:
+                    traces.append((trace, entries[0].event.listing_id))
+            self.stamp = page.through
+            if page.through == page.head:
+                return page, traces
+
+    def _check(self, page: Page) -> None:
+        self.lost |= page.epoch != self._epoch or page.head < self.stamp
+        if self.lost:
+            raise UnavailableError(RESTARTED)
+        if page.age is None:
+            raise UnavailableError(
+                "the ledger has not caught up with Kafka since Redis started. "
+                "Is `coview consume` running for this region?"
+            )
+        if page.marks:
+            check_complete(self._baseline, page.marks)

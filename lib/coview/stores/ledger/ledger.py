@@ -1,0 +1,126 @@
+"""What both stores of the ledger do. They keep records and stamps, and know no rule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.merge import Entry, Key, Record, decode, encode, is_superseded, merge
+from coview.core.ledger.retirement import Marks, Retired, sweep
+
+FORMAT = 1
+# Stamps read in one go. It bounds how long Redis, or the GIL, is held.
+PAGE = 250
+SWEEP_PAGE = 50
+
+
+class Revision(NamedTuple):
+    """A key's new record, or None to delete it, and the marks that this raises."""
+
+    record: Record | None
+    marks: Marks | None = None
+
+
+# From a key and its stored value to its revision, or None to leave it. A store may guess
+# that the key is new, and ask again if it was not.
+Reviser: TypeAlias = Callable[[Key, bytes | None], Revision | None]
+
+
+class Page(NamedTuple):
+    """The ledger at one instant."""
+
+    # Stamps of different epochs cannot be compared.
+    epoch: bytes
+    # Seconds that the ledger may be behind Kafka. None: it has not caught up in this epoch.
+    age: float | None
+    head: int
+    # `changes` is complete up to this stamp.
+    through: int
+    changes: Sequence[tuple[Key, bytes]]
+    # Raising a mark takes a stamp, so they are left out while the head stands still.
+    marks: Marks | None
+    memories: Sequence[bytes | None]
+
+
+class Memory(NamedTuple):
+    visitor_id: str
+    memory: bytes
+
+
+class Ledger(ABC):
+    """Safe to share between threads, and between processes that open the same one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def write(self, entries: Sequence[Entry], trace: str | None = None) -> list[bool]:
+        """Merge entries in, and tell for each whether it was superseded."""
+        merging = Merging(entries, dict.fromkeys((e.key for e in entries), trace) if trace else {})
+        self.revise(merging.arrivals, merging)
+        return [is_superseded(entry, merging.merged[entry.key]) for entry in entries]
+
+    def sweep(self, baseline: Baseline, logged_before: float) -> Iterator[None]:
+        """Delete the retired entries of before a time, a few at each step."""
+
+        def revise(key: Key, value: bytes | None) -> Revision | None:
+            if value is None:
+                return Revision(None)
+            kept, marks = sweep(baseline, decode(key, value)[0], logged_before)
+            return Revision(encode(kept) if kept else None, marks) if marks else None
+
+        if baseline.export.cut is None:
+            return
+        for keys in self.keys_logged_before(min(logged_before, baseline.cut)):
+            if keys:
+                self.revise(keys, revise)
+            yield
+
+    @abstractmethod
+    def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
+        """Change records, a listing's all at once, and give each the next stamp."""
+
+    @abstractmethod
+    def read(
+        self,
+        after: int,
+        session_ids: Sequence[str] = (),
+        passing: tuple[Retired, int] | None = None,
+    ) -> Page:
+        """The records stamped after `after`, and the sessions' memories, in one round trip.
+
+        `passing` names retired records to leave out, and the last stamp that this holds for.
+        """
+
+    @abstractmethod
+    def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
+        """Pages of the keys that have such an entry."""
+
+    @abstractmethod
+    def remember(self, memories: dict[str, Memory]) -> None:
+        """Store sessions' memories, by session id, until their time limit."""
+
+    @abstractmethod
+    def erase(self, visitor_id: str) -> int:
+        """Delete the memories of a visitor's sessions, and count them."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Merging:
+    """The reviser that merges entries in."""
+
+    def __init__(self, entries: Sequence[Entry], traces: dict[Key, str]) -> None:
+        self.arrivals: dict[Key, list[Entry]] = {}
+        for entry in entries:
+            self.arrivals.setdefault(entry.key, []).append(entry)
+        self.merged: dict[Key, list[Entry]] = {}
+        self._traces = traces
+
+    def __call__(self, key: Key, value: bytes | None) -> Revision | None:
+        stored = decode(key, value)[0] if value else []
+        merged = self.merged[key] = merge(stored + self.arrivals[key])
+        return None if merged == stored else Revision(encode(merged, self._traces.get(key)))

@@ -1,0 +1,120 @@
+"""The ledger of one machine."""
+
+import mmap
+import os
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from coview.core.ledger.merge import Key
+from coview.core.ledger.retirement import Retired
+from coview.stores.connections import open_sqlite, reaching_sqlite, transaction
+from coview.stores.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Memory, Page, Reviser
+from coview.stores.ledger.sqlite_sessions import SqliteSessions
+
+FILE = "ledger.sqlite"
+_BELL_BYTES = 8
+_SCHEMA = """
+    CREATE TABLE records (
+        stamp INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, kind TEXT NOT NULL,
+        first_logged REAL NOT NULL, last_logged REAL NOT NULL, end_day INTEGER NOT NULL,
+        value BLOB NOT NULL
+    );
+    CREATE TABLE marks (name TEXT PRIMARY KEY, mark REAL NOT NULL);
+    CREATE TABLE head (epoch BLOB NOT NULL, stamp INTEGER NOT NULL);
+    INSERT INTO head VALUES (randomblob(8), 0)
+"""
+_RAISE_MARK = """
+    INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET mark = max(mark, excluded.mark)
+"""
+_CHANGES = f"""
+    SELECT stamp, key, value FROM records
+    WHERE stamp > ? AND NOT (last_logged < ? AND instr(?, kind) AND end_day <= ? AND stamp <= ?)
+    ORDER BY stamp LIMIT {PAGE}
+"""
+_OLD = f"""
+    SELECT stamp, key FROM records WHERE stamp > ? AND first_logged < ?
+    ORDER BY stamp LIMIT {SWEEP_PAGE}
+"""
+_NOTHING_PASSED = (Retired(0, "", 0), 0)
+
+
+class SqliteLedger(Ledger):
+    """Asking SQLite for the head would give up the GIL on every request. So each write, once it
+    is committed and before it is acknowledged, rings a bell: it puts a new random value in a
+    mapped file. While `bell` holds what it held before a read, that read is still current.
+    """
+
+    def __init__(self, folder: Path, session_seconds: float) -> None:
+        self._path = folder / FILE
+        # Two connections, so that a read never waits for a write's disk.
+        self._writer = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
+        self._reader = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
+        self._writing, self._reading = threading.Lock(), threading.Lock()
+        self.sessions = SqliteSessions(folder, session_seconds)
+        with (folder / "ledger.bell").open("a+b") as file:
+            file.truncate(_BELL_BYTES)
+            self.bell = mmap.mmap(file.fileno(), _BELL_BYTES)
+
+    def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
+        database = self._writer
+        with self._writing, reaching_sqlite(self._path), transaction(database, writes=True):
+            (start,) = database.execute("SELECT stamp FROM head").fetchone()
+            head = start
+            for key in keys:
+                name = key.encode()
+                row = database.execute("SELECT value FROM records WHERE key = ?", [name]).fetchone()
+                if (revision := reviser(key, row[0] if row else None)) is None:
+                    continue
+                head += 1
+                if record := revision.record:
+                    columns = (head, name, key[0], *record[1:], record.value)
+                    database.execute("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", columns)
+                else:
+                    database.execute("DELETE FROM records WHERE key = ?", [name])
+                if revision.marks:
+                    database.executemany(_RAISE_MARK, revision.marks.items())
+            if head > start:
+                database.execute("UPDATE head SET stamp = ?", [head])
+        # Also when nothing changed: an earlier writer of the same events may have died unrung.
+        self.bell[:] = os.urandom(_BELL_BYTES)
+
+    def read(
+        self,
+        after: int,
+        session_ids: Sequence[str] = (),
+        passing: tuple[Retired, int] | None = None,
+    ) -> Page:
+        database, rows, marks = self._reader, [], None
+        retired, last_stamp = passing or _NOTHING_PASSED
+        with self._reading, reaching_sqlite(self._path), transaction(database, writes=False):
+            epoch, head = database.execute("SELECT epoch, stamp FROM head").fetchone()
+            if head != after:
+                rows = database.execute(_CHANGES, (after, *retired, last_stamp)).fetchall()
+                marks = dict(database.execute("SELECT name, mark FROM marks"))
+        through = rows[-1][0] if len(rows) == PAGE else head
+        changes = [(key.decode(), value) for _, key, value in rows]
+        memories = [self.sessions.recall(session_id) for session_id in session_ids]
+        return Page(epoch, 0.0, head, through, changes, marks, memories)
+
+    def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
+        after = 0
+        while True:
+            with self._writing, reaching_sqlite(self._path):
+                rows = self._writer.execute(_OLD, (after, moment)).fetchall()
+            if not rows:
+                return
+            after = rows[-1][0]
+            yield [key.decode() for _, key in rows]
+
+    def remember(self, memories: dict[str, Memory]) -> None:
+        self.sessions.remember(memories)
+
+    def erase(self, visitor_id: str) -> int:
+        return self.sessions.erase(visitor_id)
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            self._writer.close()
+            self._reader.close()
+        self.sessions.close()

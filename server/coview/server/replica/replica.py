@@ -1,0 +1,147 @@
+"""A replica: what a request sees, and how events get in."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from coview.core.errors import UnavailableError
+from coview.core.index.index import Index
+from coview.core.ledger.events import clean_events
+from coview.core.ledger.merge import UNLOGGED, entry_of
+from coview.server.replica.memories import Memories
+from coview.server.replica.settings import ReplicaSettings
+from coview.server.replica.upkeep import Upkeep
+from coview.stores.ledger.current import open_ledger
+from coview.stores.releases import Store
+from coview.stores.telemetry import tracing
+from coview.v1.inventory_pb2 import Event
+
+if TYPE_CHECKING:
+    from coview.stores.kafka.publisher import Publisher
+
+
+class View(NamedTuple):
+    """All that one request reads. It holds this index from start to end."""
+
+    index: Index  # type: ignore[assignment]
+    calendar_age: float
+    stale: bool
+    memory: bytes | None
+
+
+class Status(NamedTuple):
+    # Why requests are refused. Then the fields that follow may be unknown.
+    fault: str | None
+    # Why the store's current release is not the one being served.
+    refusal: str | None
+    export_version: str | None = None
+    snapshot_version: str | None = None
+    listings: int | None = None
+    as_of: datetime | None = None
+    cut: datetime | None = None
+    head: int | None = None
+    calendar_age: float | None = None
+    stale: bool = True
+
+
+class Replica:
+    def __init__(
+        self,
+        settings: ReplicaSettings,
+        warm: Callable[[Index], object] = lambda index: None,
+        snapshot: str | None = None,
+    ) -> None:
+        """`warm` is given each index before it serves. `snapshot` overrides the store's pointer."""
+        self.settings = settings
+        self.store = Store(settings.store)
+        # Before the ledger's folder is made in a store that is not one.
+        self.store.current()
+        self._ledger = open_ledger(settings, self.store)
+        self._upkeep = Upkeep(settings, self.store, self._ledger, warm, snapshot)
+        self._memories = Memories(self._ledger)
+        self.remember = self._memories.remember
+        self._stale_seconds, self._refuse_seconds = settings.stale_seconds, settings.refuse_seconds
+        self.publisher: Publisher | None = None
+        if settings.kafka is not None:
+            from coview.stores.kafka import publisher
+
+            self.publisher = publisher.Publisher(settings)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        try:
+            self._upkeep.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._upkeep.stop()
+        self._memories.close()
+        if self.publisher is not None:
+            self.publisher.close()
+        self._ledger.close()
+
+    def view(self, session_id: str = "") -> View:
+        """The catalogue with every event that was acknowledged before this call."""
+        follower = self._upkeep.follower
+        if follower is None:
+            raise UnavailableError(self._upkeep.fault)
+        unstored = self._memories.waiting.get(session_id)
+        age, memory = follower.catch_up("" if unstored else session_id)
+        if age > self._refuse_seconds:
+            raise UnavailableError(
+                f"the calendar may be {age:.0f} s behind Kafka. Are Kafka and `coview consume` up?"
+            )
+        stale = age > self._stale_seconds
+        return View(follower.index, age, stale, unstored.memory if unstored else memory)
+
+    def apply(self, events: Sequence[Event]) -> list[int]:
+        """Make events durable, and return the places of those that were superseded."""
+        clean_events(events)
+        trace = tracing.current_parent()
+        # In a region the broker gives the log time, and the consumer brings it.
+        logged_at = time.time() if self.publisher is None else UNLOGGED
+        entries = [entry_of(event, logged_at) for event in events]
+        if self.publisher is not None:
+            headers = [(tracing.HEADER, trace.encode())] if trace else []
+            messages = [(e.event.listing_id.encode(), e.canonical, headers) for e in entries]
+            self.publisher.publish(self.settings.events_topic, messages)
+        superseded = self._ledger.write(entries, trace)
+        follower = self._upkeep.follower
+        return [
+            place
+            for place, entry in enumerate(entries)
+            if superseded[place] or (follower and follower.live.baseline.outranks(entry))
+        ]
+
+    def erase(self, visitor_id: str) -> int:
+        """Forget a visitor's sessions, and count them."""
+        self._memories.store()
+        return self._ledger.erase(visitor_id)
+
+    def status(self) -> Status:
+        status = Status(None, self._upkeep.refusal)
+        try:
+            view = self.view()
+            status = status._replace(calendar_age=view.calendar_age, stale=view.stale)
+        except UnavailableError as error:
+            status = status._replace(fault=str(error))
+        if (follower := self._upkeep.follower) is None:
+            return status
+        index = follower.index
+        return status._replace(
+            export_version=index.export_version,
+            snapshot_version=index.snapshot_version,
+            listings=len(index),
+            as_of=index.export.as_of,
+            cut=index.export.cut,
+            head=follower.cursor.stamp,
+        )

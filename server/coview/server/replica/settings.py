@@ -1,0 +1,25 @@
+"""Settings of a replica."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from coview.stores.kafka.settings import KafkaSettings
+from coview.stores.ledger.settings import CurrentSettings
+
+
+class ReplicaSettings(CurrentSettings, KafkaSettings):
+    stale_seconds: float = Field(default=30, gt=0)
+    """Mark answers stale when the calendar may be this far behind Kafka."""
+    refuse_seconds: float = Field(default=900, gt=0)
+    """Refuse to answer when the calendar may be this far behind Kafka."""
+    release_poll_seconds: float = Field(default=0.5, gt=0)
+    """How often to look for a new export or snapshot."""
+
+    @model_validator(mode="after")
+    def _whole_region(self) -> Self:
+        if (self.redis is None) != (self.kafka is None):
+            raise ValueError(
+                "--redis and --kafka go together: a region's ledger is rebuilt from Kafka"
+            )
+        return self

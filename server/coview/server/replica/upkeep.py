@@ -1,0 +1,164 @@
+"""A replica's background work: load, verify, apply the ledger, warm, swap, and sweep."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from coview.core.days import Horizon
+from coview.core.errors import CoviewError
+from coview.core.index.index import Index
+from coview.server.replica.follower import Follower
+from coview.server.replica.settings import ReplicaSettings
+from coview.server.replica.swaps import Refusals, Release, candidates
+from coview.stores.indexes import open_index
+from coview.stores.ledger.following import RESTARTED
+from coview.stores.ledger.ledger import Ledger
+from coview.stores.releases import Store
+from coview.stores.telemetry.metrics import Counter
+
+_log = logging.getLogger(__name__)
+_SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")
+# With no requests to make it, a replica reads the head this often.
+_FOLLOW_SECONDS = 0.1
+_SWEEP_SECONDS = 6 * 3600.0
+# Work beside requests holds the GIL this long, then leaves it free for as long.
+_SLICE_SECONDS = 0.0001
+
+
+class Upkeep:
+    """`follower` is always whole: a new one is made apart, and then takes the old one's place."""
+
+    def __init__(
+        self,
+        settings: ReplicaSettings,
+        store: Store,
+        ledger: Ledger,
+        warm: Callable[[Index], object],
+        snapshot: str | None,
+    ) -> None:
+        self._settings, self._store, self._ledger = settings, store, ledger
+        self._warm, self._pinned_snapshot = warm, snapshot
+        self.follower: Follower | None = None
+        # Why the replica cannot answer, and why it refused the release that is current.
+        self.fault: str | None = "the replica is starting"
+        self.refusal: str | None = None
+        self._release: Release | None = None
+        # Opened, and waiting for the ledger to be ready.
+        self._spare: Follower | None = None
+        self._refusals = Refusals()
+        self._sweep: Iterator[None] | None = None
+        self._next_sweep = self._next_poll = self._slice_end = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+
+    def start(self) -> None:
+        """Raises for a bad release. A ledger that is not ready yet is waited for behind."""
+        self._release = self._wanted()
+        self._spare = self._prepare(self._release)
+        self._follow()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_FOLLOW_SECONDS / (10 if self._sweep else 1)):
+            for step in (self._poll, self._follow, self._sweep_a_little):
+                try:
+                    step()
+                except CoviewError as error:
+                    _log.warning("%s", error)
+                except Exception:
+                    _log.exception("The replica's upkeep failed, and goes on.")
+
+    def _follow(self) -> None:
+        assert self._release is not None
+        try:
+            if self.follower is not None and not self.follower.cursor.lost:
+                self.follower.read_head()
+                self._note_fault(None)
+                return
+            # Bits cannot be taken back, so a new epoch starts from the export again.
+            self.fault = self.fault or RESTARTED
+            if self._spare is None or self._spare.cursor.lost:
+                self._spare = self._prepare(self._release)
+            self._serve(self._release, self._spare)
+        except CoviewError as error:
+            self._note_fault(str(error))
+
+    def _poll(self) -> None:
+        if time.monotonic() < self._next_poll:
+            return
+        self._next_poll = time.monotonic() + self._settings.release_poll_seconds
+        assert self._release is not None
+        try:
+            wanted = self._wanted()
+        except (CoviewError, OSError) as error:
+            self._note_refusal(f"the store's pointers cannot be read: {error}")
+            wanted = self._release._replace(horizon=self._horizon())
+        else:
+            if wanted == self._release:
+                self.refusal = None
+        for release in self._refusals.due(candidates(self._release, wanted), time.monotonic()):
+            try:
+                self._serve(release, self._prepare(release))
+            except Exception as error:
+                self._refusals.add(release, time.monotonic())
+                self._note_refusal(f"export {release.export}, snapshot {release.snapshot}: {error}")
+            else:
+                return
+
+    def _sweep_a_little(self) -> None:
+        if self.follower is None or self.fault:
+            return
+        retention = self._settings.retention_days * 86_400
+        if self._sweep is None and time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + min(_SWEEP_SECONDS, retention)
+            self._sweep = self._ledger.sweep(self.follower.live.baseline, time.time() - retention)
+        if self._sweep is not None and next(self._sweep, False) is False:
+            self._sweep = None
+
+    def _wanted(self) -> Release:
+        export, snapshot = self._store.current()
+        return Release(export, self._pinned_snapshot or snapshot, self._horizon())
+
+    def _horizon(self) -> Horizon:
+        return self._settings.clock.horizon(self._settings.horizon_nights)
+
+    def _prepare(self, release: Release) -> Follower:
+        export, snapshot, horizon = release
+        clock, serving = self._settings.clock, self.fault is None
+        index = open_index(self._store, export, snapshot, clock, horizon, apart=serving)
+        self._warm(index)
+        return Follower(index, self._ledger)
+
+    def _serve(self, release: Release, follower: Follower) -> None:
+        follower.load(self._pause)
+        follower.read_head()
+        if self._release and release.export != self._release.export:
+            self._sweep, self._next_sweep = None, 0.0
+        self.follower, self._release, self._spare = follower, release, None
+        self._note_fault(None)
+        _log.info("Serving export %s with snapshot %s.", release.export, release.snapshot)
+
+    def _pause(self) -> None:
+        if self.fault is None and time.perf_counter() > self._slice_end:
+            time.sleep(_SLICE_SECONDS)
+            self._slice_end = time.perf_counter() + _SLICE_SECONDS
+
+    def _note_fault(self, fault: str | None) -> None:
+        if fault != self.fault:
+            # A release may have been refused only because the ledger was away.
+            self._refusals = Refusals()
+            if fault:
+                _log.warning("Refusing requests: %s", fault)
+        self.fault = fault
+
+    def _note_refusal(self, refusal: str) -> None:
+        if refusal != self.refusal:
+            _SWAP_FAILURES.add()
+            _log.error("Keeping the old release. Refused %s", refusal)
+        self.refusal = refusal
