@@ -1,0 +1,1 @@
+"""A simulated marketplace, whose travellers' tastes and true substitutes are known."""

@@ -1,0 +1,31 @@
+"""What a simulation can be asked for."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from coview.core.settings import Settings
+
+_MOST_SESSIONS_A_DAY = 1_000_000
+
+
+class SimulationSettings(Settings):
+    listings: int = Field(default=5_000, ge=20, le=20_000_000)
+    """How many listings to simulate."""
+    sessions: int = Field(default=50_000, ge=0, le=100_000_000)
+    """How many browsing sessions to simulate. Each has about seven interactions."""
+    days: int = Field(default=182, ge=1, le=1_100)
+    """How many days the sessions are spread over."""
+    booking_rate: float = Field(default=0.12, ge=0, le=0.4)
+    """About what share of sessions end in a booking. A large site sees 0.024."""
+    undecided_share: float = Field(default=0.6, ge=0, le=1)
+    """The share of would-be guests who book only if they find a home that they like enough.
+    At 0 a strip can move bookings about, but not add any."""
+    seed: int = Field(default=0, ge=0)
+    """The same seed and settings give the same data."""
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.sessions > self.days * _MOST_SESSIONS_A_DAY:
+            raise ValueError(f"at most {_MOST_SESSIONS_A_DAY:,} sessions fit a day; raise --days.")
+        return self
