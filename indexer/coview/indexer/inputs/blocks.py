@@ -1,0 +1,114 @@
+"""Bookings, holds and host blocks. None is skipped as malformed: that would open a booked night."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from coview.core.catalogue.export import BLOCKS
+from coview.core.errors import InputError
+from coview.indexer.inputs import values
+from coview.indexer.inputs.findings import Effect, TableReport
+from coview.indexer.inputs.staging import Staged, Stager
+from coview.indexer.inputs.tables import Check, Column, Table
+
+_KINDS = ("booking", "hold", "host")
+_KIND = values.choice(
+    "booking, hold or host, and is taken for a booking",
+    {kind: kind for kind in _KINDS}
+    | dict.fromkeys(("book", "booked", "reservation"), "booking")
+    | dict.fromkeys(("host block", "host_block", "block", "blocked", "owner"), "host"),
+)
+_FLAG = values.flag(yes=("cancelled", "canceled"), no=("active", "confirmed"))
+# The flag as -1 or -2, or else the time.
+_CANCELLED = replace(
+    values.MOMENT,
+    expected="true, false or a time, so the block stands",
+    from_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_text})",
+    from_typed={"BOOLEAN": "$v::INTEGER - 2", "DATE|TIMESTAMP.*": "epoch_us($v)"},
+    valid="$v >= -2",
+)
+_BLOCKS = Table(
+    "blocks",
+    (
+        Column("listing_id", values.ID, required=True),
+        Column("block_id", values.ID, required=True, aliases=("booking_id", "reservation_id")),
+        Column("check_in", values.DAY, required=True),
+        Column("check_out", values.DAY, required=True),
+        Column("kind", _KIND),
+        Column("revision", values.whole(0, 2**63 - 1)),
+        Column("created_at", values.MOMENT),
+        Column("cancelled", _CANCELLED, aliases=("canceled", "cancelled_at", "canceled_at")),
+        Column("expires_at", values.MOMENT),
+    ),
+    # Some databases write "never" as the first moment of 1970, which must not lift a block.
+    """
+    row, block_id, check_in, check_out, coalesce(kind, 'booking') AS kind, revision, created_at,
+    coalesce(cancelled = -1 OR cancelled > 0, false) AS cancelled,
+    CASE WHEN cancelled > 0 THEN cancelled END AS cancelled_at,
+    nullif(expires_at, 0) AS expires_at
+    """,
+    malformed=Effect.REFUSED,
+    checks=[
+        Check(
+            Effect.REFUSED,
+            "check_out",
+            "check_out <= check_in",
+            "is not after check_in",
+            "check_out is the morning of departure, so one night ends the day after it begins.",
+        )
+    ],
+)
+# Of a block's rows the highest revision wins, and then the one that keeps nights closed longest.
+_PRECEDENCE = """
+    revision DESC NULLS LAST, cancelled, expires_at DESC NULLS FIRST, kind = 'hold',
+    check_in, check_out, kind, created_at, cancelled_at
+"""
+
+
+def read_blocks(stager: Stager) -> tuple[pa.Table, TableReport] | None:
+    staged = stager.stage(_BLOCKS)
+    if staged is None:
+        return None
+    stager.db.execute(f"""
+        CREATE TABLE repeated_blocks AS
+        SELECT hash(row, block_id) AS key FROM {staged.rows} GROUP BY key HAVING count(*) > 1
+    """)
+    repeated = "hash(row, block_id) IN (FROM repeated_blocks)"
+    _refuse_conflicts(stager, staged, repeated)
+    blocks = stager.collect(
+        f"""
+        SELECT row, block_id, check_in, check_out, kind::ENUM{_KINDS}, revision, created_at,
+            cancelled, cancelled_at, expires_at
+        FROM (
+            FROM {staged.rows} WHERE NOT {repeated}
+            UNION ALL
+            FROM {staged.rows} WHERE {repeated}
+            QUALIFY row_number() OVER (PARTITION BY row, block_id ORDER BY {_PRECEDENCE}) = 1
+        )
+        ORDER BY row, block_id
+        """,
+        BLOCKS,
+    )
+    staged.report.repeated = staged.report.kept - blocks.num_rows
+    return blocks, staged.report
+
+
+def _refuse_conflicts(stager: Stager, staged: Staged, repeated: str) -> None:
+    """Two stays under one id, with no revision to choose by: dropping either opens its nights."""
+    conflict = stager.db.execute(f"""
+        SELECT block_id, arg_min(position, (check_in, check_out)),
+            arg_max(position, (check_in, check_out))
+        FROM (
+            FROM {staged.rows} WHERE {repeated}
+            QUALIFY rank() OVER (PARTITION BY row, block_id ORDER BY revision DESC NULLS LAST) = 1
+        )
+        WHERE NOT cancelled
+        GROUP BY row, block_id HAVING count(DISTINCT (check_in, check_out)) > 1
+        ORDER BY min(position) LIMIT 1
+    """).fetchone()
+    if conflict:
+        first, second = map(staged.locate, sorted(conflict[1:]))
+        raise InputError(
+            f"{second}, column block_id: {conflict[0]!r} has other dates at {first}. "
+            "Give each block an id of its own, or add a revision column to say which is newer."
+        )

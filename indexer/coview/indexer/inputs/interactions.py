@@ -1,0 +1,148 @@
+"""The log of what visitors did, cleaned and kept on disk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from pathlib import Path
+
+from coview.core.errors import InputError
+from coview.indexer.inputs import values
+from coview.indexer.inputs.files import File
+from coview.indexer.inputs.findings import Effect, TableReport
+from coview.indexer.inputs.layouts import Layout
+from coview.indexer.inputs.settings import Source
+from coview.indexer.inputs.staging import Stager
+from coview.indexer.inputs.tables import Check, Column, Table
+from coview.indexer.inputs.workspace import Connection, Workspace
+
+
+class Kind(IntEnum):
+    VIEW = 0
+    SAVE = 1
+    DISLIKE = 2
+    BOOK = 3
+    CANCEL = 4
+
+
+_KINDS = {kind.name.lower(): int(kind) for kind in Kind} | {"ignore": -1}
+_OTHER_NAMES = {
+    "view": ("viewed", "views", "pageview", "page_view"),
+    "save": ("saved",),
+    "dislike": ("disliked",),
+    "book": ("booked", "booking"),
+    "cancel": ("cancelled", "canceled", "cancellation"),
+}
+_CHECKS = (
+    Check(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
+    Check(
+        Effect.MALFORMED,
+        "session_id",
+        "session_id IS NULL AND visitor_id IS NULL",
+        "is no id, and neither is visitor_id",
+        "Give each row a session_id, or a visitor_id and a timestamp.",
+    ),
+    Check(
+        Effect.MALFORMED,
+        "timestamp",
+        "session_id IS NULL AND timestamp IS NULL",
+        f"is not {values.MOMENT.expected}",
+        "A row with no session_id needs one.",
+    ),
+    Check(
+        Effect.UNKNOWN,
+        "kind",
+        "kind_cell IS NOT NULL AND kind IS NULL",
+        "is not view, save, dislike, book or cancel",
+        'Map it to one of those, or to ignore, in coview.toml: kinds.yours = "view".',
+    ),
+    Check(Effect.UNREADABLE, "check_out", "check_out <= check_in", "is not after check_in"),
+)
+_SELECT = """
+    row,
+    CASE WHEN session_id IS NOT NULL THEN hash(session_id) END AS session,
+    CASE WHEN visitor_id IS NOT NULL THEN hash(visitor_id) END AS visitor,
+    timestamp AS time,
+    coalesce(kind, 0)::TINYINT AS kind,
+    CASE WHEN check_out <= check_in THEN NULL ELSE check_in END AS check_in,
+    CASE WHEN check_out <= check_in THEN NULL ELSE check_out END AS check_out,
+    guests, request_id, score::FLOAT AS score
+"""
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """Valid until the workspace closes.
+
+    `rows` is SQL for: row (the listing's), session and visitor (64-bit hashes), time (microseconds
+    since 1970), position (file order), kind, check_in, check_out, guests, request_id and score.
+    Every row has a session, or a visitor and a time.
+    """
+
+    workspace: Workspace
+    rows: str
+    # These hold the skipped rows too, where `_kept` is false.
+    files: list[Path]
+    report: TableReport
+    kind_counts: dict[str, int]
+    has_sessions: bool
+    has_visitors: bool
+    has_times: bool
+
+    @property
+    def count(self) -> int:
+        return sum(self.kind_counts.values())
+
+    def connect(self) -> Connection:
+        """A new connection with the view `interactions`."""
+        return self.workspace.connect().execute(f"CREATE VIEW interactions AS FROM {self.rows}")
+
+
+def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
+    """`with_ids` keeps session_id and visitor_id as text too."""
+    select = _SELECT + (", session_id, visitor_id" if with_ids else "")
+
+    def adapt(source: Source, file: File, layout: Layout) -> Table:
+        table = _table(select, source.kinds)
+        found = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
+        if "session_id" not in found and not {"visitor_id", "timestamp"} <= found.keys():
+            name = "timestamp" if "visitor_id" in found else "session_id"
+            raise InputError(
+                f"{table.lacks(name, name, layout.cells, file.name)} "
+                "Interactions need a session_id, or a visitor_id and a timestamp."
+            )
+        return table
+
+    staged = stager.stage(_table(select, {}), adapt)
+    if staged is None:
+        return None
+    kinds = stager.db.execute(f"""
+        SELECT kind, count(*), count(session), count(visitor), count(time)
+        FROM {staged.rows} GROUP BY kind ORDER BY kind
+    """).fetchall()
+    return Interactions(
+        stager.workspace,
+        staged.rows,
+        [file.parquet for file in staged.files],
+        staged.report,
+        {Kind(kind).name.lower(): count for kind, count, *_ in kinds},
+        *(any(row[column] for row in kinds) for column in (2, 3, 4)),
+    )
+
+
+def _table(select: str, own_kinds: Mapping[str, str]) -> Table:
+    names = {other: name for name, others in _OTHER_NAMES.items() for other in (name, *others)}
+    names |= {own.strip().lower(): name for own, name in own_kinds.items()}
+    kind = values.choice(None, {word: _KINDS[name] for word, name in names.items()})
+    columns = (
+        Column("listing_id", values.ID, required=True),
+        Column("session_id", values.ID),
+        Column("visitor_id", values.ID, aliases=("user_id",)),
+        Column("timestamp", values.MOMENT, aliases=("occurred_at",)),
+        Column("kind", replace(kind, type="TINYINT"), aliases=("event_type",)),
+        Column("check_in", values.DAY),
+        Column("check_out", values.DAY),
+        Column("guests", values.whole(1, 10_000)),
+        Column("request_id", values.ID),
+        Column("score", values.decimal(0, 100)),
+    )
+    return Table("interactions", columns, select, checks=_CHECKS)

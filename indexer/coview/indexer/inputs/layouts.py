@@ -1,0 +1,149 @@
+"""CSV, JSON Lines and Parquet, each as a relation of cells under the names in its header."""
+
+import csv
+import glob
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from coview.core.errors import InputError
+from coview.indexer.inputs.files import is_gzipped, open_bytes
+from coview.indexer.inputs.workspace import Connection, literal, literals
+
+MAX_ROW_BYTES = 2 << 20
+MAX_COLUMNS = 2000
+_TITLE_ROWS = 50
+_SEPARATORS = ",;\t|"
+# DuckDB does not count empty lines. Up to here it is quick to count them again for a message.
+_EXACT_ROWS = 100_000
+
+
+class Cell(NamedTuple):
+    header: str
+    sql: str
+    type: str = "VARCHAR"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`relation` has the cells and `_record`, which counts from 1. The rest is SQL over it."""
+
+    relation: str
+    cells: list[Cell]
+    misshapen: str = "false"
+    unclosed_quote: str = "false"
+    # JSON's numbers always have a decimal point.
+    decimal_mark: str | None = None
+    path: Path | None = None
+    separator: str = ","
+    header_row: int = 0
+
+    def row_of(self, record: int) -> int:
+        """The number that a spreadsheet or an editor shows beside a record."""
+        if self.path is None or not self.path.exists() or record > _EXACT_ROWS:
+            return self.header_row + record
+        with io.TextIOWrapper(open_bytes(self.path), "utf-8", "replace", newline="") as text:
+            rows = _rows(text, self.separator) if self.header_row else map(str.strip, text)
+            numbers = (n for n, row in enumerate(rows, 1) if row and n > self.header_row)
+            return next(islice(numbers, record - 1, None), self.header_row + record)
+
+
+def header_key(name: str) -> str:
+    """What is left of a header without its case, its spacing and a unit in brackets."""
+    return re.sub(r"(?<=\S)\s*\(.*\)\s*$|[\W_]", "", name.casefold())
+
+
+def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -> Layout:
+    """`known` holds the keys of the headers that are looked for."""
+    with open_bytes(path) as stream:
+        head = stream.read(1 << 18)
+    # The path is of one file, even if it has the characters of a glob.
+    source = literal(glob.escape(str(path)))
+    if head.startswith(b"PAR1"):
+        return _parquet(db, source)
+    source += f", compression = '{'gzip' if is_gzipped(path) else 'none'}'"
+    if not head.strip():
+        raise InputError(f"{name}: the file is empty. Export it again, with its header.")
+    if re.match(rb"\s*(\[\s*)?\{", head):
+        return _json(db, path, source, is_array=head.lstrip().startswith(b"["))
+    if b"\0" in head[:64]:
+        raise UnicodeError
+    return _csv(path, source, head.decode("utf-8-sig", "replace"), known)
+
+
+def _parquet(db: Connection, source: str) -> Layout:
+    scan = f"read_parquet({source}, hive_types_autocast = false, binary_as_string = true)"
+    described = db.execute(f"DESCRIBE FROM {scan}").fetchall()
+    cells = [
+        Cell(header, '"' + header.replace('"', '""') + '"', kind) for header, kind, *_ in described
+    ]
+    return Layout(f"(SELECT *, file_row_number + 1 AS _record FROM {scan})", cells)
+
+
+def _json(db: Connection, path: Path, source: str, is_array: bool) -> Layout:
+    shape = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
+    scan = f"read_json_objects({source}, format = {shape})"
+    # Every line is looked at, since a key such as `cancelled` may first appear in the last.
+    found = db.execute(
+        f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {scan} LIMIT {MAX_COLUMNS + 1}"
+    )
+    keys = sorted(key for (key,) in found.fetchall())
+    pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    return Layout(
+        f"""(SELECT json_extract_string(json, {literals(pointers)}::VARCHAR[]) AS cells,
+            json IS NULL AS invalid, ordinality AS _record FROM {scan} WITH ORDINALITY)""",
+        [Cell(key, f"cells[{place}]") for place, key in enumerate(keys, 1)],
+        misshapen="invalid",
+        decimal_mark="point",
+        path=None if is_array else path,
+    )
+
+
+def _csv(path: Path, source: str, head: str, known: Collection[str]) -> Layout:
+    """The header is the early row with the most known names, under any of the separators."""
+    candidates = [
+        (separator, number, row)
+        for separator in _SEPARATORS
+        for number, row in enumerate(
+            islice(_rows(io.StringIO(head, newline=""), separator), _TITLE_ROWS), 1
+        )
+    ]
+
+    def likeness(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
+        headers = candidate[2]
+        return len({header_key(header) for header in headers} & set(known)), len(headers) > 1
+
+    separator, number, headers = max(candidates, key=likeness)
+    # One column more than the header, to catch the cells of a row that has too many.
+    names = [f"c{place}" for place in range(len(headers) + 1)]
+    columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+    # Nothing is left to DuckDB's sniffer, which sees a sample and would round long ids.
+    scan = f"""read_csv({source}, auto_detect = false, header = false, skip = {number},
+        columns = {{{columns}}}, delim = {literal(separator)}, quote = '"', escape = '"',
+        null_padding = true, strict_mode = false, parallel = false,
+        max_line_size = {MAX_ROW_BYTES}, buffer_size = {4 * MAX_ROW_BYTES})"""
+    # A quote that is never closed swallows the rows after it, which then lie inside a cell.
+    mark = re.escape(separator)
+    whole_row = literal(rf"\n[^{mark}\n]+({mark}([^{mark}\n ][^{mark}\n]*)?){{{len(headers) - 1}}}")
+    swallowed = (
+        f"CASE WHEN contains({name}, chr(10)) THEN regexp_matches({name}, {whole_row}) END"
+        for name in names
+    )
+    return Layout(
+        f"(SELECT *, ordinality AS _record FROM {scan} WITH ORDINALITY)",
+        [Cell(header.strip(), name) for header, name in zip(headers, names, strict=False)],
+        misshapen=f"trim({names[-1]}) <> ''",
+        unclosed_quote=" OR ".join(swallowed) if 1 < len(headers) < 200 else "false",
+        path=path,
+        separator=separator,
+        header_row=number,
+    )
+
+
+def _rows(text: Iterator[str], separator: str) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    return csv.reader(text, delimiter=separator, skipinitialspace=True)

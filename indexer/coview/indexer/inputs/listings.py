@@ -1,0 +1,150 @@
+"""From the listings files to one sorted table with unique ids."""
+
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.catalogue.listing import LISTINGS
+from coview.core.errors import InputError
+from coview.core.parts import Array
+from coview.indexer.inputs.layouts import header_key
+from coview.indexer.inputs.listing_columns import LISTINGS_TABLE, ListingColumns
+from coview.indexer.inputs.staging import Staged, Stager
+
+MAX_LISTINGS = 50_000_000
+
+
+class Listings(NamedTuple):
+    table: pa.Table
+    embeddings: dict[str, Array]
+    named_markets: dict[str, str]
+    staged: Staged
+
+
+def read_listings(
+    stager: Stager, aliases: Mapping[str, str], embedding_headers: Collection[str]
+) -> Listings:
+    columns = ListingColumns(embedding_headers)
+    staged = stager.stage(LISTINGS_TABLE, columns.adapt)
+    if staged is None:
+        raise InputError("No listings to read. Pass --listings, or name them in coview.toml.")
+    if not 0 < staged.report.kept <= MAX_LISTINGS:
+        raise InputError(
+            f"{staged.report.files[0]}: {staged.report.kept:,} listings. "
+            f"A catalogue holds from 1 to {MAX_LISTINGS:,}."
+        )
+    for header in embedding_headers:
+        if header_key(header) not in columns.embeddings:
+            raise InputError(f"--embedding-columns: the listings have no column {header!r}.")
+
+    unique = _without_repeats(stager, staged)
+    amenities = _Amenities(aliases)
+    # "lisbon" is the market "Lisbon", under its commonest spelling.
+    table = stager.collect(
+        f"""
+        SELECT listing_id, spelling, {", ".join(LISTINGS.names[2:])}
+        FROM {unique} JOIN (
+            SELECT market,
+                first(market) OVER (PARTITION BY lower(market) ORDER BY count(*) DESC, market)
+                    AS spelling
+            FROM {unique} GROUP BY market
+        ) USING (market)
+        ORDER BY spelling, price NULLS LAST, listing_id
+        """,
+        LISTINGS,
+        amenities.canonical,
+    )
+    staged.report.repeated = staged.report.kept - table.num_rows
+    stager.know_listings(table["listing_id"])
+    embeddings = {
+        header: vectors
+        for name, header in columns.embeddings.values()
+        if (vectors := _embedding(stager, staged, name, header, table.num_rows)) is not None
+    }
+    return Listings(table, embeddings, columns.named_markets, staged)
+
+
+def _without_repeats(stager: Stager, staged: Staged) -> str:
+    """SQL for the first row of each listing. Rows that share an id must say the same."""
+    db, rows = stager.db, staged.rows
+    ((repeats,),) = db.execute(f"""
+        CREATE TABLE repeated_listings AS
+        SELECT listing_id, min(position) AS first FROM {rows} GROUP BY ALL HAVING count(*) > 1
+    """).fetchall()
+    if not repeats:
+        return rows
+    compared = ["list_sort(amenities)" if name == "amenities" else name for name in LISTINGS.names]
+    hashes = f"[{', '.join(f'hash({sql})' for sql in compared)}]"
+    conflict = db.execute(f"""
+        SELECT listing_id, arg_min(position, hashes), arg_max(position, hashes),
+            min(hashes), max(hashes)
+        FROM (SELECT *, {hashes} AS hashes FROM {rows} SEMI JOIN repeated_listings USING (listing_id))
+        GROUP BY listing_id HAVING min(hashes) <> max(hashes) ORDER BY min(position) LIMIT 1
+    """).fetchone()
+    if conflict:
+        listing_id, *positions, one, other = conflict
+        first, second = map(staged.locate, sorted(positions))
+        column = next(name for name, a, b in zip(LISTINGS.names, one, other, strict=True) if a != b)
+        raise InputError(
+            f"{second}, column {column}: listing {listing_id!r} is also at {first}, and the two "
+            "conflict. Keep one row for each listing_id."
+        )
+    return f"""(
+        SELECT * FROM {rows} LEFT JOIN repeated_listings USING (listing_id)
+        WHERE position = coalesce(first, position)
+    )"""
+
+
+class _Amenities:
+    """Gives each listing its canonical amenities, sorted, and once each."""
+
+    def __init__(self, aliases: Mapping[str, str]) -> None:
+        self._name = lru_cache(100_000)(lambda name: canonical_amenity(name or "", aliases))
+
+    def canonical(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        lists = batch["amenities"]
+        written = lists.flatten().dictionary_encode(null_encoding="encode")
+        canonical = [self._name(name) for name in written.dictionary.to_pylist()]
+        names = sorted({"", *canonical})
+        code_of = {name: code for code, name in enumerate(names)}
+        codes = np.array([code_of[name] for name in canonical], np.int64)[
+            written.indices.to_numpy()
+        ]
+        pairs = (pc.list_parent_indices(lists).to_numpy() << 32 | codes)[codes > 0]
+        pairs.sort()
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        offsets = np.searchsorted(pairs, np.arange(len(lists) + 1) << 32).astype(np.int32)
+        flat = pa.array(names).take(pairs & 0xFFFFFFFF)
+        column = pa.ListArray.from_arrays(offsets, flat, mask=lists.is_null())
+        return batch.set_column(LISTINGS.get_field_index("amenities"), "amenities", column)
+
+
+def _embedding(
+    stager: Stager, staged: Staged, name: str, header: str, listings: int
+) -> Array | None:
+    """float32[listings, width] on disk, with NaN for the listings that have no vector."""
+    given = f"(FROM {staged.rows} WHERE {name} IS NOT NULL)"
+    widths = stager.db.execute(f"""
+        SELECT len({name}), min(position) FROM {given} GROUP BY ALL ORDER BY count(*) DESC, 2
+    """).fetchall()
+    if not widths:
+        return None
+    width = widths[0][0]
+    if len(widths) > 1:
+        raise InputError(
+            f"{staged.locate(widths[1][1])}, column {header}: {widths[1][0]} numbers, where most "
+            f"rows have {width}. Embed every listing with the same model."
+        )
+    vectors = np.memmap(stager.workspace.new_file(), np.float32, "w+", shape=(listings, width))
+    vectors[:] = np.nan
+    joined = stager.db.sql(f"SELECT row, {name} FROM {given} JOIN listing_ids USING (listing_id)")
+    for rows, lists in (batch.columns for batch in joined.to_arrow_reader(10_000)):
+        numbers = lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+        finite = np.isfinite(numbers).all(axis=1)
+        vectors[rows.to_numpy()[finite]] = numbers[finite]
+    return np.asarray(vectors)

@@ -1,0 +1,133 @@
+"""Reads the user's tables, for every command that takes them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.catalogue.amenities import canonical_aliases
+from coview.core.catalogue.export import Export, StayRules
+from coview.core.catalogue.twins import founders
+from coview.core.errors import InputError
+from coview.core.parts import Array
+from coview.indexer.inputs.blocks import read_blocks
+from coview.indexer.inputs.calendar import Nights, read_calendar
+from coview.indexer.inputs.interactions import Interactions, read_log
+from coview.indexer.inputs.listings import Listings, read_listings
+from coview.indexer.inputs.report import Report, report_on
+from coview.indexer.inputs.reviews import Reviews, read_reviews
+from coview.indexer.inputs.settings import (
+    CatalogueSettings,
+    InputSettings,
+    ReadingSettings,
+    sources_of,
+)
+from coview.indexer.inputs.staging import RECORD_BITS, Progress, Stager
+from coview.indexer.inputs.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`interactions` and `reviews` lie in the workspace, and go with it."""
+
+    export: Export
+    interactions: Interactions | None
+    reviews: Reviews | None
+    # The user's own vectors by column: float32[listings, width], with NaN rows for none.
+    embeddings: dict[str, Array]
+    report: Report
+    workspace: Workspace
+
+
+def _quietly(_: str) -> None:
+    pass
+
+
+@contextmanager
+def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> Iterator[Inputs]:
+    """With `InputSettings`, every table. With `CatalogueSettings`, only those of the export."""
+    everything = isinstance(settings, InputSettings)
+    aliases = canonical_aliases(settings.amenity_aliases)
+    with open_workspace(settings) as workspace:
+        stager = Stager(workspace, sources_of(settings), progress)
+        with stager.db:
+            listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
+            nights = read_calendar(stager, listings.table)
+            blocks, blocks_report = read_blocks(stager) or (None, None)
+            calendar_ends = _calendar_ends(stager, listings, nights)
+            log = read_log(stager, with_ids=False) if everything else None
+            reviews = read_reviews(stager) if everything else None
+        progress("Finding twins")
+        table = _with_photo_hashes(listings.table)
+        export = Export(
+            listings=table,
+            founders=founders(table),
+            calendar=nights.calendar if nights else None,
+            rules=nights.rules if nights else StayRules.none(table.num_rows),
+            blocks=blocks,
+            as_of=settings.as_of,
+            amenity_aliases=aliases,
+            calendar_ends=calendar_ends,
+        )
+        report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
+        log = log if log and log.count else None
+        yield Inputs(export, log, reviews, listings.embeddings, report, workspace)
+
+
+@contextmanager
+def read_interactions(
+    files: Sequence[str],
+    listing_ids: pa.Array | pa.ChunkedArray,
+    settings: ReadingSettings,
+    progress: Progress = _quietly,
+) -> Iterator[Interactions]:
+    """A log alone, with session_id and visitor_id as text too. `row` is a place in `listing_ids`."""
+    source = sources_of(settings)[0].model_copy(update={"interactions": list(map(str, files))})
+    with open_workspace(settings) as workspace:
+        stager = Stager(workspace, [source], progress)
+        with stager.db:
+            stager.know_listings(listing_ids)
+            log = read_log(stager, with_ids=True)
+        if log is None:
+            raise InputError("No interactions to read. Pass --interactions.")
+        yield log
+
+
+def _calendar_ends(stager: Stager, listings: Listings, nights: Nights | None) -> dict[str, int]:
+    """Blocks open the other nights of a market with no calendar, so it must be meant to have none."""
+    ends = {market: span.end_day for market, span in nights.spans.items()} if nights else {}
+    if not any(source.blocks for source in stager.sources):
+        return ends
+    # A source with no listings of its own has the calendar or the blocks of them all.
+    common = [source for source in stager.sources if not source.listings]
+    spelled = {market.lower(): market for market in pc.unique(listings.table["market"]).to_pylist()}
+    for market, number in stager.db.execute(
+        f"SELECT DISTINCT market, position >> {RECORD_BITS} FROM {listings.staged.rows}"
+    ).fetchall():
+        file, source, *_ = listings.staged.files[number]
+        market = spelled.get(market.lower(), market)
+        if nights and any(other.calendar for other in (source, *common)):
+            ends.setdefault(market, nights.calendar.span.end_day)
+        elif market not in ends and not any(other.blocks for other in (source, *common)):
+            raise InputError(
+                f"{file.name}: this source has no calendar and no blocks, while another has blocks, "
+                "so all its nights would count as open. Give it a calendar or blocks of its own."
+            )
+    return ends
+
+
+def _with_photo_hashes(listings: pa.Table) -> pa.Table:
+    """Fill in the hash of each local photo that came without one."""
+    wanted = pc.and_(pc.starts_with(listings["photo"], "/"), listings["photo_hash"].is_null())
+    if not pc.any(wanted).as_py():
+        return listings
+    from coview.indexer.content.photos import photo_hashes
+
+    photos = pc.if_else(wanted, listings["photo"], None).to_pylist()
+    hashes = pc.coalesce(
+        listings["photo_hash"], pa.array(photo_hashes(photos, Path()), pa.string())
+    )
+    return listings.set_column(listings.column_names.index("photo_hash"), "photo_hash", hashes)

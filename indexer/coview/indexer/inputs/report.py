@@ -1,0 +1,185 @@
+"""What the tables hold, what was left out and why, and which filters they can support."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from coview.core.catalogue.export import Export
+from coview.core.days import Clock, date_of
+from coview.indexer.inputs.calendar import Nights
+from coview.indexer.inputs.findings import Effect, TableReport
+from coview.indexer.inputs.interactions import Interactions
+from coview.indexer.inputs.listings import Listings
+from coview.indexer.inputs.reviews import Reviews
+
+# Each filter of a request, and the column that it needs.
+_FILTERS = {"guests": "capacity", "price": "price", "amenities": "amenities"}
+_ALWAYS_KNOWN = ("listing_id", "market", "active")
+_NAMES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Report:
+    listings: int
+    markets: int
+    delisted: int
+    # Listings that share a cluster with another, and those clusters.
+    twins: int
+    twin_clusters: int
+    # The share of the listings for which each column is known.
+    coverage: dict[str, float]
+    # The share of the listings that each filter can judge. The others fail it.
+    filters: dict[str, float]
+    calendar: dict[str, Any] | None
+    interaction_kinds: dict[str, int]
+    tables: list[TableReport]
+    warnings: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"tables": {table.name: _table_json(table) for table in self.tables}}
+
+    def lines(self) -> list[str]:
+        lines = [f"{_count(self.listings, 'listing')} in {_count(self.markets, 'market')}"]
+        if self.delisted:
+            lines[0] += f", {self.delisted:,} delisted"
+        if self.twins:
+            lines[0] += f"; {self.twins:,} are twins, in {_count(self.twin_clusters, 'cluster')}"
+        for table in self.tables:
+            lines += self._table_lines(table)
+        known = [f"{name} {_share(share)}" for name, share in self.coverage.items() if share]
+        lines.append(f"Known: {', '.join(known) or 'only ids and markets'}")
+        lines.append("Filters:")
+        for name, share in self.filters.items():
+            needs = _FILTERS.get(name, "a calendar or blocks")
+            able = f"yes, for {_share(share)} of listings" if share else f"no, for lack of {needs}"
+            lines.append(f"  {name:<10} {able}")
+        return lines + [f"Note: {warning}" for warning in self.warnings]
+
+    def _table_lines(self, table: TableReport) -> list[str]:
+        line = f"{table.name.capitalize()}: {table.kept:,} of {_count(table.rows, 'row')} kept"
+        if table.name == "calendar" and self.calendar:
+            line += "; {first_night} to {last_night}, {open_share:.0%} open".format(**self.calendar)
+        if table.name == "interactions" and self.interaction_kinds:
+            line += "; " + ", ".join(f"{n:,} {kind}" for kind, n in self.interaction_kinds.items())
+        lines = [line]
+        if table.repeated:
+            lines.append(f"  {table.repeated:,} repeated, and merged")
+        for finding in table.findings:
+            effect = (
+                "unreadable values"
+                if finding.effect == Effect.UNREADABLE
+                else f"skipped as {finding.effect}"
+            )
+            lines.append(f"  {finding.rows:,} {effect}, such as {finding.explain()}".rstrip())
+        if table.unused_columns:
+            lines.append(f"  Columns not used: {_some(table.unused_columns)}")
+        return lines
+
+
+def report_on(
+    export: Export,
+    listings: Listings,
+    nights: Nights | None,
+    blocks: TableReport | None,
+    log: Interactions | None,
+    reviews: Reviews | None,
+    clock: Clock,
+) -> Report:
+    table, count = export.listings, export.listings.num_rows
+    coverage = {
+        name: 1 - table[name].null_count / count
+        for name in table.column_names
+        if name not in _ALWAYS_KNOWN
+    }
+    coverage |= {
+        name: float(np.isfinite(v[:, 0]).mean()) for name, v in listings.embeddings.items()
+    }
+    sizes = {row["values"]: row["counts"] for row in pc.value_counts(table["market"]).to_pylist()}
+    dated = nights.listings_covered if nights else 0
+    if blocks:
+        dated += sum(size for market, size in sizes.items() if market not in export.calendar_ends)
+    clusters = np.bincount(export.founders)
+
+    warnings = [
+        f"{file} has no market column, so its market is {market!r}. Pass --market for another."
+        for market, file in listings.named_markets.items()
+    ]
+    if nights:
+        warnings += _run_out(nights, clock)
+    if 0 < dated < count:
+        warnings.append(
+            f"{_count(count - dated, 'listing')} with no calendar rows cannot be booked."
+        )
+    if not dated:
+        warnings.append("With no calendar or blocks, only undated requests can be answered.")
+    if coverage["price"] and not coverage["currency"]:
+        warnings.append("Prices have no currency, since a symbol sets none. Pass --currency.")
+    if dated and not coverage["timezone"]:
+        warnings.append("With no time zone, a day ends at UTC-12. Pass --timezone.")
+    parts = (listings.staged, nights, log, reviews)
+    tables = [part.report for part in parts if part]
+    if blocks:
+        tables.insert(2 if nights else 1, blocks)
+    return Report(
+        listings=count,
+        markets=len(sizes),
+        delisted=count - pc.sum(table["active"]).as_py(),
+        twins=int(clusters[clusters > 1].sum()),
+        twin_clusters=int((clusters > 1).sum()),
+        coverage=coverage,
+        filters={"dates": dated / count} | {name: coverage[of] for name, of in _FILTERS.items()},
+        calendar=_calendar_json(nights) if nights else None,
+        interaction_kinds=log.kind_counts if log else {},
+        tables=tables,
+        warnings=warnings,
+    )
+
+
+def _run_out(nights: Nights, clock: Clock) -> list[str]:
+    today = clock.local_day(None)[0]
+    over = [
+        (market, span) for market, span in sorted(nights.spans.items()) if span.end_day <= today
+    ]
+    warnings = [
+        f"The calendar of {market} has run out: its last night was {date_of(span.end_day - 1)}. "
+        f"To try it as it was, pass --today {date_of(span.first_day)}."
+        for market, span in over[:_NAMES_SHOWN]
+    ]
+    if len(over) > _NAMES_SHOWN:
+        warnings.append(f"So have the calendars of {len(over) - _NAMES_SHOWN:,} more markets.")
+    return warnings
+
+
+def _calendar_json(nights: Nights) -> dict[str, Any]:
+    span, bits = nights.calendar
+    return {
+        "first_night": date_of(span.first_day).isoformat(),
+        "last_night": date_of(span.end_day - 1).isoformat(),
+        "listings": nights.listings_covered,
+        "open_share": int(np.bitwise_count(bits).sum()) / max(nights.report.kept, 1),
+        "listings_with_dated_rules": int(np.count_nonzero(np.diff(nights.rules.starts))),
+    }
+
+
+def _table_json(table: TableReport) -> dict[str, Any]:
+    findings = [
+        vars(finding) | {"samples": [sample._asdict() for sample in finding.samples]}
+        for finding in table.findings
+    ]
+    return asdict(table) | {"kept": table.kept, "findings": findings}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _share(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

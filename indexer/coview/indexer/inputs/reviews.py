@@ -1,0 +1,42 @@
+"""Guests' reviews, cleaned and kept on disk."""
+
+from dataclasses import dataclass
+
+from coview.indexer.inputs import values
+from coview.indexer.inputs.findings import TableReport
+from coview.indexer.inputs.staging import Stager
+from coview.indexer.inputs.tables import Column, Table
+from coview.indexer.inputs.workspace import Connection, Workspace
+
+_REVIEWS = Table(
+    "reviews",
+    (
+        Column("listing_id", values.ID, required=True),
+        Column("date", values.DAY),
+        Column("text", values.TEXT, aliases=("comments",)),
+        Column("score", values.decimal(0, 100), aliases=("rating",)),
+    ),
+    "row, date, text, score::FLOAT AS score",
+)
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """`rows` is SQL for row (the listing's), date, text, score and position (file order)."""
+
+    workspace: Workspace
+    rows: str
+    report: TableReport
+
+    @property
+    def count(self) -> int:
+        return self.report.kept
+
+    def connect(self) -> Connection:
+        """A new connection with the view `reviews`."""
+        return self.workspace.connect().execute(f"CREATE VIEW reviews AS FROM {self.rows}")
+
+
+def read_reviews(stager: Stager) -> Reviews | None:
+    staged = stager.stage(_REVIEWS)
+    return Reviews(stager.workspace, staged.rows, staged.report) if staged else None

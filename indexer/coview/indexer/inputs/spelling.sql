@@ -1,0 +1,163 @@
+-- The ways in which people write values. Each macro gives NULL for text that it cannot read.
+
+CREATE MACRO trimmed(v) AS nullif(trim(
+    CASE WHEN v < ' ' OR v[-1] < ' ' THEN regexp_replace(v, '^\s+|\s+$', '', 'g') ELSE v END), '');
+
+CREATE MACRO is_placeholder(v) AS strlen(v) < 6
+    AND lower(v) IN ('null', 'none', 'nan', 'nat', 'n/a', '#n/a', 'na', '<na>', '\n', '-', '–', '—');
+
+-- Ids
+
+CREATE MACRO is_rounded(v) AS contains(v, '+') AND regexp_full_match(v, '\d([.,]\d+)?[eE]\+\d+');
+
+-- ="007" is how an export keeps a spreadsheet from reading an id as a number.
+CREATE MACRO read_id(v, max_bytes) AS CASE
+    WHEN strlen(v) > max_bytes OR is_rounded(v) THEN NULL
+    WHEN starts_with(v, '="') AND ends_with(v, '"') THEN nullif(v[3:-2], '')
+    ELSE v END;
+
+-- Flags
+
+CREATE MACRO read_flag(v, yes, no) AS CASE
+    WHEN v = 't' THEN true
+    WHEN v = 'f' THEN false
+    WHEN lower(v) IN ('true', '1', 't', 'yes', 'y', '1.0', 'wahr', 'vrai', 'verdadero', 'ja')
+        OR lower(v) IN yes THEN true
+    WHEN lower(v) IN ('false', '0', 'f', 'no', 'n', '0.0', 'falsch', 'faux', 'falso', 'nein')
+        OR lower(v) IN no THEN false END;
+
+-- Numbers
+
+-- For quantities that never reach a thousand, so that a comma can only be a decimal mark.
+CREATE MACRO read_decimal(v) AS CASE WHEN v IS NOT NULL THEN coalesce(
+    try_cast(v AS DOUBLE),
+    try_cast(regexp_replace(translate(v, ',−', '.-'), '^''|°$', '') AS DOUBLE)) END;
+
+CREATE MACRO read_whole(v) AS CASE
+    WHEN v IS NULL THEN NULL
+    WHEN try_cast(v AS BIGINT)::VARCHAR = v THEN v::BIGINT
+    WHEN regexp_full_match(v, '\+?(\d+|\d{1,3}([.,''’\pZ]\d{3})+)([.,]00?)?')
+        THEN try_cast(regexp_replace(v, '[.,]00?$|\D', '', 'g') AS BIGINT) END;
+
+-- "$1,250.00" and "1 250,00 kr" without their currency and spaces.
+CREATE MACRO amount(v) AS regexp_replace(
+    regexp_extract(
+        v,
+        '^(?:\pL{0,3}\p{Sc}|\pL{1,3}\.?)?\pZ*(\d[\d.,''’\pZ]*?)(?:[.,][-–]+)?'
+            || '\pZ*(?:\pL{0,2}\p{Sc}|\pL{2,3}\.?)?(?:\pZ*(?:/|per )\pZ*night)?$',
+        1),
+    '[''’\pZ]', '', 'g');
+
+CREATE MACRO mark_is_unclear(n) AS regexp_full_match(n, '[1-9]\d{0,2}[.,]\d{3}');
+
+-- The decimal mark that a number shows by its shape alone.
+CREATE MACRO mark_shown(n) AS CASE
+    WHEN regexp_full_match(n, '\d+') OR mark_is_unclear(n) THEN NULL
+    WHEN regexp_full_match(n, '(\d+|\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?') THEN 'point'
+    WHEN regexp_full_match(n, '(\d+|\d{1,3}(\.\d{3})+)(,\d+)?') THEN 'comma' END;
+
+CREATE MACRO read_amount(n, mark) AS
+    CASE CASE WHEN mark_is_unclear(n) THEN mark ELSE coalesce(mark_shown(n), 'none') END
+        WHEN 'point' THEN try_cast(replace(n, ',', '') AS DOUBLE)
+        WHEN 'comma' THEN try_cast(translate(n, ',.', '.') AS DOUBLE)
+        WHEN 'none' THEN try_cast(n AS DOUBLE) END;
+
+CREATE MACRO read_price(v, mark) AS CASE
+    WHEN v IS NULL THEN NULL
+    WHEN try_cast(v AS DOUBLE) IS NOT NULL AND NOT mark_is_unclear(v) THEN v::DOUBLE
+    ELSE [read_amount(n, mark) FOR n IN [amount(v)]][1] END;
+
+-- Dates and times
+
+-- "Thu, 1st July 2027 10:00" as "1 July 2027".
+CREATE MACRO day_words(v) AS trim(regexp_replace(
+    regexp_replace(
+        v,
+        '(?i)^(?:mon|tue|wed|thu|fri|sat|sun)\pL*|(\d)(?:st|nd|rd|th)\b|(sep)t\b|(?:[ T,]|\bat)+\d\d?:\d\d.*$',
+        '\1\2', 'g'),
+    '[-./,''\pZ]+', ' ', 'g'));
+
+CREATE MACRO day_first(w) AS CASE WHEN regexp_full_match(w, '\d\d? \d\d? (\d\d|\d{4})')
+    THEN try_strptime(w, ['%d %m %y', '%d %m %Y'])::DATE END;
+
+CREATE MACRO month_first(w) AS CASE WHEN regexp_full_match(w, '\d\d? \d\d? (\d\d|\d{4})')
+    THEN try_strptime(w, ['%m %d %y', '%m %d %Y'])::DATE END;
+
+CREATE MACRO order_is_unclear(w) AS day_first(w) <> month_first(w);
+
+CREATE MACRO order_shown(w) AS CASE
+    WHEN month_first(w) IS NULL AND day_first(w) IS NOT NULL THEN 'day-first'
+    WHEN day_first(w) IS NULL AND month_first(w) IS NOT NULL THEN 'month-first' END;
+
+CREATE MACRO read_day_words(w, date_order) AS CASE
+    WHEN regexp_full_match(w, '\d{4} \d\d? \d\d?|\d{8}')
+        THEN try_strptime(w, ['%Y %m %d', '%Y%m%d'])::DATE
+    -- A spreadsheet's count of days, between 1982 and 2119.
+    WHEN regexp_full_match(w, '[3-7]\d{4}( 0+)?') THEN DATE '1899-12-30' + w[:5]::INTEGER
+    WHEN regexp_matches(w, '\pL') THEN try_strptime(w, [
+        '%d %b %y', '%d %b %Y', '%d %B %Y', '%b %d %y', '%b %d %Y', '%B %d %Y', '%Y %b %d'])::DATE
+    WHEN date_order = 'day-first' THEN day_first(w)
+    WHEN date_order = 'month-first' THEN month_first(w)
+    WHEN order_is_unclear(w) THEN NULL
+    ELSE coalesce(day_first(w), month_first(w)) END;
+
+-- DuckDB's own cast would take 01/07/27 for a day of the year 1.
+CREATE MACRO starts_with_year(v) AS v LIKE '____-__-%';
+
+CREATE MACRO read_spelled_day(v, date_order) AS
+    [read_day_words(w, date_order) FOR w IN [day_words(v)]][1];
+
+-- The day as it is written, whatever time and offset follow it.
+CREATE MACRO read_day(v, date_order) AS CASE WHEN v IS NOT NULL THEN coalesce(
+    CASE WHEN starts_with_year(v) THEN try_cast(v AS DATE) END,
+    read_spelled_day(v, date_order)) END;
+
+-- Seconds, or milli-, micro- or nanoseconds, told apart by their size.
+CREATE MACRO read_epoch(n) AS CASE
+    WHEN n < 0 THEN NULL
+    WHEN n < 1e11 THEN (n * 1000000)::BIGINT
+    WHEN n < 1e14 THEN (n * 1000)::BIGINT
+    WHEN n < 1e17 THEN n::BIGINT
+    WHEN n < 9e18 THEN (n // 1000)::BIGINT END;
+
+CREATE MACRO clock_parts(v) AS regexp_extract(
+    upper(v), '(\d\d?)(:\d\d[\d:.,]*)\pZ*([AP]M)?\pZ*(?:GMT|UTC)?(.*)$',
+    ['hour', 'rest', 'half', 'zone']);
+
+CREATE MACRO iso_clock(c) AS CASE WHEN c.hour = '' THEN '' ELSE
+    ' ' || CASE c.half
+        WHEN 'AM' THEN c.hour::INTEGER % 12
+        WHEN 'PM' THEN c.hour::INTEGER % 12 + 12
+        ELSE c.hour::INTEGER END
+    || replace(c.rest, ',', '.')
+    || CASE WHEN regexp_matches(c.zone, '^[-+Z]|^$') THEN c.zone ELSE ' ' || c.zone END END;
+
+-- Microseconds since 1970. A time is UTC unless it is marked.
+CREATE MACRO read_moment(v, date_order) AS CASE WHEN v IS NOT NULL THEN coalesce(
+    CASE
+        WHEN starts_with_year(v) THEN epoch_us(try_cast(v AS TIMESTAMPTZ))
+        WHEN strlen(v) IN (8, 14, 15, 16) AND starts_with(v, '20') THEN epoch_us(try_strptime(
+            v, ['%Y%m%d', '%Y%m%d%H%M%S', '%Y%m%dT%H%M%S', '%Y%m%dT%H%M%SZ'])) END,
+    CASE WHEN NOT is_rounded(v) THEN read_epoch(try_cast(v AS DOUBLE)) END,
+    [
+        epoch_us(try_cast(read_spelled_day(v, date_order) || iso_clock(c) AS TIMESTAMPTZ))
+        FOR c IN [clock_parts(v)]
+    ][1]) END;
+
+-- Lists
+
+-- JSON, Python's ['a', 'b'], PostgreSQL's {a,"b c"}, or names with separators between them.
+CREATE MACRO read_names(v) AS CASE
+    WHEN starts_with(v, '[') THEN coalesce(
+        try(from_json(v, '["VARCHAR"]')), try_cast(v AS VARCHAR[]))
+    WHEN regexp_matches(v, '^\{\s*"[^"]*"\s*:') THEN NULL
+    WHEN NOT starts_with(v, '{') AND regexp_matches(v, '[;|\n]')
+        THEN string_split_regex(v, '[;|\n]')
+    ELSE [
+        regexp_replace(name, '^\s*"(.*)"$', '\1')
+        FOR name IN regexp_extract_all(trim(v, '{}'), '\s*"(?:[^"\\]|\\.)*"|[^,]+')
+    ] END;
+
+CREATE MACRO read_vector(v) AS coalesce(
+    try_cast(v AS FLOAT[]),
+    try_cast(string_split_regex(trim(v, '[]{}() '), '[\s,;]+') AS FLOAT[]));

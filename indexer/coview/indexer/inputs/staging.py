@@ -1,0 +1,199 @@
+"""Reads each file once into typed Parquet in the workspace, and accounts for every row."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import resources
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from coview.core.errors import InputError
+from coview.indexer.inputs.files import File, find_files, local_copy, not_in_encoding
+from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, TableReport
+from coview.indexer.inputs.layouts import MAX_COLUMNS, MAX_ROW_BYTES, Layout, find_layout
+from coview.indexer.inputs.query import Query
+from coview.indexer.inputs.settings import Source
+from coview.indexer.inputs.tables import Table
+from coview.indexer.inputs.values import DATE_ORDER, DECIMAL_MARK, Doubt
+from coview.indexer.inputs.workspace import Workspace, literal, literals
+
+Progress = Callable[[str], object]
+# A position is the file's number, then the record's in these low bits.
+RECORD_BITS = 40
+_BATCH_ROWS = 100_000
+# A table as it applies to one file, whose settings and headers may change it.
+Adapt = Callable[[Source, File, Layout], Table]
+
+
+class StagedFile(NamedTuple):
+    file: File
+    source: Source
+    layout: Layout
+    parquet: Path
+
+
+@dataclass
+class Staged:
+    report: TableReport
+    files: list[StagedFile] = field(default_factory=list)
+
+    @property
+    def every_row(self) -> str:
+        paths = literals(staged.parquet for staged in self.files)
+        return f"read_parquet({paths}, union_by_name = true, hive_partitioning = false)"
+
+    @property
+    def rows(self) -> str:
+        """SQL for the rows that were kept."""
+        return f"(SELECT * EXCLUDE (_faults, _kept, _shown) FROM {self.every_row} WHERE _kept)"
+
+    def locate(self, position: int) -> Sample:
+        number, record = divmod(position, 1 << RECORD_BITS)
+        return Sample(self.files[number].file.name, self.files[number].layout.row_of(record))
+
+
+class Stager:
+    def __init__(self, workspace: Workspace, sources: Sequence[Source], progress: Progress) -> None:
+        self.workspace, self.sources, self.progress = workspace, sources, progress
+        self.db = workspace.connect()
+        self.db.execute(resources.files(__package__).joinpath("spelling.sql").read_text("utf-8"))
+        # Files are streamed past the listings' ids. DuckDB cannot know a text file's length, and
+        # might otherwise hold the file in memory instead.
+        self.db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+
+    def know_listings(self, listing_ids: pa.Array | pa.ChunkedArray) -> None:
+        rows = np.arange(len(listing_ids), dtype=np.int32)
+        self.db.register("listing_ids", pa.table({"listing_id": listing_ids, "row": rows}))
+
+    def stage(self, table: Table, adapt: Adapt | None = None) -> Staged | None:
+        """The table from every source, or None if no source has it."""
+        staged = Staged(TableReport(table.name))
+        for source, file in self._files(table):
+            self.progress(f"Reading {table.name} from {file.name}")
+            parquet = self.workspace.new_file(".parquet")
+            mapping = source.columns.get(table.name, {})
+            with local_copy(file, source.encoding, self.workspace.folder) as path:
+                try:
+                    layout = find_layout(self.db, path, file.name, table.known_headers(mapping))
+                    if len(layout.cells) > MAX_COLUMNS:
+                        raise InputError(f"{file.name}: over {MAX_COLUMNS} columns. Remove some.")
+                    adapted = adapt(source, file, layout) if adapt else table
+                    self._stage_file(adapted, StagedFile(file, source, layout, parquet), staged)
+                except duckdb.OutOfMemoryException:
+                    raise
+                except duckdb.Error as error:
+                    raise InputError(_explain(error, file, source)) from None
+        staged.report.refuse_if_unsound()
+        return staged if staged.files else None
+
+    def collect(
+        self,
+        sql: str,
+        schema: pa.Schema,
+        finish: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
+    ) -> pa.Table:
+        """A query's result, mapped from a file so that the system can page it out."""
+        path = self.workspace.new_file()
+        with pa.ipc.new_stream(str(path), schema) as writer:
+            for batch in self.db.sql(sql).to_arrow_reader(_BATCH_ROWS):
+                writer.write_batch(finish(batch).rename_columns(schema.names).cast(schema))
+        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+
+    def _files(self, table: Table) -> Iterator[tuple[Source, File]]:
+        seen = set()
+        for source in self.sources:
+            for pattern in getattr(source, table.name):
+                for file in find_files(pattern):
+                    # Overlapping globs must not count a log twice.
+                    if (
+                        key := (
+                            file.system.unstrip_protocol(file.path),
+                            source.market if table.name == "listings" else None,
+                        )
+                    ) not in seen:
+                        seen.add(key)
+                        yield source, file
+
+    def _stage_file(self, table: Table, target: StagedFile, staged: Staged) -> None:
+        file, source, layout, _ = target
+        cells = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
+        mark = source.decimal_mark or layout.decimal_mark
+        query = Query(table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark})
+        while True:
+            rows, findings = self._run(query, target, len(staged.files))
+            if not findings or findings[0].effect != Effect.UNCLEAR:
+                break
+            # Rare, so the file is read again rather than surveyed beforehand every time.
+            doubt = DATE_ORDER if findings[0].problem == DATE_ORDER.problem else DECIMAL_MARK
+            answer = self._settle(query, doubt, findings[0])
+            query = replace(query, settled={**query.settled, doubt.setting: answer})
+        if findings and findings[0].effect == Effect.REFUSED:
+            raise InputError(findings[0].explain())
+
+        report = staged.report
+        staged.files.append(target)
+        report.files.append(file.name)
+        report.rows += rows
+        for finding in findings:
+            report.add(finding)
+        unused = [
+            cell.header for cell in layout.cells if cell.header and cell not in cells.values()
+        ]
+        report.unused_columns = list(dict.fromkeys(report.unused_columns + unused))
+
+    def _run(self, query: Query, target: StagedFile, number: int) -> tuple[int, list[Finding]]:
+        """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
+        parquet = literal(target.parquet)
+        ((rows,),) = self.db.execute(f"""
+            COPY ({query.rows(number << RECORD_BITS)}) TO {parquet}
+            (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB', WRITE_BLOOM_FILTER false)
+        """).fetchall()
+        groups = self.db.execute(f"""
+            SELECT _faults, count(*), min_by((position, _shown), position, {SAMPLES})
+            FROM read_parquet({parquet}, hive_partitioning = false)
+            WHERE _faults > 0 GROUP BY _faults
+        """).fetchall()
+        findings = []
+        for bit, check in enumerate(query.checks):
+            failed = [group for group in groups if bit in query.counted(group[0])]
+            count = sum(group[1] for group in failed)
+            if check.effect == Effect.EMPTY:
+                rows -= count
+            elif count:
+                finding = Finding(check.effect, check.column, check.problem, check.remedy, count)
+                for position, shown in sorted(row for group in failed for row in group[2])[
+                    :SAMPLES
+                ]:
+                    row = target.layout.row_of(position % (1 << RECORD_BITS))
+                    cell = query.cells.get(check.column or "")
+                    value = dict(zip(query.cells, shown, strict=True)).get(check.column or "")
+                    header = cell.header if cell else check.column
+                    finding.samples.append(Sample(target.file.name, row, header, value))
+                findings.append(finding)
+        return rows, findings
+
+    def _settle(self, query: Query, doubt: Doubt, unclear: Finding) -> str:
+        """What the file's clear values show, if they agree. The doubtful columns speak first."""
+        shown = self.db.execute(query.evidence(doubt)).fetchall()[0]
+        if doubt is DATE_ORDER:
+            shown = ([answer for column in shown for answer in column],)
+        for column in shown:
+            answers = set(column) - {None}
+            if len(answers) == 1:
+                return str(answers.pop())
+            if answers:
+                break
+        raise InputError(unclear.explain())
+
+
+def _explain(error: duckdb.Error, file: File, source: Source) -> str:
+    text = str(error)
+    if re.search("(?i)invalid unicode|utf-?8", text.partition("Possible")[0]):
+        return not_in_encoding(file.name, source.encoding)
+    if "line size" in text:
+        return f"{file.name}: a row is over {MAX_ROW_BYTES >> 20} MB. Look for an unclosed quote."
+    return f"{file.name}: cannot be read. Export it again. {text.splitlines()[0][:300]}"

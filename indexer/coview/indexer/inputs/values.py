@@ -1,0 +1,172 @@
+"""The kinds of value that columns hold, each with the SQL that reads it.
+
+In the SQL, `$v` is the cell, and `$order` and `$mark` are the file's date order and decimal mark.
+The macros are in spelling.sql.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import available_timezones
+
+from coview.core.catalogue.listing import MAX_ID_BYTES
+from coview.indexer.inputs.workspace import literals
+
+MAX_AMENITIES = 1000
+MAX_EMBEDDING_WIDTH = 8192
+_INTEGER = "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER"
+_NUMBER = f"{_INTEGER}|FLOAT|DOUBLE|DECIMAL.*[)]"
+
+
+class Doubt(NamedTuple):
+    """A way of writing that one value may leave open, and that others in its file can settle."""
+
+    setting: str
+    problem: str
+    remedy: str
+    unclear: str  # SQL: this value needs the setting.
+
+
+@dataclass(frozen=True)
+class Value:
+    type: str
+    # For messages. With None, what cannot be read is no fault.
+    expected: str | None
+    from_text: str
+    # For Parquet, by a pattern of the column's type. Other types are read as their text.
+    from_typed: Mapping[str, str] = field(default_factory=dict)
+    # Of the value read, as `$v`.
+    valid: str | None = None
+    doubt: Doubt | None = None
+    # SQL for what this value shows of each doubtful setting.
+    shows: Mapping[str, str] = field(default_factory=dict)
+
+    def typed_reader(self, stored: str) -> str | None:
+        return next(
+            (sql for kind, sql in self.from_typed.items() if re.fullmatch(kind, stored)), None
+        )
+
+
+DATE_ORDER = Doubt(
+    "date_order",
+    "could be day first or month first, and the file's other dates do not settle it",
+    "Pass --date-order day-first or --date-order month-first (date_order in coview.toml).",
+    "order_is_unclear(day_words($v))",
+)
+DECIMAL_MARK = Doubt(
+    "decimal_mark",
+    "could have decimals or thousands, and the file's other numbers do not settle it",
+    "Pass --decimal-mark point or --decimal-mark comma (decimal_mark in coview.toml).",
+    "mark_is_unclear(amount($v))",
+)
+_SHOWS_ORDER = {"date_order": "order_shown(day_words($v))"}
+
+TEXT = Value("VARCHAR", None, "$v")
+LABEL = Value(
+    "VARCHAR",
+    f"a name of at most {MAX_ID_BYTES} bytes",
+    "nfc_normalize($v)",
+    valid=f"strlen($v) <= {MAX_ID_BYTES}",
+)
+ID = Value(
+    "VARCHAR",
+    f"an id of at most {MAX_ID_BYTES} bytes",
+    f"read_id($v, {MAX_ID_BYTES})",
+    {
+        _INTEGER: "$v",
+        # A column of whole numbers with a gap in it is often saved as floats.
+        "DOUBLE": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 53 THEN $v::BIGINT END",
+        "FLOAT": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 24 THEN $v::BIGINT END",
+    },
+)
+DAY = Value(
+    "DATE",
+    "a date like 2027-07-04",
+    "read_day($v, $order)",
+    {"DATE|TIMESTAMP.*": "$v"},
+    valid="$v BETWEEN DATE '1900-01-01' AND DATE '9999-12-31'",
+    doubt=DATE_ORDER,
+    shows=_SHOWS_ORDER,
+)
+MOMENT = Value(
+    "BIGINT",
+    "a time like 2027-07-04T15:30:00Z, or seconds since 1970",
+    "read_moment($v, $order)",
+    {"DATE|TIMESTAMP.*": "epoch_us($v)", "U?BIGINT|DOUBLE": "read_epoch($v)"},
+    valid="$v BETWEEN 0 AND epoch_us(DATE '2200-01-01')",
+    doubt=DATE_ORDER,
+    shows=_SHOWS_ORDER,
+)
+PRICE = Value(
+    "DOUBLE",
+    "a price like 120.50",
+    "read_price($v, $mark)",
+    {_NUMBER: "$v"},
+    valid="$v BETWEEN 0 AND 1e12",
+    doubt=DECIMAL_MARK,
+    shows={"decimal_mark": "mark_shown(amount($v))"},
+)
+CURRENCY = Value(
+    "VARCHAR", "a currency code like EUR", "upper($v)", valid="regexp_full_match($v, '[A-Z]{3}')"
+)
+NAMES = Value(
+    "VARCHAR[]",
+    f"a list of at most {MAX_AMENITIES} names",
+    "read_names($v)",
+    {r".*\[\d*\]": "$v"},
+    valid=f"len($v) <= {MAX_AMENITIES}",
+)
+VECTOR = Value(
+    "FLOAT[]",
+    f"a list of at most {MAX_EMBEDDING_WIDTH} numbers",
+    "read_vector($v)",
+    {r".*\[\d*\]": "$v"},
+    valid=f"len($v) BETWEEN 1 AND {MAX_EMBEDDING_WIDTH}",
+)
+
+
+def flag(yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> Value:
+    """True or false in the usual spellings, and in a column's own words."""
+    words = f"{literals(yes)}::VARCHAR[], {literals(no)}::VARCHAR[]"
+    return Value("BOOLEAN", "true or false", f"read_flag($v, {words})", {"BOOLEAN": "$v"})
+
+
+def whole(least: int, most: int) -> Value:
+    return Value(
+        "INTEGER" if most < 2**31 else "BIGINT",
+        f"a whole number from {least} to {most:,}",
+        "read_whole($v)",
+        {_INTEGER: "$v"},
+        valid=f"$v BETWEEN {least} AND {most}",
+    )
+
+
+def decimal(least: int, most: int, from_text: str = "read_decimal($v)") -> Value:
+    return Value(
+        "DOUBLE",
+        f"a number from {least} to {most}",
+        from_text,
+        {_NUMBER: "$v"},
+        valid=f"$v BETWEEN {least} AND {most}",
+        shows={
+            "decimal_mark": "CASE WHEN $v LIKE '%,%' THEN 'comma' WHEN $v LIKE '%.%' THEN 'point' END"
+        },
+    )
+
+
+def choice(expected: str | None, meanings: Mapping[str, object], key: str = "lower($v)") -> Value:
+    """One of some words, as what it means. An enum makes the look-up a single hash."""
+    words = literals(meanings)[1:-1]
+    place = f"enum_code(try_cast({key} AS ENUM({words})))"
+    return Value("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
+
+
+@cache
+def zone() -> Value:
+    zones = {name.lower(): name for name in available_timezones()}
+    return choice("an IANA time zone like Europe/Lisbon", zones)
+
+
+NIGHTS = whole(0, 2**31 - 1)

@@ -1,0 +1,20 @@
+"""Read the same inputs as build, and report on them."""
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, progress, say
+from coview.indexer.inputs.settings import InputSettings
+
+
+class Options(CommandOptions, InputSettings):
+    store: str | None = None
+    """Not used: accepted so that a build's flags can be checked as they are."""
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.indexer.inputs.read import read_inputs
+
+    with read_inputs(options, progress) as inputs:
+        if as_json:
+            print_json(inputs.report.as_json())
+        else:
+            say("\n".join(inputs.report.lines()))
