@@ -1,14 +1,18 @@
 # Needs only Python 3.11+, make and git. Everything else is installed under this folder.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PROTOS ?= $(wildcard protos/coview/v1/*.proto)
 PROTO_OUT ?= protos
 
-.PHONY: demo test lint protos protos-current lock benchmarks-env
+.PHONY: demo demo-cluster test lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
+
+demo-cluster: .venv/product
+	$(INSTALL) --constraint requirements.lock --editable ".[cluster]"
+	$(BIN)/coview demo --cluster
 
 test: lint protos-current
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -26,7 +26,7 @@ def homes(count, market="Lisbon", prefix="", **fields):
 
 
 def export_of(listings, blocks=(), **fields):
-    """`blocks` are (listing_id, block_id, check_in, check_out[, other columns]); None is no table."""
+    """`blocks` are (listing_id, block_id, check_in, check_out[, other columns]), or None."""
     listings = sorted(listings, key=lambda x: (x.market, x.price or np.inf, x.listing_id))
     table = listings_table(listings)
     if blocks is not None:

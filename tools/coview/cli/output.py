@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -22,8 +24,17 @@ def progress(text: str) -> None:
     Console(stderr=True).print(Text(_CONTROL.sub(" ", text), style="dim"), soft_wrap=True)
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str, allow_nan=False), flush=True)
+def print_json(value: Any, indent: int | None = 2) -> None:
+    print(json.dumps(value, indent=indent, default=str, allow_nan=False), flush=True)
+
+
+def print_message(message: Message) -> None:
+    """In protobuf's JSON form, with the field names of the .proto files and no field left out."""
+    print_json(
+        MessageToDict(
+            message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+    )
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,7 @@
 """Joining an export to a snapshot by listing id, into flat arrays that workers can share."""
 
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -64,7 +65,7 @@ def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> 
     snapshot_rows[export_rows[export_rows != MISSING]] = np.flatnonzero(export_rows != MISSING)
 
     starts = market_starts(listings).tolist()
-    spans = zip(starts, starts[1:], strict=False)
+    spans = pairwise(starts)
     profiles = [_profile(export, first, stop, horizon) for first, stop in spans]
     rows, words = (starts[-1] for starts in _starts(profiles))
     flat = empty_arrays(rows, words, line_bytes(snapshot.vectors.shape[1]), horizon.nights)

@@ -1,0 +1,84 @@
+"""Filtered top 100 and the whole strip, beside Faiss, on one thread.
+
+Faiss has a flat index for each market and is handed each trip's bitmap ready made. coview's times
+include working out that bitmap from the calendar, the party and the price.
+"""
+
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from benchmarks.support.reference import open_reference, reference_store, requests_for
+from benchmarks.support.report import median_times, report
+from coview.core.index.filters import eligible
+from coview.core.index.scan import nearest
+from coview.core.kernels.compile import Direct
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
+
+TOP = 100
+
+
+class Case(NamedTuple):
+    request: object
+    columns: object
+    filters: object
+    query: np.ndarray
+    flat: object
+    parameters: object
+    bitmap: np.ndarray
+
+
+def cases_for(index, recommender, size, count):
+    flats, cases = {}, []
+    for request in requests_for(index, size, count):
+        plan = recommender.plan(index, request, None)
+        market, first = plan.market, plan.market.profile.first
+        if market.name not in flats:
+            flats[market.name] = faiss.IndexFlatIP(32)
+            flats[market.name].add(index.snapshot.vectors[first : first + size].astype(np.float32))
+        bitmap = eligible(market.columns, plan.filters).view(np.uint8)
+        parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
+        query = index.snapshot.vectors[first + plan.ask.anchor].astype(np.float32)
+        flat = flats[market.name]
+        cases.append(Case(request, market.columns, plan.filters, query, flat, parameters, bitmap))
+    return cases
+
+
+def main():
+    faiss.omp_set_num_threads(1)
+    index, recommender = open_reference(reference_store()), Recommender(StripSettings())
+    search = Direct(nearest)
+    calls = {
+        "faiss": lambda case: case.flat.search(case.query[None], TOP, params=case.parameters),
+        "search": lambda case: search.call(case.columns, case.filters, case.query, TOP),
+        "strip": lambda case: recommender.strip(index, case.request),
+    }
+    rows = []
+    for size, count in (15_000, 3000), (380_000, 210):
+        cases = cases_for(index, recommender, size, count)
+        shared = [
+            len(np.intersect1d(calls["faiss"](case)[1], calls["search"](case).rows))
+            for case in cases
+        ]
+        share = np.mean([calls["strip"](case).eligible_count for case in cases]) / size
+        times = median_times(calls, cases)
+        rows.append(
+            [
+                f"{size:,}",
+                f"{share:.1%}",
+                f"{times['faiss']:.0f} µs",
+                *(
+                    f"{times[name]:.1f} µs, {times['faiss'] / times[name]:.1f}x"
+                    for name in ("search", "strip")
+                ),
+                f"{np.mean(shared) / TOP:.1%}",
+            ]
+        )
+    headers = ["Market", "Eligible", "Faiss", "coview top 100", "Whole strip", "Same top 100"]
+    report(f"Median time, {len(index):,} made-up listings resident", headers, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Timing and printing, the same in every benchmark."""
+
+import gc
+import statistics
+import time
+
+from coview.cli.output import print_table
+
+
+def median_times(calls, cases, rounds=3):
+    """The median microseconds of each named call over the cases.
+
+    The calls take turns, round by round, so that a slow spell of the machine falls on them all.
+    """
+    times = {name: [] for name in calls}
+    gc.collect()
+    gc.freeze()
+    for _ in range(rounds):
+        for name, call in calls.items():
+            for case in cases:
+                start = time.perf_counter_ns()
+                call(case)
+                times[name].append(time.perf_counter_ns() - start)
+    return {name: statistics.median(taken) / 1000 for name, taken in times.items()}
+
+
+def report(title, headers, rows):
+    print(f"\n{title}")
+    print_table(headers, rows)

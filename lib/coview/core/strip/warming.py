@@ -1,0 +1,46 @@
+"""Running every kernel that serving needs before a request or an event has to wait for it."""
+
+from functools import cache
+
+import numpy as np
+
+from coview.core.catalogue.export import Export, StayRules
+from coview.core.catalogue.listing import Listing, listings_table
+from coview.core.days import Clock, date_of
+from coview.core.index.index import Index
+from coview.core.index.stays import find_soonest
+from coview.core.model.placement import place
+from coview.core.model.snapshot import Coviews, Snapshot
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
+from coview.core.strip.slots import read_slots
+from coview.v1.similar_pb2 import GetSimilarListingsRequest
+
+_OPENED_MARKETS = 3000
+
+
+def warm(index: Index) -> None:
+    _compile()
+    place(index.snapshot, index.export.listings.slice(0, 1))
+    for name in index.market_names()[:_OPENED_MARKETS]:
+        index.market(name).today()
+
+
+@cache
+def _compile() -> None:
+    """On an index of its own, since it must write, and real data may refuse any given trip."""
+    first, second = (Listing(name, "here", 0.0, 0.0, capacity=2, amenities=["tv"]) for name in "ab")
+    listings = listings_table([first])
+    export = Export(listings, np.zeros(1, np.int32), None, StayRules.none(1), None)
+    vectors, zeros = np.eye(1, 32, dtype=np.float16), np.zeros(1, np.int32)
+    snapshot = Snapshot(listings, vectors, zeros.astype(np.float32), zeros, Coviews.none(1))
+    index = Index.of(export, snapshot, Clock(date_of(1)))
+    index.set_listings([second])
+    index.set_offered("b", True)
+    index.set_calendar("b", 1 << 9, np.zeros((0, 3), np.int32))
+    find_soonest(index.market("here").columns, 0, 2, 1)
+
+    trip = {"check_in": "1970-01-03", "check_out": "1970-01-04", "amenities": ["tv"]}
+    request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["b"])  # type: ignore[arg-type]
+    strip = Recommender(StripSettings()).strip(index, request)
+    read_slots([strip.slots], [strip.shown])

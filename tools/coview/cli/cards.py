@@ -1,0 +1,74 @@
+"""A strip as a person would read it."""
+
+import math
+from collections.abc import Callable
+
+from coview.cli.output import print_table, say
+from coview.core.catalogue.listing import Listing
+from coview.v1.similar_pb2 import SOURCE_GUESS, GetSimilarListingsResponse, UsedTrip
+
+
+def print_strip(
+    anchor: Listing, response: GetSimilarListingsResponse, find: Callable[[str], Listing]
+) -> None:
+    facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", _price(anchor)]
+    say(f"Instead of {anchor.listing_id} in {anchor.market}: {_name(anchor) or 'no name'}")
+    if any(facts):
+        say("  " + ", ".join(str(fact) for fact in facts if fact))
+    say(f"Trip: {_trip(response.trip)}. Listings that pass: {response.eligible_count:,}.")
+
+    cards = []
+    for place, slot in enumerate(response.listings, 1):
+        home = find(slot.listing_id)
+        cards.append(
+            {
+                "#": place,
+                "Listing": home.listing_id,
+                "Name": _name(home),
+                "Sleeps": home.capacity,
+                "Price": _price(home),
+                "Away": _distance(anchor, home),
+                "Why": f"{slot.reason} (explore)" if slot.explore else slot.reason,
+            }
+        )
+    if cards:
+        headers = [header for header in cards[0] if any(card[header] for card in cards)]
+        say()
+        print_table(headers, ([card[header] for header in headers] for card in cards))
+    if response.shortfall:
+        say(f"\n{response.shortfall}")
+
+
+def _name(listing: Listing) -> str:
+    name = " ".join((listing.name or "").split())
+    return name if len(name) <= 60 else f"{name[:59]}…"
+
+
+def _price(listing: Listing) -> str | None:
+    if listing.price is None:
+        return None
+    return f"{listing.price:,.2f}".removesuffix(".00") + f" {listing.currency or ''}".rstrip()
+
+
+def _distance(one: Listing, other: Listing) -> str | None:
+    if one.latitude is None or one.longitude is None:
+        return None
+    if other.latitude is None or other.longitude is None:
+        return None
+    east = ((other.longitude - one.longitude + 180) % 360 - 180) * math.cos(
+        math.radians(one.latitude)
+    )
+    return f"{111.195 * math.hypot(other.latitude - one.latitude, east):.1f} km"
+
+
+def _trip(trip: UsedTrip) -> str:
+    parts = [f"{trip.check_in} to {trip.check_out}" if trip.check_in else "no dates"]
+    if trip.guests and trip.guests_source != SOURCE_GUESS:
+        parts.append(f"{trip.guests} guest{'s' * (trip.guests > 1)}")
+    if trip.price_source and trip.price_source != SOURCE_GUESS:
+        bounds = [
+            trip.min_price and f"from {trip.min_price}",
+            trip.max_price and f"up to {trip.max_price}",
+        ]
+        parts.append(" ".join(filter(None, [*bounds, trip.currency])))
+    return ", ".join([*parts, *trip.amenities])

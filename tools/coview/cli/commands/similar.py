@@ -1,0 +1,28 @@
+"""Show one strip, with no server.
+
+With --json it prints the response of GetSimilarListings.
+"""
+
+from coview.cli.cards import print_strip
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_message
+from coview.cli.request import RequestOptions
+from coview.core.strip.settings import StripSettings
+from coview.stores.ledger.settings import CurrentSettings
+
+
+class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
+    positional = ("anchor_id",)
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.core.strip.recommender import Recommender
+    from coview.stores.ledger.current import open_current
+
+    index = open_current(options)
+    strip = Recommender(options).strip(index, options.request())
+    strip.response.region = options.region
+    if as_json:
+        print_message(strip.response)
+    else:
+        print_strip(index.listing(strip.plan.anchor_id), strip.response, index.listing)
