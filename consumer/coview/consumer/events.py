@@ -62,7 +62,7 @@ def follow_events(settings: ConsumerSettings, stop: threading.Event) -> None:
 
 
 class Reader:
-    """One connection's worth of reading. After a fault, a new one starts from the stored offsets."""
+    """Reads until a fault. A new one then starts from the stored offsets."""
 
     def __init__(
         self, settings: ConsumerSettings, ledger: RedisLedger, publisher: Publisher, member: str
@@ -130,7 +130,7 @@ class Reader:
         _log.info("Following partitions %s of %s.", list(numbers), self._topic)
 
     def _ends(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
-        """An idle topic answers this, and a dead broker does not. Polling cannot tell them apart."""
+        """An idle topic answers this and a dead broker does not, whereas both poll empty."""
         try:
             ends: dict[TopicPartition, int] = self._probe.end_offsets(partitions, _ASK_MS)
         except (KafkaError, KeyError) as error:

@@ -43,7 +43,8 @@ class Page(NamedTuple):
 
 
 class Memory(NamedTuple):
-    visitor_id: str
+    # From `erasures.visitor_key`. Empty keeps the session's last one.
+    visitor_key: str
     memory: bytes
 
 
@@ -103,7 +104,7 @@ class Ledger(ABC):
         """Store sessions' memories, by session id, until their time limit."""
 
     @abstractmethod
-    def erase(self, visitor_id: str) -> int:
+    def erase(self, visitor_key: str) -> int:
         """Delete the memories of a visitor's sessions, and count them."""
 
     @abstractmethod

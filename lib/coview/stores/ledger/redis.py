@@ -109,8 +109,8 @@ class RedisLedger(Ledger):
             values = (value for memory in memories.values() for value in memory)
             self._run("remember", sessions, self._session_milliseconds, *values)
 
-    def erase(self, visitor_id: str) -> int:
-        return int(self._run("erase", (), visitor_id))
+    def erase(self, visitor_key: str) -> int:
+        return int(self._run("erase", (), visitor_key))
 
     def close(self) -> None:
         while self._idle:

@@ -110,8 +110,8 @@ class SqliteLedger(Ledger):
     def remember(self, memories: dict[str, Memory]) -> None:
         self.sessions.remember(memories)
 
-    def erase(self, visitor_id: str) -> int:
-        return self.sessions.erase(visitor_id)
+    def erase(self, visitor_key: str) -> int:
+        return self.sessions.erase(visitor_key)
 
     def close(self) -> None:
         with self._writing, self._reading:

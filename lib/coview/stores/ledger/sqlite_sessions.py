@@ -12,7 +12,7 @@ from coview.stores.ledger.ledger import FORMAT, Memory
 # A replaced row goes to the end, so rows are in order of expiry and writes touch few pages.
 _SCHEMA = """
     CREATE TABLE sessions (
-        session_id TEXT NOT NULL UNIQUE, visitor_id TEXT NOT NULL,
+        session_id TEXT NOT NULL UNIQUE, visitor_key TEXT NOT NULL,
         expires_at REAL NOT NULL, memory BLOB NOT NULL
     )
 """
@@ -20,7 +20,7 @@ _RECALL = "SELECT memory FROM sessions WHERE session_id = ? AND expires_at > ?"
 # A session keeps its visitor through requests that name none, so that erasure finds it.
 _REMEMBER = """
     REPLACE INTO sessions
-    SELECT column1, coalesce(nullif(column2, ''), old.visitor_id, ''), ?, column3
+    SELECT column1, coalesce(nullif(column2, ''), old.visitor_key, ''), ?, column3
     FROM (VALUES {rows}) LEFT JOIN sessions AS old ON old.session_id = column1
 """
 _FORGET = """
@@ -58,10 +58,10 @@ class SqliteSessions:
             # Forgetting outpaces remembering, and goes on in steps when nothing is remembered.
             database.execute(_FORGET, (2 * len(rows) or 10_000, now))
 
-    def erase(self, visitor_id: str) -> int:
+    def erase(self, visitor_key: str) -> int:
         with self._writing, reaching_sqlite(self._path):
             deleted = self._writer.execute(
-                "DELETE FROM sessions WHERE visitor_id = ? AND visitor_id != ''", [visitor_id]
+                "DELETE FROM sessions WHERE visitor_key = ? AND visitor_key != ''", [visitor_key]
             )
             # Until then the old pages are still in the write-ahead log.
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -4,6 +4,7 @@ import logging
 import threading
 
 from coview.core.errors import CoviewError
+from coview.stores.erasures import visitor_key
 from coview.stores.ledger.ledger import Ledger, Memory
 
 _log = logging.getLogger(__name__)
@@ -25,11 +26,12 @@ class Memories:
         self._thread.start()
 
     def remember(self, session_id: str, visitor_id: str, memory: bytes) -> None:
+        key = visitor_key(visitor_id)
         with self._changing:
             if earlier := self.waiting.get(session_id):
-                self.waiting[session_id] = Memory(visitor_id or earlier.visitor_id, memory)
+                self.waiting[session_id] = Memory(key or earlier.visitor_key, memory)
             elif len(self.waiting) < _MAX_WAITING:
-                self.waiting[session_id] = Memory(visitor_id, memory)
+                self.waiting[session_id] = Memory(key, memory)
         if not self._wanted.is_set():
             self._wanted.set()
 

@@ -122,10 +122,10 @@ class Replica:
             if superseded[place] or (follower and follower.live.baseline.outranks(entry))
         ]
 
-    def erase(self, visitor_id: str) -> int:
-        """Forget a visitor's sessions, and count them."""
+    def erase(self, visitor_key: str) -> int:
+        """Forget a visitor's sessions, and count them. The key is from `erasures.visitor_key`."""
         self._memories.store()
-        return self._ledger.erase(visitor_id)
+        return self._ledger.erase(visitor_key)
 
     def status(self) -> Status:
         status = Status(None, self._upkeep.refusal)

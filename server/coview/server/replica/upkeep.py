@@ -57,6 +57,7 @@ class Upkeep:
         self._release = self._wanted()
         self._spare = self._prepare(self._release)
         self._follow()
+        self._next_poll = time.monotonic() + self._settings.release_poll_seconds
         self._thread.start()
 
     def stop(self) -> None:

@@ -1,0 +1,98 @@
+import json
+from datetime import date
+
+import pytest
+from google.protobuf.json_format import MessageToJson
+
+from coview.core.catalogue.listing import LISTINGS, Listing
+from coview.core.errors import InputError
+from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events, listing_of, parse_event
+from coview.v1 import inventory_pb2
+from tests.support.events import book, cancel, create, event, nights
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (book(" ", "A", 1, 2), "listing_id is required"),
+        (book("x" * 257, "A", 1, 2), "at most 256 bytes"),
+        (book("a\0b", "A", 1, 2), "null"),
+        (book(1, "A", 1, 2, revision=None), "revision or occurred_at"),
+        (event(1), "one of block"),
+        (book(1, "", 1, 2), "block_id is required"),
+        (book(1, "A", 2, 2), "after check_in"),
+        (book(1, "A", 1, 2, kind="party"), "booking, hold or host"),
+        (event(1, block={"block_id": "A"}), "check_in must be a date"),
+        (event(1, nights={"check_in": "04/07/2027"}), "check_in must be a date"),
+        (nights(1, 1, 2, minimum_nights=-1), "negative"),
+        (create(1, market=""), "market is required"),
+        (event(1, listing={"listing_id": "2", "market": "Lisbon"}), "differs"),
+        (create(1, price="$12"), "decimal"),
+        (create(1, price="-1"), "decimal"),
+        (create(1, price="9" * 400), "decimal"),
+        (create(1, currency="euro"), "code like EUR"),
+        (create(1, latitude=1.0), "both"),
+        (create(1, latitude=float("nan"), longitude=1.0), "within"),
+        (create(1, bedrooms=float("inf")), "bedrooms"),
+        (create(1, timezone="../UTC"), "timezone"),
+        (create(1, host_since="spring"), "host_since"),
+        (create(1, amenities=["x"] * 1001), "amenities"),
+        (create(1, description="x" * 300_000), "at most 256,000 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_malformed_event_is_refused_by_name(bad, message):
+    with pytest.raises(InputError, match=message):
+        clean_event(bad)
+
+
+def test_too_many_events_are_refused():
+    with pytest.raises(InputError, match="at most 10,000 events"):
+        clean_events([cancel(1, "A")] * (MAX_EVENTS + 1))
+
+
+def test_a_listing_has_the_columns_of_the_table_and_is_cleaned_like_a_row():
+    assert [field.name for field in inventory_pb2.Listing.DESCRIPTOR.fields] == LISTINGS.names
+    created = create(
+        " 007 ",
+        " Zürich",
+        price="0.00",
+        currency="chf",
+        bedrooms=0,
+        maximum_nights=0,
+        host_id=" ",
+        host_since="2020-02-29",
+        amenities=["Wireless Internet", "WiFi", "Sauna room", " "],
+    )
+    clean_event(created)
+    assert listing_of(created, {"sauna room": "sauna"}) == Listing(
+        "007",
+        "Zürich",
+        currency="CHF",
+        bedrooms=0,
+        host_since=date(2020, 2, 29),
+        amenities=["sauna", "wifi"],
+    )
+
+
+@pytest.mark.parametrize("listing_id", ["9007199254740993", '"' + "x" * 122])
+def test_protobuf_and_json_are_told_apart(listing_id):
+    # The second id makes the protobuf begin with a line feed, a brace and a quote.
+    sent = book(listing_id, "A", 1, 2, revision=2**62)
+    snake_case = MessageToJson(sent, preserving_proto_field_name=True)
+    for message in (
+        sent.SerializeToString(),
+        MessageToJson(sent).encode(),
+        b"\n" + json.dumps(json.loads(snake_case)).encode(),
+    ):
+        assert parse_event(message) == sent
+
+
+@pytest.mark.parametrize(
+    "message",
+    [b"\xff\xff", b'{"listing_id": ', b'{"listing": ' + b"[" * 99_999, b'{"canceled": 1}'],
+    ids=["binary", "cut short", "deep", "unknown field"],
+)
+def test_an_unreadable_message_is_an_input_error(message):
+    with pytest.raises(InputError, match="not an Event"):
+        parse_event(message)

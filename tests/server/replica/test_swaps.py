@@ -1,0 +1,150 @@
+import gc
+import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from coview.core.days import Clock, day_of
+from coview.core.errors import UnavailableError
+from coview.core.index.index import Index
+from coview.stores.ledger.current import open_current
+from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
+from tests.support.events import book, calendar_of, cancel, create, nights
+from tests.support.region import RECOMMENDER, eventually, offered, swapped
+
+LATER = timedelta(hours=2)
+
+
+def test_fifty_swaps_under_load(machine):
+    export = export_of(homes(80))
+    store = machine.publish(export)
+    snapshots = {
+        store.snapshots.write(snapshot.to_bundle()): snapshot
+        for snapshot in (snapshot_of(export, seed=seed) for seed in (1, 2))
+    }
+    snapshots[store.snapshots.current()] = snapshot_of(export)
+    undated = request(0, july(1), july(2))
+    expected = {
+        version: RECOMMENDER.strip(Index.of(export, snapshot, Clock(july(1))), undated).response
+        for version, snapshot in snapshots.items()
+    }
+    replica, booked, done, indexes = machine.replica(), [], threading.Event(), []
+
+    def read():
+        while not done.wait(0.001):
+            acknowledged = set(booked)
+            assert not acknowledged & offered(replica)
+            response = RECOMMENDER.strip(replica.view().index, undated).response
+            assert ids_of(response)[:9] == ids_of(expected[response.snapshot_version])[:9]
+
+    with ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            for swap in range(1, 51):
+                indexes.append(weakref.ref(replica.view().index))
+                store.snapshots.point_to(list(snapshots)[swap % 2])
+                time.sleep(swap % 10 / 500)
+                replica.apply([book(swap, "A", 15, 18)])
+                booked.append(str(swap))
+                swapped(replica)
+        finally:
+            done.set()
+    for reader in readers:
+        reader.result()
+    assert len(offered(replica)) == 29
+    gc.collect()
+    assert not any(index() for index in indexes)
+
+
+def test_a_booking_made_while_the_new_index_loads_holds(region, monkeypatch):
+    export = export_of(homes(3))
+    store = region.publish(export)
+    replica = region.replica()
+    replica.apply([book(1, "A", 15, 18)])
+    set_calendar, late = Index.set_calendar, [book(2, "A", 15, 18)]
+
+    def book_meanwhile(index, *arguments):
+        if index.snapshot_version != first and late:
+            replica.apply([late.pop()])
+        set_calendar(index, *arguments)
+
+    first = store.snapshots.current()
+    monkeypatch.setattr(Index, "set_calendar", book_meanwhile)
+    store.snapshots.point_to(store.snapshots.write(snapshot_of(export, seed=1).to_bundle()))
+    swapped(replica)
+    assert (late, offered(replica)) == ([], set())
+
+
+def flip_a_byte(path):
+    data = bytearray(path.read_bytes())
+    data[-1] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("damage", [flip_a_byte, lambda path: path.unlink()])
+def test_a_damaged_snapshot_is_refused_and_does_not_hold_back_exports(machine, damage):
+    store = machine.publish()
+    replica, good = machine.replica(), store.snapshots.current()
+    bad = store.snapshots.write(snapshot_of(export_of(homes(6)), seed=1).to_bundle())
+    damage(next((store.snapshots.folder / bad).glob("vectors*")))
+    store.snapshots.point_to(bad)
+    assert bad in eventually(lambda: replica.status().refusal)
+    store.publish_export(export_of(homes(7)))
+    eventually(lambda: "6" in offered(replica))
+    assert replica.status().snapshot_version == good
+    store.snapshots.point_to(good)
+    eventually(lambda: replica.status().refusal is None)
+
+
+def test_a_new_export_retires_the_ledger_only_if_it_has_a_cut(region):
+    store = region.publish()
+    replica = region.replica()
+    replica.apply([book(1, "A", 15, 18), create("new"), nights("new", 1, 30, open=True)])
+    store.publish_export(export_of(homes(5)))
+    swapped(replica)
+    assert offered(replica) == {"2", "3", "4", "new"}
+    store.publish_export(export_of(homes(4), as_of=datetime.now(UTC)))
+    swapped(replica)
+    assert offered(replica) == {"2", "3", "new"}
+    store.publish_export(export_of(homes(4), as_of=datetime.now(UTC) + LATER))
+    eventually(lambda: offered(replica) == {"1", "2", "3"})
+    replica.apply([book(2, "A", 15, 18)])
+    assert offered(replica) == {"1", "3"}
+
+
+def test_a_cancellation_opens_nights_that_a_later_calendar_closed(region):
+    store = region.publish(export_of(homes(2), None, calendar=calendar_of(2)))
+    replica = region.replica()
+    replica.apply([book(1, "A", 15, 18)])
+    store.publish_export(export_of(homes(2), None, calendar=calendar_of(2, {1: [15, 16, 17]})))
+    swapped(replica)
+    replica.apply([cancel(1, "A")])
+    eventually(lambda: offered(replica) == {"1"})
+
+
+def test_a_replica_whose_export_needs_deleted_entries_refuses(machine):
+    store = machine.publish()
+    old = machine.replica(release_poll_seconds=1000)
+    old.apply([book(1, "A", 15, 18)])
+    booked = [(1, "A", july(15), july(18))]
+    store.publish_export(export_of(homes(6), booked, as_of=datetime.now(UTC) + LATER))
+    new = machine.replica(retention_days=1e-9)
+    eventually(lambda: old.status().fault)
+    with pytest.raises(UnavailableError, match="deleted"):
+        old.view()
+    assert "1" not in offered(new)
+    assert open_current(machine.settings()).export_version == store.exports.current()
+
+
+def test_the_horizon_rolls_onto_dates_that_were_kept(machine, monkeypatch):
+    now = [datetime(2027, 7, 1, 13, tzinfo=UTC).timestamp()]
+    monkeypatch.setattr(Clock, "now", lambda _: now[0])
+    machine.publish()
+    replica = machine.replica(today=None, horizon_nights=365)
+    replica.apply([book(1, "far", 368, 370)])
+    now[0] += 3 * 86_400
+    eventually(lambda: replica.view().index.horizon.first_day == day_of(july(4)))
+    assert offered(replica, 368, 369) == {"2", "3", "4", "5"}
