@@ -7,7 +7,7 @@ import numpy as np
 from coview.core.index.ids import MISSING
 from coview.core.index.layout import Columns
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel
+from coview.core.kernels.compile import kernel, leaf
 from coview.core.parts import Array
 
 
@@ -35,7 +35,7 @@ def seen_with(columns: Columns, links: Links, row: int) -> Scored:
     return Scored(rows[:found], terms[:found])
 
 
-@kernel()
+@leaf()
 def add_terms(survivors: Scored, mask: Array, sparse: Scored) -> None:
     """`survivors` are the rows of `mask`, in order."""
     for link, row in enumerate(sparse.rows):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coview.core.kernels.compile import Direct, kernel
+from coview.core.kernels.compile import Direct, kernel, leaf
 from coview.core.parts import Array
 
 MISSING = -1
@@ -69,7 +69,7 @@ def hash_texts(starts: Array, data: Array) -> Array:
     return hashes
 
 
-@kernel()
+@leaf()
 def _insert_all(slots: Array, starts: Array, data: Array) -> None:
     last = len(slots) - 1
     for row in range(len(starts) - 1):
@@ -79,7 +79,7 @@ def _insert_all(slots: Array, starts: Array, data: Array) -> None:
         slots[slot] = row
 
 
-@kernel()
+@leaf()
 def _find(
     slots: Array, starts: Array, data: Array, text: Array | bytes, start: int, stop: int
 ) -> int:

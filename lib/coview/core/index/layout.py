@@ -7,6 +7,7 @@ import numpy as np
 from numba.experimental import structref
 
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 from coview.core.parts import Array
 
 # The scan waits on memory, so a listing's facts and its vector, as 32 signed bytes, share one
@@ -93,26 +94,31 @@ class Columns(structref.StructRefProxy):  # type: ignore[misc]
         first: int
         exported: int
         mixed_currencies: bool
+        owned: Arrays
 
 
 structref.define_boxing(_ColumnsType, Columns)
+_ARRAYS = {
+    "lines": numba.int8[:, ::1],
+    "bits": numba.uint64[:, ::1],
+    "prices": numba.float64[::1],
+    "price_ranges": numba.float64[:, ::1],
+    "stays": numba.from_dtype(STAYS)[::1],
+    "soonest": numba.uint16[::1],
+    "rules": numba.int32[:, ::1],
+    "id_starts": numba.int64[::1],
+    "id_bytes": numba.uint8[::1],
+}
 _COLUMNS = _ColumnsType(
     [
-        ("lines", numba.int8[:, ::1]),
+        *_ARRAYS.items(),
         ("facts", numba.from_dtype(FACTS)[:]),
-        ("bits", numba.uint64[:, ::1]),
-        ("prices", numba.float64[::1]),
-        ("price_ranges", numba.float64[:, ::1]),
-        ("stays", numba.from_dtype(STAYS)[::1]),
-        ("soonest", numba.uint16[::1]),
-        ("rules", numba.int32[:, ::1]),
-        ("id_starts", numba.int64[::1]),
-        ("id_bytes", numba.uint8[::1]),
         ("first_day", numba.int64),
         # The export's rows [first, first + exported) are this market's first rows.
         ("first", numba.int64),
         ("exported", numba.int64),
         ("mixed_currencies", numba.boolean),
+        ("owned", numba.types.NamedTuple(list(_ARRAYS.values()), Arrays)),
     ]
 )
 
@@ -147,14 +153,18 @@ def new_columns(first_day: int, first: int, exported: int, mixed_currencies: boo
 
 @kernel()
 def attach(columns: Columns, arrays: Arrays, facts: Array) -> None:
-    """Replace every array at once."""
-    columns.lines = arrays.lines
-    columns.facts = facts
-    columns.bits = arrays.bits
-    columns.prices = arrays.prices
-    columns.price_ranges = arrays.price_ranges
-    columns.stays = arrays.stays
-    columns.soonest = arrays.soonest
-    columns.rules = arrays.rules
-    columns.id_starts = arrays.id_starts
-    columns.id_bytes = arrays.id_bytes
+    """Replace every array at once. No kernel may return a view of one.
+
+    They are borrowed, since each count of references would be one more miss of the cache.
+    """
+    columns.owned = arrays
+    columns.lines = borrowed(arrays.lines)
+    columns.facts = borrowed(facts)
+    columns.bits = borrowed(arrays.bits)
+    columns.prices = borrowed(arrays.prices)
+    columns.price_ranges = borrowed(arrays.price_ranges)
+    columns.stays = borrowed(arrays.stays)
+    columns.soonest = borrowed(arrays.soonest)
+    columns.rules = borrowed(arrays.rules)
+    columns.id_starts = borrowed(arrays.id_starts)
+    columns.id_bytes = borrowed(arrays.id_bytes)

@@ -24,6 +24,14 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return compile_lazily
 
 
+def leaf(**options: Any) -> Callable[[F], F]:
+    """A kernel that makes and returns no array, and so need not count references to any.
+
+    Those counts are atomic, and cost more than a short loop does.
+    """
+    return kernel(_nrt=False, **options)
+
+
 def _stamp(module: str) -> tuple[tuple[str, int, int], ...]:
     """The size and time of a module's file, and of every one of ours that it imports from."""
     package = module.partition(".")[0]

@@ -53,3 +53,15 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
 
     return types.int64(types.uint64), generate
+
+
+@intrinsic
+def borrowed(_: Any, array: Any) -> Any:
+    """The same array with no count of references. Something else must keep it alive."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        fields = context.make_array(signature.args[0])(context, builder, arguments[0])
+        fields.meminfo, fields.parent = fields.meminfo.type(None), fields.parent.type(None)
+        return fields._getvalue()
+
+    return array(array), generate

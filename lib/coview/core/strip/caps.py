@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.index.layout import ANGLE, NOWHERE
-from coview.core.kernels.compile import kernel
+from coview.core.kernels.compile import kernel, leaf
 from coview.core.parts import Array
 
 _METRES = np.float32(np.radians(1 / ANGLE) * 6_371_000)
@@ -76,7 +76,7 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
     return pool
 
 
-@kernel()
+@leaf()
 def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
     latitude, longitude, hosts, clusters, tally = pool
     origin, reach = centre(facts, row), np.float32(caps.metres**2)
@@ -89,7 +89,7 @@ def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
         )
 
 
-@kernel()
+@leaf()
 def anchor_is_crowded(facts: Array, anchor: int, shown: Array, caps: Caps) -> bool:
     origin, reach, near = centre(facts, anchor), np.float32(caps.metres**2), 0
     for row in shown:

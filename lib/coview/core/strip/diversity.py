@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel
+from coview.core.kernels.compile import kernel, leaf
 from coview.core.parts import Array
 from coview.core.strip.caps import (
     Caps,
@@ -61,7 +61,7 @@ def open_shortlist(
     return shortlist
 
 
-@kernel()
+@leaf()
 def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rates: Array) -> None:
     pool, log_prices, likeness = shortlist.pool, shortlist.log_prices, shortlist.likeness
     count_slot(pool, facts, row, caps)
@@ -76,7 +76,7 @@ def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rate
         likeness[place] = max(likeness[place], alike)
 
 
-@kernel()
+@leaf()
 def next_place(shortlist: Shortlist, crowded: bool, caps: Caps) -> int:
     """Where the best candidate for the next slot stands, or -1 if the caps leave none."""
     scores, tally, likeness = shortlist.found.scores, shortlist.pool.tally, shortlist.likeness

@@ -114,6 +114,7 @@ def choose_slots(
                 )
                 place = next_place(shortlist, crowded, caps)
             rows[filled], scores[filled] = found.rows[place], found.scores[place]
+        prefetch(columns.id_starts, rows[filled])
         note_slot(shortlist, facts, np.int64(rows[filled]), caps, log_rates)  # type: ignore[arg-type]
         filled += 1
     reasons = np.full(filled, DRAWN, np.int32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel
+from coview.core.kernels.compile import kernel, leaf
 from coview.core.parts import Array
 
 
@@ -32,7 +32,7 @@ def log_price(facts: Array, row: int, log_rates: Array) -> float:
     return facts[row].log_price + rate  # type: ignore[no-any-return]
 
 
-@kernel()
+@leaf()
 def guess(facts: Array, anchor: int, recent: Array, log_rates: Array) -> Guess:
     """Geometric means over the anchor and the recent views."""
     prices, priced, parties, sized = 0.0, 0.0, 0.0, 0.0
@@ -46,7 +46,7 @@ def guess(facts: Array, anchor: int, recent: Array, log_rates: Array) -> Guess:
     return Guess(prices / priced, np.rint(np.exp(parties / sized)))
 
 
-@kernel()
+@leaf()
 def apply_guess(found: Scored, facts: Array, guessed: Guess, leaning: Leaning) -> None:
     """Lower each score by the listing's distance from the guess. Unknown counts as half way."""
     by_price = leaning.price_weight != 0 and not np.isnan(guessed.log_price)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel
+from coview.core.kernels.compile import leaf
 from coview.core.parts import Array
 from coview.core.strip.caps import centre, squared_metres
 from coview.core.strip.guesses import log_price
@@ -22,7 +22,7 @@ _CLOSE = 1000.0**2
 _LESS = np.log(0.95)
 
 
-@kernel()
+@leaf()
 def reason_for(
     facts: Array, row: int, anchor: int, recent: Array, compared: Scored, log_rates: Array
 ) -> int:
