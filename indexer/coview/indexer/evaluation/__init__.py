@@ -1,0 +1,1 @@
+"""Held-out quality, beside baselines."""
