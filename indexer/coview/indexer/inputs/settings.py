@@ -39,9 +39,9 @@ Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}
 class FormatSettings(Settings):
     """How tables are written, where that cannot be told from the files."""
 
-    columns: dict[TableName, dict[str, str]] = {}
+    columns: dict[TableName, dict[str, str]] = Field(default_factory=dict)
     """Your names for columns, by table: {"listings": {"listing_id": "Property no"}}."""
-    kinds: dict[str, KindName] = {}
+    kinds: dict[str, KindName] = Field(default_factory=dict)
     """Your names for kinds of interaction: {"pdp_open": "view", "scroll": "ignore"}."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read 01/07/2027: day-first or month-first. Needed only if no date settles it."""
@@ -52,11 +52,11 @@ class FormatSettings(Settings):
 
 
 class CatalogueSource(FormatSettings):
-    listings: Files = []
+    listings: Files = Field(default_factory=list)
     """The listings: files, globs or fsspec URLs of CSV, TSV, JSON Lines or Parquet."""
-    calendar: Files = []
+    calendar: Files = Field(default_factory=list)
     """Open and closed nights: listing_id, date, available."""
-    blocks: Files = []
+    blocks: Files = Field(default_factory=list)
     """Bookings, holds and host blocks: listing_id, block_id, check_in, check_out."""
     market: Market | None = None
     """The market of every listing, whatever the file says."""
@@ -69,9 +69,9 @@ class CatalogueSource(FormatSettings):
 class Source(CatalogueSource):
     """Files that are written alike. What it leaves unset comes from the top level."""
 
-    interactions: Files = []
+    interactions: Files = Field(default_factory=list)
     """What visitors did: listing_id, and session_id or visitor_id with timestamp."""
-    reviews: Files = []
+    reviews: Files = Field(default_factory=list)
     """Guests' reviews: listing_id, and any of date, text and score."""
 
 
@@ -83,17 +83,22 @@ class ReadingSettings(FormatSettings):
 
 
 class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
-    sources: list[Source] = []
+    sources: list[Source] = Field(default_factory=list)
     """Several sets of files, each with its own market, currency, timezone and formats."""
     as_of: AwareDatetime | None = None
     """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
-    amenity_aliases: dict[str, str] = {}
+    amenity_aliases: dict[str, str] = Field(default_factory=dict)
     """Your names for amenities: {"WLAN": "wifi"}."""
 
 
 class InputSettings(CatalogueSettings, Source):
-    embedding_columns: list[str] = []
+    embedding_columns: list[str] = Field(default_factory=list)
     """Listings columns that hold your own vectors, besides any with "embedding" in its name."""
+
+
+class ForceSettings(Settings):
+    force: bool = False
+    """Publish an export even if it loses over a fifth of the listings or future blocks."""
 
 
 def sources_of(settings: FormatSettings) -> list[Source]:
