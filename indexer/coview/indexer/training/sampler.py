@@ -42,44 +42,55 @@ class Sampler(NamedTuple):
 
     def draw(self, rows: Array, local: int, everywhere: int, random: np.random.Generator) -> Array:
         """int32[len(rows), local + everywhere]: negatives for each row, its market's first."""
-        words = random.integers(0, 2**64, (len(rows), local + everywhere), np.uint64)
-        return _draw_all(self, rows.astype(np.int32), local, words)
+        drawn = np.empty((len(rows), local + everywhere), np.int32)
+        draw_negatives(self, rows.astype(np.int32), local, new_counter(random), drawn)
+        return drawn
 
     def log_q(self, rows: Array, candidates: Array, local: int, everywhere: int) -> Array:
         """The log of how often `draw` for `rows[i]` is expected to give `candidates[i, j]`."""
         markets = self.markets[rows][:, None]
         at_home = (self.markets[candidates] == markets) / self.market_chances[markets]
         expected: Array = self.chances[candidates] * (local * at_home + everywhere)
-        return np.log(expected.clip(min=1e-30))
+        return np.log(expected.clip(min=1e-30), out=expected)
 
 
-@kernel(inline="always")
-def slot_of(word: np.uint64, first: int, stop: int) -> int:
-    """The entry of an alias table that a random word falls on."""
-    return first + int(np.int64(((word & _LOW) * np.uint64(stop - first)) >> _HALF))
+def new_counter(random: np.random.Generator) -> np.uint64:
+    return np.uint64(random.integers(2**62))
 
 
-@kernel(inline="always")
-def row_of(word: np.uint64, slot: int, table: Array) -> int:
-    """The row drawn by a word that fell on `slot`."""
+@kernel(forceinline=True)
+def random_word(counter: np.uint64) -> np.uint64:
+    """SplitMix64. Counting from any start gives a stream, and leaves no state to carry."""
+    word = counter * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel(forceinline=True)
+def draw_row(table: Array, first: int, stop: int, counter: np.uint64) -> np.int64:
+    """One of the rows from `first` to `stop`, by their alias table."""
+    word = random_word(counter)
+    slot = np.uint64(first) + (((word & _LOW) * np.uint64(stop - first)) >> _HALF)
     entry = table[slot]
-    return slot if word < entry else int(np.int64(entry & _LOW))
+    # Chosen by a mask: a branch would be guessed wrong half of the time, after a wait for memory.
+    own = np.uint64(0) - np.uint64(word < entry)
+    return np.int64((slot & own) | (entry & _LOW & ~own))
 
 
-@kernel()
-def _draw_all(sampler: Sampler, rows: Array, local: int, words: Array) -> Array:
-    drawn = np.empty(words.shape, np.int32)
+@kernel(nogil=True, _nrt=False)
+def draw_negatives(
+    sampler: Sampler, rows: Array, local: int, counter: np.uint64, drawn: Array
+) -> None:
+    """Fill `drawn[i]` with negatives for `rows[i]`, the first `local` from its market."""
     for i in range(len(rows)):
         market = sampler.markets[rows[i]]
         first, stop = sampler.market_starts[market], sampler.market_starts[market + 1]
-        for j in range(words.shape[1]):
-            word = words[i, j]
-            if j < local:
-                drawn[i, j] = row_of(word, slot_of(word, first, stop), sampler.local)
-            else:
-                slot = slot_of(word, 0, len(sampler.markets))
-                drawn[i, j] = row_of(word, slot, sampler.everywhere)
-    return drawn
+        start = counter + np.uint64(i * drawn.shape[1])
+        for j in range(local):
+            drawn[i, j] = draw_row(sampler.local, first, stop, start + np.uint64(j))
+        for j in range(local, drawn.shape[1]):
+            drawn[i, j] = draw_row(sampler.everywhere, 0, len(sampler.local), start + np.uint64(j))
 
 
 def _alias_tables(masses: Array, starts: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 
 # In `booked`: the session ended with no booking.
@@ -82,6 +83,13 @@ class Sessions:
     def views(self, session: int) -> Array:
         return self.rows[self.starts[session] : self.starts[session + 1]]
 
+    def tally(self, listings: int, weights: Array | None = None) -> Array:
+        """float64[listings]: the sessions that saw each listing, or the sum of their `weights`."""
+        totals = np.zeros(listings)
+        weights = np.ones(len(self), np.float32) if weights is None else weights.astype(np.float32)
+        _tally(self.starts, self.rows, weights, np.full(listings, -1), totals)
+        return totals
+
     def split(self, late_share: float) -> tuple["Sessions", "Sessions"]:
         """The early sessions, and the newest `late_share` of them."""
         cut = len(self) - round(len(self) * late_share)
@@ -124,3 +132,12 @@ def spans(firsts: Array, lengths: Array) -> Array:
     starts = offsets(lengths)
     places: Array = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
     return places
+
+
+@kernel(nogil=True)
+def _tally(starts: Array, rows: Array, weights: Array, last_seen: Array, totals: Array) -> None:
+    for session in range(len(weights)):
+        for view in range(starts[session], starts[session + 1]):
+            row = rows[view]
+            totals[row] += weights[session] * (last_seen[row] != session)
+            last_seen[row] = session

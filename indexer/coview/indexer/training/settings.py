@@ -5,6 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from coview.core.settings import Settings
+from coview.indexer.content.settings import EncoderSettings
+from coview.indexer.inputs.settings import InputSettings
+from coview.stores.settings import StoreSettings
 
 
 class SessionSettings(Settings):
@@ -23,7 +26,7 @@ class SessionSettings(Settings):
 
 class TrainingSettings(SessionSettings):
     objective: Literal["softmax", "skip-gram", "none"] = "softmax"
-    """How vectors are learned from sessions: softmax, skip-gram, or none for content alone."""
+    """How vectors are learned from sessions: softmax, skip-gram, or none for attributes alone."""
 
     width: int = Field(default=32, ge=16, le=256, multiple_of=16)
     """The numbers in each vector."""
@@ -54,3 +57,9 @@ class TrainingSettings(SessionSettings):
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     """The seed of every random draw."""
+
+
+class BuildSettings(TrainingSettings, EncoderSettings, InputSettings, StoreSettings):
+    force: bool = False
+    """Publish even a model that the gate refuses, or an export that loses over a fifth of the
+    listings or future blocks."""

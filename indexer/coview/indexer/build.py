@@ -1,0 +1,76 @@
+"""A build: read the user's tables, learn, pass the gate, and publish."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from coview.core.catalogue.export import Export
+from coview.core.errors import CorruptReleaseError, NotFoundError
+from coview.core.model.snapshot import Snapshot
+from coview.indexer.content.embeddings import embed_listings
+from coview.indexer.gate import Gate, Verdict
+from coview.indexer.inputs.read import read_inputs
+from coview.indexer.inputs.report import Report
+from coview.indexer.training.evidence import Job
+from coview.indexer.training.partitions import Workers
+from coview.indexer.training.preparation import prepare_sessions
+from coview.indexer.training.settings import BuildSettings
+from coview.indexer.training.train import Findings, learn, rehearse
+from coview.stores.releases import Store
+
+
+@dataclass(frozen=True)
+class Built:
+    report: Report
+    session_counts: dict[str, int]
+    gate: Verdict
+    export: Export
+    # None if the served export has a later cut, and stays.
+    export_version: str | None
+    # None if the gate refused it.
+    snapshot: Snapshot | None
+    snapshot_version: str | None
+
+
+def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: None) -> Built:
+    """No pointer moves until all is learned and written, so a failed build changes nothing."""
+    store, workers = Store(settings.store), Workers(settings.threads)
+    with read_inputs(settings, progress) as inputs:
+        export, report = inputs.export, inputs.report
+        embeddings = embed_listings(
+            export.listings, inputs.reviews, inputs.embeddings, settings, progress
+        )
+        sessions, counts = prepare_sessions(
+            inputs.interactions, settings, progress, workers=workers
+        )
+    del inputs
+
+    job = Job(export.listings, settings, progress, embeddings, workers)
+    gate = Gate(job, sessions, _served(store, progress))
+    rehearsal = rehearse(job, sessions, gate.cut)
+    verdict, findings = gate.judge(rehearsal), Findings.of(rehearsal) if rehearsal else None
+    # The two older models are the largest things in memory.
+    del gate, rehearsal
+
+    snapshot = version = None
+    if verdict.outcome != "refused" or settings.force:
+        snapshot = learn(job, sessions, findings)
+        facts: dict[str, Any] = {"gate": asdict(verdict), "preparation": counts}
+        snapshot = replace(snapshot, facts=snapshot.facts | facts)
+    progress(f"Publishing to {store.place}")
+    if snapshot is not None:
+        version = store.snapshots.write(snapshot.to_bundle())
+    export_version = store.publish_export(export)
+    if version is not None:
+        store.snapshots.point_to(version)
+    return Built(report, counts, verdict, export, export_version, snapshot, version)
+
+
+def _served(store: Store, progress: Callable[[str], None]) -> Snapshot | None:
+    version = store.snapshots.current()
+    try:
+        return Snapshot.from_bundle(store.snapshots.read(version)) if version else None
+    except (CorruptReleaseError, NotFoundError) as error:
+        # Building again is the remedy for a damaged snapshot, so it must not stand in the way.
+        progress(f"The served snapshot cannot be compared with: {error}")
+        return None

@@ -1,0 +1,128 @@
+"""The release gate: a new model does not replace a better one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.model.snapshot import Snapshot, market_starts
+from coview.core.parts import Array
+from coview.indexer.evaluation.intervals import Estimate, mean_of
+from coview.indexer.training.cases import Cases, hits
+from coview.indexer.training.evidence import Job, gather_evidence
+from coview.indexer.training.record import Record
+from coview.indexer.training.sessions import Sessions
+from coview.indexer.training.train import LATE_SESSIONS, MIN_CASES, Rehearsal, late_cases, usual_cut
+
+# Of the hit rate on the served snapshot's own test, a new model may lose this share to drift.
+_DRIFT = 0.25
+# Sessions that the served snapshot saw all match its record. Of newer ones, fewer than this do.
+_CHANCE_MATCHES = 0.9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["passed", "refused", "not measured"]
+    reason: str
+    cases: int = 0
+    served_hit_rate: float | None = None
+    new_hit_rate: float | None = None
+    # The new model's gain in hit rate at 10, and its paired 95% interval.
+    gain: Estimate | None = None
+
+
+class Gate:
+    """Compares the served snapshot and the new recipe on sessions that neither learned from."""
+
+    def __init__(self, job: Job, sessions: Sessions, served: Snapshot | None) -> None:
+        self._job, self._sessions, self._served = job, sessions, served
+        self._record = Record.kept_in(served) if served else None
+        self._late = usual_cut(sessions)
+        late = sessions[self._late :]
+        self._seen = np.ones(len(late), bool)
+        if self._record is not None:
+            self._seen = self._record.may_have_seen(job.listings, late)
+        surplus = np.cumsum(np.append(0, self._seen - _CHANCE_MATCHES))
+        self._first_unseen = self._late + int(surplus.argmax())
+
+    @property
+    def cut(self) -> int:
+        """Where to cut the rehearsal, so that it can be the contender too if that costs little."""
+        plenty = len(self._sessions) - self._first_unseen >= LATE_SESSIONS // 2
+        return self._first_unseen if plenty else self._late
+
+    def judge(self, rehearsal: Rehearsal | None) -> Verdict:
+        if self._served is None:
+            return Verdict("not measured", "there is no served snapshot to compare with")
+        if rehearsal is None:
+            return Verdict("not measured", "there are too few sessions to hold any out")
+        return self._on_its_own_test(self._served, rehearsal) or self._on_unseen(
+            self._served, rehearsal
+        )
+
+    def _on_unseen(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict:
+        _, cases = late_cases(self._job, self._sessions, self._first_unseen)
+        cases = cases.where(~self._seen[cases.sessions - self._late])
+        known, as_served = _carried(cases, self._job.listings, served.listings)
+        cases = cases.where(known)
+        if cases.size < MIN_CASES:
+            return Verdict(
+                "not measured",
+                f"only {cases.size} held-out cases are newer than the served snapshot's "
+                f"training, and {MIN_CASES} are needed",
+            )
+        contender = rehearsal.snapshot
+        if rehearsal.cut < self._first_unseen:
+            # The served snapshot knows sessions that the rehearsal lacks, and would win by those.
+            self._job.progress("Learning from what the served snapshot saw, for the gate")
+            earlier = self._sessions[: self._first_unseen]
+            evidence = gather_evidence(
+                self._job, earlier, half_sessions=rehearsal.evidence.half_sessions
+            )
+            contender = evidence.snapshot(rehearsal.weights)
+        where = "that are newer than the training of both"
+        return _compare(hits(served, as_served), hits(contender, cases), cases, where)
+
+    def _on_its_own_test(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict | None:
+        """A refusal, or None. In a scrambled log the newest sessions are no test of anything.
+
+        The new model may have seen these cases, so they can count against it but never for it.
+        """
+        record, sessions = self._record, self._sessions
+        if record is None or len(sessions) < record.sessions / 2:
+            return None
+        if sessions.timed and record.newest_time and record.newest_time < sessions.times[0]:
+            return None
+        known, cases = _carried(record.test, served.listings, self._job.listings)
+        if cases.size < MIN_CASES:
+            return None
+        where = "that the served snapshot's build was tested on"
+        verdict = _compare(
+            record.hits[known], hits(rehearsal.snapshot, cases), cases, where, _DRIFT
+        )
+        return verdict if verdict.outcome == "refused" else None
+
+
+def _compare(served: Array, new: Array, cases: Cases, where: str, allowed: float = 0) -> Verdict:
+    gain = mean_of(new.astype(float) - served, cases.sessions)
+    return Verdict(
+        "refused" if gain.high < -allowed * served.mean() else "passed",
+        f"hit rate at 10 is {new.mean():.1%} against the served snapshot's {served.mean():.1%} "
+        f"(95% interval of the difference {gain.low:+.1%} to {gain.high:+.1%}), "
+        f"on {cases.size:,} cases {where}",
+        cases.size,
+        float(served.mean()),
+        float(new.mean()),
+        gain,
+    )
+
+
+def _carried(cases: Cases, source: pa.Table, listings: pa.Table) -> tuple[Array, Cases]:
+    """Which cases have both their listings in one market of `listings`, and those in its rows."""
+    ids = source["listing_id"].take(np.concatenate([cases.anchors, cases.targets]))
+    rows = pc.index_in(ids, listings["listing_id"]).fill_null(-1).to_numpy().reshape(2, -1)
+    markets = np.searchsorted(market_starts(listings), rows, "right")
+    known = (rows >= 0).all(axis=0) & (markets[0] == markets[1])
+    return known, Cases(rows[0], rows[1], cases.sessions).where(known)

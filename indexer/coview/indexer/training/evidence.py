@@ -1,0 +1,149 @@
+"""All that one set of sessions teaches, before the terms of the score are weighed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coview.core.model.hubness import market_hubness
+from coview.core.model.snapshot import Coviews, Snapshot, market_starts
+from coview.core.parts import Array, Bundle
+from coview.indexer.content.vectors import Behaviour, content_vectors
+from coview.indexer.training.behaviour import epochs_for, learn_behaviour
+from coview.indexer.training.cases import Cases
+from coview.indexer.training.coviews import COUNTS, NEAR, Pairs, count_coviews
+from coview.indexer.training.partitions import Workers, market_groups, one_blas_thread
+from coview.indexer.training.popularity import POPULARITY, popularity, recency
+from coview.indexer.training.sessions import Sessions
+from coview.indexer.training.settings import TrainingSettings
+
+LISTING_TERMS = ("hubness", *POPULARITY)
+PAIR_TERMS = (
+    *COUNTS,
+    "paired",
+    "paired_cosine",
+    "paired_anchor",
+    "paired_candidate",
+    "near_anchor",
+    "near_candidate",
+)
+
+_PARTITION_LISTINGS = 100_000
+_BLOCK_PAIRS = 200_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """What stays the same however often a build learns."""
+
+    listings: pa.Table
+    settings: TrainingSettings
+    progress: Callable[[str], None] = lambda _: None
+    embeddings: Array | None = None
+    workers: Workers = field(default_factory=Workers)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    listings: pa.Table
+    vectors: Array  # float16[listings, width], blended
+    content: Bundle
+    sessions: Array  # int32[listings]
+    listing_terms: Array  # float32[listings, LISTING_TERMS]
+    pairs: Pairs
+
+    @property
+    def half_sessions(self) -> float:
+        return float(self.content.facts["half_sessions"])
+
+    def cosines(self, anchors: Array, rows: Array) -> Array:
+        left, right = (self.vectors[each].astype(np.float32) for each in (anchors, rows))
+        cosines: Array = np.einsum("...i,...i->...", left, right)
+        return cosines
+
+    def pair_terms(self, places: Array, anchors: Array) -> Array:
+        """float32[places, PAIR_TERMS], for some of `pairs` and their anchors."""
+        counts, rows = self.pairs.counts[places].astype(np.float32), self.pairs.rows[places]
+        # One co-view says more of two quiet listings than of two busy ones.
+        busy = np.log1p(self.sessions[np.stack([anchors, rows], axis=1)], dtype=np.float32)
+        cosines = self.cosines(anchors, rows)
+        return np.column_stack(
+            [counts, np.ones_like(cosines), cosines, busy, counts[:, [NEAR]] * busy]
+        )
+
+    @one_blas_thread()
+    def snapshot(self, weights: dict[str, float], **facts: Any) -> Snapshot:
+        """`weights` are in cosines, by name. A term that has none is left out."""
+        of_listing, of_pair = (
+            np.array([weights.get(name, 0) for name in names], np.float32)
+            for names in (LISTING_TERMS, PAIR_TERMS)
+        )
+        # The plain count of each pair, for baselines and for the reasons that a strip gives.
+        near = np.expm1(self.pairs.counts[:, NEAR].clip(max=11))
+        return Snapshot(
+            listings=self.listings.select(["listing_id", "market"]),
+            vectors=self.vectors,
+            terms=self.listing_terms @ of_listing,
+            sessions=self.sessions,
+            coviews=self._coviews(of_pair),
+            price_weight=-weights["price_gap"],
+            party_weight=-weights["party_gap"],
+            hubness_weight=weights.get("hubness", 0),
+            models={"content": self.content, "counts": Bundle({"near": near}, {})},
+            facts={"weights": weights, **facts},
+        )
+
+    def _coviews(self, weights: Array) -> Coviews:
+        starts, rows, _ = self.pairs
+        anchors = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+        terms = np.empty(len(rows), np.float32)
+        for first in range(0, len(rows), _BLOCK_PAIRS):
+            block = np.arange(first, min(first + _BLOCK_PAIRS, len(rows)))
+            terms[block] = self.pair_terms(block, anchors[block]) @ weights
+        return Coviews(starts, rows, terms)
+
+
+@one_blas_thread()
+def gather_evidence(
+    job: Job, sessions: Sessions, held_out: Cases | None = None, half_sessions: float | None = None
+) -> Evidence:
+    """The blend takes `half_sessions`, or else fits it on the cases `held_out`."""
+    settings, starts = job.settings, market_starts(job.listings)
+    seen = sessions.tally(starts[-1]).astype(np.int32)
+
+    behaviour = None
+    if settings.objective != "none" and len(sessions.rows) > len(sessions):
+        job.progress(f"  vectors: {settings.objective}, {epochs_for(sessions, settings)} epochs")
+        table = learn_behaviour(sessions, starts, settings, job.progress)
+        # A listing that was only ever seen alone has learned nothing from behaviour.
+        accompanied = sessions.tally(len(seen), sessions.lengths > 1).astype(np.int32)
+        behaviour = Behaviour(table, accompanied, sessions.starts, sessions.rows)
+    job.progress("  content")
+    content = content_vectors(
+        job.listings,
+        behaviour,
+        width=settings.width,
+        embeddings=job.embeddings,
+        seed=settings.seed,
+        held_out=held_out and (held_out.anchors, held_out.targets),
+        half_sessions=half_sessions if settings.blend else 0,
+    )
+    vectors, model = content.vectors.astype(np.float16), Bundle(content.parts, content.facts)
+    del behaviour, content
+
+    job.progress("  hubness, popularity and co-views" if len(sessions) else "  hubness")
+    groups = market_groups(starts, np.ones(len(seen)), _PARTITION_LISTINGS)
+    calls = ((vectors[group[0] : group[-1]], group - group[0]) for group in groups)
+    hubness = np.concatenate(list(job.workers.map(hubness_partition, calls)))
+    terms = np.column_stack([hubness, popularity(sessions, seen, starts)])
+    pairs = Pairs.none(len(seen))
+    if len(sessions):
+        pairs = count_coviews(sessions, recency(sessions), starts, job.workers)
+    return Evidence(job.listings, vectors, model, seen, terms, pairs)
+
+
+def hubness_partition(vectors: Array, starts: Array) -> Array:
+    return np.concatenate([market_hubness(vectors[first:stop]) for first, stop in pairwise(starts)])

@@ -1,0 +1,113 @@
+"""Learn from your files, and publish an export and a snapshot.
+
+Exits with 1 if the gate refuses the new model. The export is published all the same.
+"""
+
+import shlex
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, progress, say
+from coview.core.days import date_of
+from coview.core.errors import CoviewError
+from coview.indexer.training.settings import BuildSettings
+
+if TYPE_CHECKING:
+    from coview.core.model.snapshot import Snapshot
+    from coview.indexer.build import Built
+
+
+class Options(CommandOptions, BuildSettings):
+    pass
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.indexer.build import build
+
+    built = build(options, progress)
+    commands = _next_commands(built, built.snapshot, options) if built.snapshot else []
+    if as_json:
+        print_json(_as_json(built) | {"next": commands})
+    else:
+        say("\n".join([*built.report.lines(), "", *_learned(built), *_published(built)]))
+        if commands:
+            say("\n  ".join(["\nNext:", *commands]))
+    if built.snapshot is None:
+        raise CoviewError(
+            f"the gate refused the new model, and the served snapshot stays: {built.gate.reason}. "
+            "Check the interactions, or pass --force to publish it anyway."
+        )
+
+
+def _as_json(built: "Built") -> dict[str, Any]:
+    facts = built.snapshot.facts if built.snapshot else {}
+    return {
+        "export_version": built.export_version,
+        "snapshot_version": built.snapshot_version,
+        "identity": built.snapshot.identity if built.snapshot else None,
+        "gate": asdict(built.gate),
+        "inputs": built.report.as_json(),
+        "preparation": built.session_counts,
+        **{name: facts.get(name) for name in ("training", "metrics", "weights")},
+    }
+
+
+def _learned(built: "Built") -> list[str]:
+    lines, counts = [], built.session_counts
+    if crawled := counts["crawler_interactions"]:
+        share = crawled / counts["interactions"]
+        lines.append(
+            f"Dropped {counts['crawler_sessions']:,} crawlers, {share:.1%} of the interactions."
+        )
+    if outside := counts["sessions_outside_window"]:
+        lines.append(f"Left out {outside:,} sessions from outside the --training-weeks.")
+    if built.snapshot is None:
+        return lines
+    training, metrics = built.snapshot.facts["training"], built.snapshot.facts["metrics"]
+    if not training["sessions"]:
+        return [
+            *lines,
+            "Learned from attributes alone. Add --interactions for better strips.",
+        ]
+    seen, warm = (training[f"{name}_listings"] / training["listings"] for name in ("seen", "warm"))
+    lines.append(
+        f"Learned from {training['sessions']:,} sessions, with {training['views']:,} views and "
+        f"{training['bookings']:,} bookings. "
+        f"They saw {seen:.0%} of the listings, and {warm:.0%} are warm."
+    )
+    if not metrics:
+        return [*lines, "Too few sessions to hold any out: the score has its usual weights."]
+    return [
+        *lines,
+        f"Held out: the next listing viewed was among the market's top ten in "
+        f"{metrics['hit_rate_at_10']:.1%} of {metrics['cases']:,} cases, before any filter.",
+    ]
+
+
+def _published(built: "Built") -> list[str]:
+    lines = [f"Gate: {built.gate.outcome}: {built.gate.reason}."]
+    if built.export_version:
+        lines.append(f"Published export {built.export_version}")
+    else:
+        lines.append(
+            "The export was not published: the served one has a later cut. Pass a newer --as-of."
+        )
+    if built.snapshot_version:
+        lines.append(f"Published snapshot {built.snapshot_version}")
+    return lines
+
+
+def _next_commands(built: "Built", snapshot: "Snapshot", options: Options) -> list[str]:
+    anchor = snapshot.listings.slice(int(snapshot.sessions.argmax()), 1).to_pylist()[0]
+    flags, today = ["--store", options.store], options.today
+    calendar, end = built.export.calendar, built.export.calendar_end(anchor["market"])
+    if calendar and end and end <= options.clock.local_day(None)[0]:
+        # A calendar that has run out can still be tried as it was.
+        today = date_of(max(calendar.span.first_day, end - 365))
+    if today is not None:
+        flags += ["--today", str(today)]
+    return [
+        shlex.join(["coview", "similar", anchor["listing_id"], *flags]),
+        shlex.join(["coview", "serve", *flags, "--port", "50051"]),
+    ]
