@@ -1,6 +1,7 @@
 """What events do to strips, on both stores. One replica writes and another answers at once."""
 
 import itertools
+import math
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +11,7 @@ from coview.core.errors import InputError
 from coview.stores.erasures import visitor_key
 from coview.stores.ledger.current import open_current
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
-from tests.support.events import book, cancel, create, delist, nights
+from tests.support.events import book, cancel, create, delist, event, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped
 
 
@@ -27,9 +28,9 @@ def test_a_cancellation_lifts_its_own_block_only(region):
         (nights(1, 1, 30, open=True), False),
         (cancel(1, "owner"), True),
     ]
-    for event, is_open in steps:
-        writer.apply([event])
-        assert ("1" in offered(reader)) == is_open, event
+    for step, is_open in steps:
+        writer.apply([step])
+        assert ("1" in offered(reader)) == is_open, step
 
 
 def test_every_order_and_repetition_gives_one_calendar(region):
@@ -143,3 +144,26 @@ def test_session_memory_reaches_other_replicas_and_can_be_erased(region):
     one.remember("t", "visitor", b"just now")
     assert one.erase(visitor_key("visitor")) == 2
     assert (one.view("t").memory, other.view("s").memory) == (None, None)
+
+
+def test_no_valid_event_however_extreme_stops_a_replica(machine):
+    machine.publish(export_of(homes(3, price=100.0, currency="EUR")))
+    replica, most = machine.replica(), 2**31 - 1
+    counts = {"capacity": most, "minimum_nights": most, "maximum_nights": most}
+    forever = {"check_in": "0001-01-01", "check_out": "9999-12-31"}
+    currencies = map("".join, itertools.product("ABCDEFG", repeat=3))
+    events = [
+        create("big", price="1000000000000", bedrooms=3e38, bathrooms=3e38, **counts),
+        create("small", price="0." + "0" * 300 + "1", latitude=-90, longitude=180),
+        create("old", "𝕄" * 64, host_since="0001-01-01", amenities=map(str, range(1000))),
+        *(create(code, price="1", currency=code) for code in currencies),
+        event("big", nights=forever | {"open": True, "minimum_nights": most}),
+        event("small", -(2**63), nights=forever | {"open": True, "maximum_nights": most}),
+        event(1, 2**63 - 1, block=forever | {"block_id": "A"}),
+    ]
+    replica.apply(events)
+    assert offered(replica) == {"2", "small"}
+    for anchor in "big", "small":
+        strip = RECOMMENDER.strip(replica.view().index, request(anchor)).response
+        assert {"0", "2"} <= set(ids_of(strip))
+        assert all(math.isfinite(listing.score) for listing in strip.listings)

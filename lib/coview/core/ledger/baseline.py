@@ -99,7 +99,9 @@ class _Blocks:
         self.rows = _numbers(table["row"])
         self._check_ins = _numbers(table["check_in"])
         self._check_outs = _numbers(table["check_out"])
-        self._cancelled = table["cancelled"].to_numpy()
+        cancelled = table["cancelled"].chunk(0)
+        self._cancelled_bits = memoryview(cancelled.buffers()[1]).cast("B")
+        self._first_bit = cancelled.offset
         self._revisions = table["revision"].chunk(0)
         ids = table["block_id"].chunk(0)
         _, starts, text = ids.buffers()
@@ -117,14 +119,13 @@ class _Blocks:
             range(start, stop),
             self._check_ins[start:stop].tolist(),
             self._check_outs[start:stop].tolist(),
-            self._cancelled[start:stop].tolist(),
             strict=True,
         )
         first_day, mask, expiry = self._horizon.first_day, self._horizon.mask, self.expiries.get
         return [
             (self._id(place), mask(check_in, check_out), expiry(place, math.inf))
-            for place, check_in, check_out, cancelled in columns
-            if check_out > first_day and not cancelled
+            for place, check_in, check_out in columns
+            if check_out > first_day and not self._is_cancelled(place)
         ]
 
     def revision(self, row: int, block_id: bytes) -> int | None:
@@ -136,6 +137,10 @@ class _Blocks:
                 return revision
         return None
 
+    def _is_cancelled(self, place: int) -> bool:
+        bit = self._first_bit + place
+        return bool(self._cancelled_bits[bit >> 3] >> (bit & 7) & 1)
+
     def _id(self, place: int) -> bytes:
         return self._id_text[self._id_starts[place] : self._id_starts[place + 1]].tobytes()
 
@@ -145,9 +150,9 @@ class _Blocks:
         return start, bisect_right(self._row_view, row, start)
 
     def _expiries(self, table: pa.Table) -> dict[int, float]:
-        places = pc.indices_nonzero(pc.is_valid(table["expires_at"])).to_numpy()
-        ahead = self._check_outs[places] > self._horizon.first_day
-        places = places[ahead & ~self._cancelled[places]]
+        may_expire = pc.and_not(pc.is_valid(table["expires_at"]), table["cancelled"])
+        places = pc.indices_nonzero(may_expire).to_numpy()
+        places = places[self._check_outs[places] > self._horizon.first_day]
         found = table.select(["kind", "expires_at"]).take(places)
         is_hold = pc.equal(found["kind"].cast(pa.string()), HOLD).fill_null(False).to_numpy()
         moments = found["expires_at"].cast(pa.int64()).to_numpy() / 1e6

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.merge import Entry, decode
-from coview.core.ledger.retirement import check_complete, surely_retired
+from coview.core.ledger.retirement import Retired, check_complete, surely_retired
 from coview.stores.ledger.ledger import Ledger, Page
 
 RESTARTED = "the ledger has restarted, and the calendar is being rebuilt"
@@ -20,20 +20,24 @@ class Cursor:
     ) -> None:
         self._ledger, self._baseline, self._note = ledger, baseline, note
         self._epoch = b""
+        self._passing: tuple[Retired, int] | None = None
         self.stamp = 0
         # Set for good once the ledger may have lost something that was noted.
         self.lost = False
 
     def load(self) -> Iterator[None]:
-        """Read the ledger up to its head, a record at each step. After a fault, call again."""
+        """Read up to the head as it is now, a record at each step."""
         page = self._ledger.read(sys.maxsize)
-        self._epoch = self._epoch or page.epoch
-        passing = surely_retired(self._baseline), page.head
-        while True:
+        head = page.head
+        if not self._epoch:
+            self._epoch = page.epoch
+            # A later stamp may retire a record that was already noted, and must be read.
+            if self._baseline.export.cut is not None:
+                self._passing = surely_retired(self._baseline), head
+        self._check(page)
+        while self.stamp < head:
+            page = self._ledger.read(self.stamp, (), self._passing)
             self._check(page)
-            if self.stamp >= passing[1]:
-                return
-            page = self._ledger.read(self.stamp, (), passing if self._baseline.cut > 0 else None)
             for key, value in page.changes:
                 self._note(decode(key, value)[0])
                 yield

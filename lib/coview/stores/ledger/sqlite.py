@@ -5,12 +5,14 @@ import os
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from coview.core.ledger.merge import Key
 from coview.core.ledger.retirement import Retired
 from coview.stores.connections import open_sqlite, reaching_sqlite, transaction
 from coview.stores.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Memory, Page, Reviser
 from coview.stores.ledger.sqlite_sessions import SqliteSessions
+from coview.stores.rounds import Rounds
 
 FILE = "ledger.sqlite"
 _BELL_BYTES = 8
@@ -37,6 +39,7 @@ _OLD = f"""
     ORDER BY stamp LIMIT {SWEEP_PAGE}
 """
 _NOTHING_PASSED = (Retired(0, "", 0), 0)
+_Write: TypeAlias = tuple[Collection[Key], Reviser]
 
 
 class SqliteLedger(Ledger):
@@ -51,33 +54,15 @@ class SqliteLedger(Ledger):
         self._writer = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
         self._reader = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
         self._writing, self._reading = threading.Lock(), threading.Lock()
+        self._commits = Rounds[_Write, None]()
         self.sessions = SqliteSessions(folder, session_seconds)
         with (folder / "ledger.bell").open("a+b") as file:
             file.truncate(_BELL_BYTES)
             self.bell = mmap.mmap(file.fileno(), _BELL_BYTES)
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
-        database = self._writer
-        with self._writing, reaching_sqlite(self._path), transaction(database, writes=True):
-            (start,) = database.execute("SELECT stamp FROM head").fetchone()
-            head = start
-            for key in keys:
-                name = key.encode()
-                row = database.execute("SELECT value FROM records WHERE key = ?", [name]).fetchone()
-                if (revision := reviser(key, row[0] if row else None)) is None:
-                    continue
-                head += 1
-                if record := revision.record:
-                    columns = (head, name, key[0], *record[1:], record.value)
-                    database.execute("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", columns)
-                else:
-                    database.execute("DELETE FROM records WHERE key = ?", [name])
-                if revision.marks:
-                    database.executemany(_RAISE_MARK, revision.marks.items())
-            if head > start:
-                database.execute("UPDATE head SET stamp = ?", [head])
-        # Also when nothing changed: an earlier writer of the same events may have died unrung.
-        self.bell[:] = os.urandom(_BELL_BYTES)
+        # Writers that arrive during a commit share the next one, and its wait for the disk.
+        self._commits.join((keys, reviser), self._commit)
 
     def read(
         self,
@@ -118,3 +103,30 @@ class SqliteLedger(Ledger):
             self._writer.close()
             self._reader.close()
         self.sessions.close()
+
+    def _commit(self, writes: list[_Write]) -> None:
+        database = self._writer
+        with self._writing, reaching_sqlite(self._path), transaction(database, writes=True):
+            (start,) = database.execute("SELECT stamp FROM head").fetchone()
+            head = start
+            for keys, reviser in writes:
+                for key in keys:
+                    head += self._revise(key, reviser, head + 1)
+            if head > start:
+                database.execute("UPDATE head SET stamp = ?", [head])
+        # Also when nothing changed: an earlier writer of the same events may have died unrung.
+        self.bell[:] = os.urandom(_BELL_BYTES)
+
+    def _revise(self, key: Key, reviser: Reviser, stamp: int) -> bool:
+        database, name = self._writer, key.encode()
+        row = database.execute("SELECT value FROM records WHERE key = ?", [name]).fetchone()
+        if (revision := reviser(key, row[0] if row else None)) is None:
+            return False
+        if record := revision.record:
+            columns = (stamp, name, key[0], *record[1:], record.value)
+            database.execute("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", columns)
+        else:
+            database.execute("DELETE FROM records WHERE key = ?", [name])
+        if revision.marks:
+            database.executemany(_RAISE_MARK, revision.marks.items())
+        return True

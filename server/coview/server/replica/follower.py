@@ -1,31 +1,20 @@
 """One index, brought up to the ledger's head before every answer. This keeps the promise."""
 
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TypeAlias
 
-from coview.core.errors import UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger.live import LiveIndex
 from coview.stores.ledger.following import Cursor
-from coview.stores.ledger.ledger import Ledger, Page
+from coview.stores.ledger.ledger import Ledger
 from coview.stores.ledger.sqlite import SqliteLedger
+from coview.stores.rounds import Rounds
 from coview.stores.telemetry import tracing
 
-_FLIPS_IN_A_STEP = 4
-
-
-class _Round:
-    """One read of the head, shared by the requests that arrived before it began."""
-
-    __slots__ = ("outcome", "running", "session_ids")
-    outcome: Page | Exception
-
-    def __init__(self) -> None:
-        self.session_ids: list[str] = []
-        self.running = threading.Lock()
-        self.running.acquire()
+# The calendar's age, and the memory of each session that was asked about.
+_Head: TypeAlias = tuple[float, dict[str, bytes | None]]
 
 
 class Follower:
@@ -35,14 +24,13 @@ class Follower:
         self.cursor = Cursor(ledger, self.live.baseline, self.live.note)
         self._embedded = ledger if isinstance(ledger, SqliteLedger) else None
         self._heard = b""
-        self._next: _Round | None = None
-        self._joining, self._reading = threading.Lock(), threading.Lock()
+        self._rounds = Rounds[str, _Head]()
 
-    def load(self, pause: Callable[[], None]) -> None:
-        """Apply the whole ledger, in steps with a `pause` after each."""
+    def load(self, flips_in_a_step: int, pause: Callable[[], object]) -> None:
+        """Apply the ledger as it is now, in steps with a `pause` after each."""
         for _ in self.cursor.load():
             pause()
-        while not self.live.flip(time.time(), _FLIPS_IN_A_STEP):
+        while not self.live.flip(time.time(), flips_in_a_step):
             pause()
 
     def catch_up(self, session_id: str) -> tuple[float, bytes | None]:
@@ -53,35 +41,12 @@ class Follower:
         return self.read_head(session_id)
 
     def read_head(self, session_id: str = "") -> tuple[float, bytes | None]:
-        with self._joining:
-            leads = self._next is None
-            shared = self._next = self._next or _Round()
-            place = len(shared.session_ids)
-            if session_id:
-                shared.session_ids.append(session_id)
-        if leads:
-            self._lead(shared)
-        else:
-            with shared.running:
-                pass
-        page = shared.outcome
-        if isinstance(page, Exception):
-            raise UnavailableError(str(page)) from page
-        return page.age or 0.0, page.memories[place] if session_id else None
+        # A read that began before this request arrived might miss a write, so it is not shared.
+        age, memories = self._rounds.join(session_id, self._read)
+        return age, memories.get(session_id)
 
-    def _lead(self, shared: _Round) -> None:
-        try:
-            with self._reading:
-                # A request that arrives from here on might miss a write, so it starts a new round.
-                with self._joining:
-                    self._next = None
-                shared.outcome = self._read(shared.session_ids)
-        except Exception as error:
-            shared.outcome = error
-        finally:
-            shared.running.release()
-
-    def _read(self, session_ids: list[str]) -> Page:
+    def _read(self, session_ids: list[str]) -> _Head:
+        session_ids = [session_id for session_id in session_ids if session_id]
         bell = self._embedded.bell[:] if self._embedded else b""
         self._heard = b""
         page, traces = self.cursor.catch_up(session_ids)
@@ -93,4 +58,4 @@ class Follower:
         else:
             self.live.flip(time.time())
         self._heard = bell
-        return page
+        return page.age or 0.0, dict(zip(session_ids, page.memories, strict=True))

@@ -105,6 +105,8 @@ class Replica:
 
     def apply(self, events: Sequence[Event]) -> list[int]:
         """Make events durable, and return the places of those that were superseded."""
+        if not events:
+            return []
         clean_events(events)
         trace = tracing.current_parent()
         # In a region the broker gives the log time, and the consumer brings it.

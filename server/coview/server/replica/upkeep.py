@@ -24,6 +24,7 @@ _FOLLOW_SECONDS = 0.1
 _SWEEP_SECONDS = 6 * 3600.0
 # Work beside requests holds the GIL this long, then leaves it free for as long.
 _SLICE_SECONDS = 0.0001
+_FLIPS_IN_A_SLICE, _FLIPS_AT_ONCE = 4, 10_000
 
 
 class Upkeep:
@@ -137,7 +138,9 @@ class Upkeep:
         return Follower(index, self._ledger)
 
     def _serve(self, release: Release, follower: Follower) -> None:
-        follower.load(self._pause)
+        # Again for what was written meanwhile, so that the last step, with no pause, is small.
+        for _ in range(3):
+            follower.load(_FLIPS_IN_A_SLICE if self.fault is None else _FLIPS_AT_ONCE, self._pause)
         follower.read_head()
         if self._release and release.export != self._release.export:
             self._sweep, self._next_sweep = None, 0.0

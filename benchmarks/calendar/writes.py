@@ -1,0 +1,107 @@
+"""The time of an acknowledgement, and the consumer's rate."""
+
+import itertools
+import threading
+import time
+from contextlib import closing
+
+import grpc
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from benchmarks.calendar.bookings import bookings
+from benchmarks.support.reference import TODAY
+from benchmarks.support.region import Services
+from benchmarks.support.report import median_times, report
+from coview.consumer.events import follow_events
+from coview.consumer.settings import ConsumerSettings
+from coview.lab.services.kafka import API_VERSION
+from coview.lab.services.process import wait_until
+from coview.server.replica.replica import Replica
+from coview.v1.inventory_pb2 import ApplyEventsRequest
+from coview.v1.inventory_pb2_grpc import InventoryStub
+
+_EVENTS = 100_000
+# The mock keeps only about 5 MB of a partition.
+_PARTITIONS = 8
+
+
+def acknowledgement(folder, store, listing_ids):
+    events = bookings(listing_ids)
+    with (
+        Services(folder, store, TODAY) as services,
+        closing(_bare_producer(services)) as producer,
+        services.redis.client() as redis,
+    ):
+        services.consumer()
+        server = services.server().wait_ready()
+        replica = services.enter_context(Replica(services.settings))
+        wait_until(lambda: replica.status().fault is None, "the region")
+        channel = services.enter_context(grpc.insecure_channel(f"127.0.0.1:{server.port}"))
+        apply = InventoryStub(channel).ApplyEvents
+
+        def bare(_):
+            # To the same topic, so that the consumer is as busy beside each call.
+            event = next(events)
+            key, value = event.listing_id.encode(), event.SerializeToString()
+            producer.send(services.settings.events_topic, value, key).get()
+            redis.set(key, value)
+
+        calls = {
+            "a bare Kafka send and one Redis write": bare,
+            "coview, in the same process": lambda _: replica.apply([next(events)]),
+            "coview, called over gRPC": lambda _: apply(ApplyEventsRequest(events=[next(events)])),
+            "that call with no event": lambda _: apply(ApplyEventsRequest()),
+        }
+        times = median_times(calls, range(200), rounds=5)
+    base = next(iter(times.values()))
+    rows = [(name, f"{taken:.0f}", f"{taken / base:.2f}x") for name, taken in times.items()]
+    report("One acknowledgement (at most 2x)", ["", "Median µs", "Ratio"], rows)
+
+
+def consumer(folder, store, listing_ids):
+    with Services(folder, store, TODAY, _PARTITIONS) as services:
+        topic = services.settings.events_topic
+        with closing(_bare_producer(services, linger_ms=50)) as producer:
+            for event in itertools.islice(bookings(listing_ids), _EVENTS):
+                producer.send(topic, event.SerializeToString(), event.listing_id.encode())
+        rates = {"a bare kafka-python loop": _bare_rate(services), "coview": _our_rate(services)}
+    base = next(iter(rates.values()))
+    rows = [(name, f"{rate:,.0f}", f"{rate / base:.0%}") for name, rate in rates.items()]
+    report("The consumer (10,000 a second, or 70%)", ["", "Events a second", "Share"], rows)
+
+
+def _bare_producer(services, **options):
+    return KafkaProducer(
+        bootstrap_servers=services.kafka.hosts,
+        api_version=API_VERSION,
+        enable_idempotence=False,
+        metrics_enabled=False,
+        **options,
+    )
+
+
+def _bare_rate(services):
+    start, count = time.perf_counter(), 0
+    options = {"api_version": API_VERSION, "fetch_max_wait_ms": 25, "metrics_enabled": False}
+    with KafkaConsumer(bootstrap_servers=services.kafka.hosts, **options) as reader:
+        topic = services.settings.events_topic
+        reader.assign([TopicPartition(topic, number) for number in range(_PARTITIONS)])
+        reader.seek_to_beginning()
+        while count < _EVENTS:
+            count += sum(map(len, reader.poll(50).values()))
+        return _EVENTS / (time.perf_counter() - start)
+
+
+def _our_rate(services):
+    own = services.settings.model_dump(include=set(ConsumerSettings.model_fields))
+    stop, start = threading.Event(), time.perf_counter()
+    thread = threading.Thread(target=follow_events, args=(ConsumerSettings(**own), stop))
+    thread.start()
+    try:
+        with services.redis.client() as redis:
+            offsets = "coview:local:offsets"
+            wait_until(lambda: sum(map(int, redis.hvals(offsets))) == _EVENTS, "the consumer")
+        return _EVENTS / (time.perf_counter() - start)
+    finally:
+        stop.set()
+        thread.join()

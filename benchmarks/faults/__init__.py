@@ -1,0 +1,1 @@
+"""Books, cancels and reads while parts of a region fail, then checks the recorded history."""

@@ -1,0 +1,52 @@
+"""The record of a run, and its checker. It knows nothing of how coview works."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass
+class Write:
+    """A booking or a cancellation of the one stay that every strip asks about."""
+
+    books: bool
+    begun: float
+    acknowledged: float = math.inf
+
+
+class Read(NamedTuple):
+    replica: int
+    begun: float
+    ended: float
+    offered: frozenset[str]
+
+
+class Violation(NamedTuple):
+    what: str
+    home: str
+    read: Read
+
+
+@dataclass
+class History:
+    # Each home has one client, which finishes a write before it begins the next.
+    writes: dict[str, list[Write]] = field(default_factory=dict)
+    reads: list[Read] = field(default_factory=list)
+
+    def check(self) -> tuple[int, list[Violation]]:
+        """How many times a strip had one right answer for a home, and the wrong answers."""
+        checked, violations = 0, []
+        for home, writes in self.writes.items():
+            begun = [write.begun for write in writes]
+            for read in self.reads:
+                place = bisect_left(begun, read.ended) - 1
+                # A write that overlaps the read may show or not.
+                if place < 0 or writes[place].acknowledged >= read.begun:
+                    continue
+                checked += 1
+                if writes[place].books and home in read.offered:
+                    violations.append(Violation("offered a booked night", home, read))
+                elif not writes[place].books and home not in read.offered:
+                    violations.append(Violation("lost a cancellation", home, read))
+        return checked, violations

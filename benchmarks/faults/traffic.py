@@ -1,0 +1,104 @@
+"""Clients that book and cancel, readers that ask for strips, and the marketplace's own truth."""
+
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+
+import grpc
+
+from benchmarks.faults.history import History, Read, Write
+from coview.v1.inventory_pb2 import ApplyEventsRequest, Event
+from coview.v1.inventory_pb2_grpc import InventoryStub
+from coview.v1.similar_pb2 import GetSimilarListingsRequest
+from coview.v1.similar_pb2_grpc import SimilarListingsStub
+
+TODAY = date(2027, 7, 1)
+STAY = {"check_in": "2027-07-15", "check_out": "2027-07-18"}
+ANCHOR = "anchor"
+# Booked and cancelled through Kafka alone, as by the other region.
+REMOTE = "remote"
+CLIENTS = 3
+# Few enough that one strip shows every free home.
+HOMES = [f"home-{number}" for number in range(20 * CLIENTS)]
+_RECONNECT = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 200)]
+_DEADLINE = 10
+
+
+class Traffic:
+    def __init__(self, ports, seed):
+        self.history = History({home: [] for home in HOMES})
+        self._channels = [grpc.insecure_channel(f"127.0.0.1:{port}", _RECONNECT) for port in ports]
+        self._stop = threading.Event()
+        self._truth = threading.Lock()
+        self._bookings = {}
+        self._pool = ThreadPoolExecutor(CLIENTS + 2 * len(ports))
+        self._running = [
+            *(self._pool.submit(self._write, client, seed) for client in range(CLIENTS)),
+            *(self._pool.submit(self._keep_reading, n % len(ports)) for n in range(2 * len(ports))),
+        ]
+
+    def stop(self):
+        self._stop.set()
+        self._pool.shutdown()
+        for one in self._running:
+            one.result()
+
+    def close(self):
+        self.stop()
+        for channel in self._channels:
+            channel.close()
+
+    def next_event(self, home):
+        """Book a free home, or cancel its booking. The truth changes before anyone is told."""
+        with self._truth:
+            block_id = self._bookings.pop(home, None)
+            if home in self.history.writes:
+                self.history.writes[home].append(Write(block_id is None, time.monotonic()))
+            if block_id:
+                block = {"block_id": block_id, "cancelled": True}
+                return Event(listing_id=home, revision=2, block=block)
+            self._bookings[home] = str(time.monotonic_ns())
+            block = {"block_id": self._bookings[home], **STAY}
+            return Event(listing_id=home, revision=1, block=block)
+
+    def truth(self):
+        """A moment, and the block of each home that is booked at it."""
+        with self._truth:
+            return datetime.now(UTC), dict(self._bookings)
+
+    def read(self, replica):
+        """The homes in one strip, or None if the replica gave none."""
+        request = GetSimilarListingsRequest(anchor_id=ANCHOR, trip=STAY, count=100)
+        stub, begun = SimilarListingsStub(self._channels[replica]), time.monotonic()
+        response = _call(stub.GetSimilarListings, request)
+        if response is None:
+            return None
+        offered = frozenset(listing.listing_id for listing in response.listings)
+        self.history.reads.append(Read(replica, begun, time.monotonic(), offered))
+        return offered
+
+    def _keep_reading(self, replica):
+        while not self._stop.wait(0.005):
+            self.read(replica)
+
+    def _write(self, client, seed):
+        rng = random.Random(f"{seed}-{client}")
+        stubs = [InventoryStub(channel) for channel in self._channels]
+        while not self._stop.wait(0.01):
+            home = rng.choice(HOMES[client::CLIENTS])
+            request = ApplyEventsRequest(events=[self.next_event(home)])
+            while _call(rng.choice(stubs).ApplyEvents, request) is None:
+                if self._stop.wait(0.02):
+                    return
+            self.history.writes[home][-1].acknowledged = time.monotonic()
+
+
+def _call(method, request):
+    try:
+        return method(request, timeout=_DEADLINE)
+    except grpc.RpcError as error:
+        if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+            return None
+        raise

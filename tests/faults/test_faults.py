@@ -1,0 +1,50 @@
+"""The promise, under faults, with real processes. `python -m benchmarks.faults` runs for longer."""
+
+import grpc
+
+from benchmarks.faults.history import History, Read, Write
+from benchmarks.faults.run import run
+from coview.stores.ledger.current import open_current
+from coview.v1.inventory_pb2 import ApplyEventsRequest
+from coview.v1.inventory_pb2_grpc import InventoryStub
+from tests.support.catalogue import july, request
+from tests.support.events import book
+from tests.support.region import RECOMMENDER, Region
+from tests.support.server import server_process
+
+
+def test_no_strip_is_wrong_whatever_fails(tmp_path):
+    history, recoveries = run(tmp_path, seed=1, rounds=1, outage_seconds=0.6)
+    checked, violations = history.check()
+    assert violations == []
+    assert checked > 1000
+    assert len(recoveries) == 6
+
+
+def test_the_checker_fails_a_replica_that_does_not_read_the_head(tmp_path):
+    history, _ = run(tmp_path, seed=1, rounds=0, outage_seconds=3, reads_head=False)
+    assert "offered a booked night" in {violation.what for violation in history.check()[1]}
+
+
+def test_the_checker_allows_either_answer_only_during_a_write():
+    writes = {"a": [Write(True, 1, 2), Write(False, 5, 6)]}
+
+    def verdict(begun, ended, offered):
+        violations = History(writes, [Read(0, begun, ended, frozenset(offered))]).check()[1]
+        return [violation.what for violation in violations]
+
+    assert verdict(3, 4, "a") == ["offered a booked night"]
+    assert verdict(7, 8, "") == ["lost a cancellation"]
+    assert verdict(1.5, 3, "a") == verdict(3, 5.5, "a") == verdict(3, 4, "") == []
+
+
+def test_killing_one_machine_straight_after_an_acknowledgement_loses_nothing(tmp_path):
+    machine = Region(tmp_path / "store")
+    machine.publish()
+    server, target = server_process(machine.folder, tmp_path / "server.log")
+    with server, grpc.insecure_channel(target) as channel:
+        for home in 1, 2, 3:
+            InventoryStub(channel).ApplyEvents(ApplyEventsRequest(events=[book(home, "A", 15, 18)]))
+        server.kill()
+    index = open_current(machine.settings())
+    assert set(RECOMMENDER.eligible(index, request(0, july(15), july(18)))) == {"4", "5"}
