@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StringConstraints
 
 from coview.core.settings import Settings
+from coview.stores.ledger.settings import CurrentSettings
 from coview.stores.settings import ClockSettings
 
 TableName = Literal["listings", "calendar", "blocks", "interactions", "reviews"]
@@ -96,7 +97,9 @@ class InputSettings(CatalogueSettings, Source):
     """Listings columns that hold your own vectors, besides any with "embedding" in its name."""
 
 
-class ForceSettings(Settings):
+class ReconcileSettings(CatalogueSettings, CurrentSettings):
+    as_of: AwareDatetime
+    """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
     force: bool = False
     """Publish an export even if it loses over a fifth of the listings or future blocks."""
 

@@ -1,0 +1,169 @@
+"""Drift: what a new export changes in the catalogue that was being served.
+
+Both sides have the ledger applied, so a change that events had already brought is no drift.
+What remains is what events missed.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.catalogue.export import Export
+from coview.core.days import Horizon, date_of
+from coview.core.ledger.catalogue import Catalogue
+from coview.core.parts import Array
+
+EXAMPLES = 3
+# The columns that decide whether a listing passes a filter.
+_COMPARED = ("market", "price", "currency", "capacity", "minimum_nights", "maximum_nights")
+_ROWS_AT_ONCE = 50_000
+_KINDS = {
+    "listings_added": "Listings newly offered",
+    "listings_removed": "Listings no longer offered",
+    "listings_changed": "Listings with another market, price, capacity or stay limit",
+    "nights_closed": "Nights that were offered and are closed",
+    "nights_opened": "Nights that were closed and are open",
+}
+
+
+@dataclass
+class Drift:
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def note(self, kind: str, example: str, count: int = 1) -> None:
+        self.counts[kind] += count
+        if len(self.examples[kind]) < EXAMPLES:
+            self.examples[kind].append(example)
+
+    def as_json(self) -> dict[str, object]:
+        return {kind: self.counts[kind] for kind in _KINDS} | {"examples": dict(self.examples)}
+
+    def lines(self) -> list[str]:
+        found = [
+            f"  {label}: {self.counts[kind]:,}, such as {', '.join(self.examples[kind])}"
+            for kind, label in _KINDS.items()
+            if self.counts[kind]
+        ]
+        return ["Drift:", *found] if found else ["Drift: none."]
+
+
+def measure_drift(old: Catalogue, new: Catalogue, now: float) -> Drift:
+    drift = Drift()
+    for listing_id, columns_differ in _suspects(old, new):
+        was_offered, is_offered = old.is_offered(listing_id), new.is_offered(listing_id)
+        if was_offered != is_offered:
+            drift.note("listings_added" if is_offered else "listings_removed", listing_id)
+        elif is_offered:
+            if columns_differ:
+                _compare_columns(old, new, listing_id, drift)
+            _compare_nights(old, new, listing_id, now, drift)
+    return drift
+
+
+def _compare_columns(old: Catalogue, new: Catalogue, listing_id: str, drift: Drift) -> None:
+    before, after = _columns(old, listing_id), _columns(new, listing_id)
+    for name, was, became in zip(_COMPARED, before, after, strict=True):
+        if was != became:
+            drift.note("listings_changed", f"{listing_id} ({name} {was} to {became})")
+            return
+
+
+def _columns(catalogue: Catalogue, listing_id: str) -> list[object]:
+    if listing := catalogue.replacement(listing_id):
+        return [getattr(listing, name) for name in _COMPARED]
+    row, listings = catalogue.baseline.row_of(listing_id), catalogue.baseline.export.listings
+    return [None if row is None else listings[name][row].as_py() for name in _COMPARED]
+
+
+def _compare_nights(
+    old: Catalogue, new: Catalogue, listing_id: str, now: float, drift: Drift
+) -> None:
+    horizon = old.baseline.horizon
+    before, after = (side.availability(listing_id, now).open_nights for side in (old, new))
+    # Each export reaches further ahead than the last, which is no drift.
+    end = old.baseline.calendar_end(old.baseline.row_of(listing_id)) or horizon.end_day
+    opened = after & ~before & horizon.mask(horizon.first_day, end)
+    for kind, nights in (("nights_closed", before & ~after), ("nights_opened", opened)):
+        if nights:
+            first = date_of(horizon.first_day + (nights & -nights).bit_length() - 1)
+            drift.note(kind, f"{listing_id} on {first}", nights.bit_count())
+
+
+def _suspects(old: Catalogue, new: Catalogue) -> Iterator[tuple[str, bool]]:
+    """The listings that may have drifted, and whether their columns may have.
+
+    Deriving one listing's nights is slow, so those that the exports tell alike are passed over.
+    """
+    before, after, horizon = old.baseline.export, new.baseline.export, old.baseline.horizon
+    old_ids, new_ids = before.listings["listing_id"], after.listings["listing_id"]
+    places = pc.index_in(old_ids, new_ids).fill_null(-1).to_numpy()
+    old_rows = np.flatnonzero(places >= 0)
+    new_rows = places[old_rows]
+
+    columns = np.zeros(len(old_rows), np.bool_)
+    for name in (*_COMPARED, "active"):
+        was, became = before.listings[name].take(old_rows), after.listings[name].take(new_rows)
+        same = pc.coalesce(pc.equal(was, became), pc.and_(was.is_null(), became.is_null()))
+        columns |= ~same.to_numpy()
+    old_ends, new_ends = _calendar_ends(before)[old_rows], _calendar_ends(after)[new_rows]
+    nights = _block_hashes(before, horizon)[old_rows] != _block_hashes(after, horizon)[new_rows]
+    nights |= ((old_ends > 0) != (new_ends > 0)) | (
+        (before.blocks is None) != (after.blocks is None)
+    )
+    days = np.arange(horizon.first_day, horizon.end_day)
+    for start in range(0, len(old_rows) if before.calendar else 0, _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        differ = _shown(before, old_rows[some], horizon) != _shown(after, new_rows[some], horizon)
+        nights[some] |= (differ & (days < old_ends[some, None])).any(axis=1)
+
+    in_ledger = {*old.changed_ids, *new.changed_ids}
+    yield from ((listing_id, True) for listing_id in sorted(in_ledger))
+    for ids, columns_differ in (
+        (old_ids.filter(places < 0), False),
+        (new_ids.filter(np.bincount(new_rows, minlength=len(new_ids)) == 0), False),
+        (old_ids.take(old_rows[columns]), True),
+        (old_ids.take(old_rows[nights & ~columns]), False),
+    ):
+        yield from ((each, columns_differ) for each in ids.to_pylist() if each not in in_ledger)
+
+
+def _calendar_ends(export: Export) -> Array:
+    """By row, with 0 for no calendar."""
+    markets = export.listings["market"].combine_chunks().dictionary_encode()
+    ends = [export.calendar_end(market) or 0 for market in markets.dictionary.to_pylist()]
+    return np.array(ends, np.int32).take(markets.indices.to_numpy())
+
+
+def _shown(export: Export, rows: Array, horizon: Horizon) -> Array:
+    """uint8[rows, nights]: 1 where the calendar shows a night of the horizon open."""
+    shown = np.zeros((len(rows), horizon.nights), np.uint8)
+    if export.calendar is not None:
+        span, packed = export.calendar
+        start, stop = max(span.first_day, horizon.first_day), min(span.end_day, horizon.end_day)
+        if start < stop:
+            bits = np.unpackbits(packed[rows], axis=1, bitorder="little")
+            shown[:, start - horizon.first_day : stop - horizon.first_day] = bits[
+                :, start - span.first_day : stop - span.first_day
+            ]
+    return shown
+
+
+def _block_hashes(export: Export, horizon: Horizon) -> Array:
+    """By row, a number that differs if the standing blocks' nights or expiries do."""
+    hashes = np.zeros(export.listings.num_rows, np.uint64)
+    for blocks in export.blocks.to_batches(1 << 20) if export.blocks else ():
+        check_in, check_out = (
+            blocks[name].view(pa.int32()).to_numpy() for name in ("check_in", "check_out")
+        )
+        standing = ~np.asarray(blocks["cancelled"]) & (check_out > horizon.first_day)
+        mixed = blocks["expires_at"].view(pa.uint64()).fill_null(0).to_numpy()
+        for days in (check_in, check_out):
+            mixed = (mixed + days.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(29)
+        np.add.at(hashes, blocks["row"].to_numpy()[standing], mixed[standing])
+    return hashes

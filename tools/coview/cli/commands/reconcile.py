@@ -1,0 +1,43 @@
+"""Publish a fresh export with no training, and report the drift."""
+
+from typing import TYPE_CHECKING, Any
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, progress, say
+from coview.indexer.inputs.settings import ReconcileSettings
+
+if TYPE_CHECKING:
+    from coview.indexer.reconcile import Reconciled
+
+
+class Options(CommandOptions, ReconcileSettings):
+    pass
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.indexer.reconcile import reconcile
+
+    done = reconcile(options, progress)
+    if as_json:
+        print_json(_as_json(done))
+    else:
+        say("\n".join([*done.report.lines(), "", *_lines(done)]))
+
+
+def _as_json(done: "Reconciled") -> dict[str, Any]:
+    return {
+        "export_version": done.export_version,
+        "cut": done.export.cut and done.export.cut.isoformat(),
+        "drift": done.drift and done.drift.as_json(),
+        "ledger_fault": done.ledger_fault,
+        "inputs": done.report.as_json(),
+    }
+
+
+def _lines(done: "Reconciled") -> list[str]:
+    lines = (
+        done.drift.lines() if done.drift else ["Drift: not measured, as the old export is damaged."]
+    )
+    if done.ledger_fault:
+        lines.append(f"That compares the two exports alone, without events: {done.ledger_fault}")
+    return [*lines, f"Published export {done.export_version}, with its cut at {done.export.cut}"]
