@@ -28,10 +28,10 @@ def serving(store, **settings):
     thread = threading.Thread(target=run)
     thread.start()
     try:
-        port = started.get()
-        if isinstance(port, BaseException):
-            raise port
-        yield f"127.0.0.1:{port}"
+        ports = started.get()
+        if isinstance(ports, BaseException):
+            raise ports
+        yield f"127.0.0.1:{ports.grpc}"
     finally:
         stop.set()
         thread.join()
@@ -41,4 +41,4 @@ def server_process(store, log, *flags):
     """An unstarted `coview serve`, and its target."""
     port = free_port()
     command = [*COVIEW, "serve", "--store", store, "--port", port, "--today", TODAY, *flags]
-    return Process(command, log, lambda: "Serving" in log.read_text()), f"127.0.0.1:{port}"
+    return Process(command, log, lambda: "Serving gRPC" in log.read_text()), f"127.0.0.1:{port}"

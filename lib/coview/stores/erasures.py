@@ -46,9 +46,11 @@ class Erasures:
 
     def carry_out(self, who: str, erase: Callable[[Sequence[Erasure]], int]) -> int:
         """Give `erase` the erasures that `who` has not done yet, and return its count."""
+        if not (recorded := self.recorded()):
+            return 0
         done = self._place / "done" / who
         finished = set(done.names())
-        pending = [erasure for erasure in self.recorded() if erasure.name not in finished]
+        pending = [erasure for erasure in recorded if erasure.name not in finished]
         removed = erase(pending) if pending else 0
         for erasure in pending:
             done.write(erasure.name, b"")

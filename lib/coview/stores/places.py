@@ -7,9 +7,9 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock
 
@@ -41,6 +41,10 @@ class Place(ABC):
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
+    def open(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """For reading parts of a file."""
+
+    @abstractmethod
     def write(self, name: str, content: bytes) -> None: ...
 
     @abstractmethod
@@ -50,6 +54,13 @@ class Place(ABC):
     @abstractmethod
     def remove(self, name: str) -> None:
         """Remove a file or a folder, if it is there."""
+
+    def locked(self, name: str) -> AbstractContextManager[object]:
+        """Keep out the other processes of this machine. Object storage has no locks."""
+        if self.local is None:
+            return nullcontext()
+        self.local.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.local / f".{name}.lock")
 
 
 def place_at(url: str | Path) -> Place:
@@ -69,6 +80,9 @@ class LocalPlace(Place):
     def read(self, name: str) -> bytes:
         return (self.local / name).read_bytes()
 
+    def open(self, name: str) -> BinaryIO:
+        return (self.local / name).open("rb")
+
     def write(self, name: str, content: bytes) -> None:
         path = self.local / name
         with draft_in(path.parent) as draft:
@@ -78,8 +92,7 @@ class LocalPlace(Place):
         sync(path.parent)
 
     def create(self, name: str, content: bytes) -> bool:
-        self.local.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.local / ".lock"):
+        with self.locked("create"):
             if (self.local / name).exists():
                 return False
             self.write(name, content)
@@ -98,22 +111,27 @@ class RemotePlace(Place):
         self.url = url
 
     def names(self) -> list[str]:
-        with suppress(FileNotFoundError), self._open("") as (files, path):
+        with suppress(FileNotFoundError), self._reach("") as (files, path):
             inside = (name.rstrip("/") for name in files.ls(path, detail=False))
             return sorted({name.rpartition("/")[2] for name in inside if name != path})
         return []
 
     def read(self, name: str) -> bytes:
-        with self._open(name) as (files, path):
+        with self._reach(name) as (files, path):
             return bytes(files.cat_file(path))
 
+    @contextmanager
+    def open(self, name: str) -> Iterator[BinaryIO]:
+        with self._reach(name) as (files, path), files.open(path, cache_type="none") as file:
+            yield file
+
     def write(self, name: str, content: bytes) -> None:
-        with self._open(name) as (files, path):
+        with self._reach(name) as (files, path):
             files.pipe_file(path, content)
 
     def create(self, name: str, content: bytes) -> bool:
         for _ in range(_CREATE_ATTEMPTS):
-            with self._open(name) as (files, path):
+            with self._reach(name) as (files, path):
                 try:
                     files.pipe_file(path, content, mode="create")
                     return True
@@ -127,21 +145,21 @@ class RemotePlace(Place):
         raise UnavailableError(f"cannot write to {self}: {fault}")
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError), self._open(name) as (files, path):
+        with suppress(FileNotFoundError), self._reach(name) as (files, path):
             files.rm(path, recursive=True)
             # Servers that have real folders go on listing an empty one.
             files.rm_file(f"{path}/")
 
     def upload(self, file: Path, name: str) -> None:
-        with self._open(name) as (files, path):
+        with self._reach(name) as (files, path):
             files.put_file(str(file), path)
 
     def download(self, name: str, file: Path) -> None:
-        with self._open(name) as (files, path):
+        with self._reach(name) as (files, path):
             files.get_file(path, str(file))
 
     @contextmanager
-    def _open(self, name: str) -> Iterator[tuple[Any, str]]:
+    def _reach(self, name: str) -> Iterator[tuple[Any, str]]:
         from fsspec.core import url_to_fs
 
         try:

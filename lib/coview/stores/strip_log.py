@@ -3,16 +3,13 @@
 import logging
 import threading
 import time
-import uuid
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from coview.core.index.index import Index
 from coview.core.strip.recommender import Strip
@@ -140,16 +137,3 @@ def _table(records: list[tuple[Any, ...]], region: str) -> pa.Table:
     for name in "experiment", "arm", "session_id", "visitor_id", "min_price", "max_price":
         columns[name] = pc.if_else(pc.equal(columns[name], ""), None, columns[name])
     return pa.table([columns[name] for name in STRIPS.names], schema=STRIPS)
-
-
-def write_strips(folder: str, table: pa.Table) -> None:
-    """Add strips to a folder of Parquet files, one subfolder for each day in UTC."""
-    files, root = fsspec.url_to_fs(folder)
-    days = table["served_at"].cast(pa.date32())
-    for day in pc.unique(days).to_pylist():
-        path, name = f"{root}/day={day}", uuid.uuid4().hex
-        files.makedirs(path, exist_ok=True)
-        # Under another name until it is whole, so that no reader meets half a file.
-        with files.open(f"{path}/.{name}", "wb") as file:
-            pq.write_table(table.filter(pc.equal(days, day)), file)
-        files.mv(f"{path}/.{name}", f"{path}/{name}.parquet")

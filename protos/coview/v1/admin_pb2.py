@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63oview/v1/admin.proto\x12\tcoview.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"\xf4\x01\n\x11GetStatusResponse\x12\x0e\n\x06region\x18\x01 \x01(\t\x12\r\n\x05ready\x18\x02 \x01(\x08\x12\x0f\n\x07refusal\x18\x03 \x01(\t\x12\x18\n\x10snapshot_version\x18\x04 \x01(\t\x12\x16\n\x0e\x65xport_version\x18\x05 \x01(\t\x12.\n\nexport_cut\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08listings\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61lendar_age\x18\x08 \x01(\x01\x12\r\n\x05stale\x18\t \x01(\x08\x12\x16\n\x0e\x63oview_version\x18\n \x01(\t\"<\n\x13\x45raseVisitorRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\x11\n\tdefer_log\x18\x02 \x01(\x08\"\x85\x01\n\x14\x45raseVisitorResponse\x12=\n\x07removed\x18\x01 \x03(\x0b\x32,.coview.v1.EraseVisitorResponse.RemovedEntry\x1a.\n\x0cRemovedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x32\xa0\x01\n\x05\x41\x64min\x12\x46\n\tGetStatus\x12\x1b.coview.v1.GetStatusRequest\x1a\x1c.coview.v1.GetStatusResponse\x12O\n\x0c\x45raseVisitor\x12\x1e.coview.v1.EraseVisitorRequest\x1a\x1f.coview.v1.EraseVisitorResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63oview/v1/admin.proto\x12\tcoview.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"\x8b\x02\n\x11GetStatusResponse\x12\x0e\n\x06region\x18\x01 \x01(\t\x12\r\n\x05ready\x18\x02 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x03 \x01(\t\x12\x18\n\x10snapshot_version\x18\x04 \x01(\t\x12\x16\n\x0e\x65xport_version\x18\x05 \x01(\t\x12.\n\nexport_cut\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08listings\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61lendar_age\x18\x08 \x01(\x01\x12\r\n\x05stale\x18\t \x01(\x08\x12\x16\n\x0e\x63oview_version\x18\n \x01(\t\x12\x17\n\x0frefused_release\x18\x0b \x01(\t\"<\n\x13\x45raseVisitorRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\x11\n\tdefer_log\x18\x02 \x01(\x08\"\x85\x01\n\x14\x45raseVisitorResponse\x12=\n\x07removed\x18\x01 \x03(\x0b\x32,.coview.v1.EraseVisitorResponse.RemovedEntry\x1a.\n\x0cRemovedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x32\xa0\x01\n\x05\x41\x64min\x12\x46\n\tGetStatus\x12\x1b.coview.v1.GetStatusRequest\x1a\x1c.coview.v1.GetStatusResponse\x12O\n\x0c\x45raseVisitor\x12\x1e.coview.v1.EraseVisitorRequest\x1a\x1f.coview.v1.EraseVisitorResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSREQUEST']._serialized_start=69
   _globals['_GETSTATUSREQUEST']._serialized_end=87
   _globals['_GETSTATUSRESPONSE']._serialized_start=90
-  _globals['_GETSTATUSRESPONSE']._serialized_end=334
-  _globals['_ERASEVISITORREQUEST']._serialized_start=336
-  _globals['_ERASEVISITORREQUEST']._serialized_end=396
-  _globals['_ERASEVISITORRESPONSE']._serialized_start=399
-  _globals['_ERASEVISITORRESPONSE']._serialized_end=532
-  _globals['_ERASEVISITORRESPONSE_REMOVEDENTRY']._serialized_start=486
-  _globals['_ERASEVISITORRESPONSE_REMOVEDENTRY']._serialized_end=532
-  _globals['_ADMIN']._serialized_start=535
-  _globals['_ADMIN']._serialized_end=695
+  _globals['_GETSTATUSRESPONSE']._serialized_end=357
+  _globals['_ERASEVISITORREQUEST']._serialized_start=359
+  _globals['_ERASEVISITORREQUEST']._serialized_end=419
+  _globals['_ERASEVISITORRESPONSE']._serialized_start=422
+  _globals['_ERASEVISITORRESPONSE']._serialized_end=555
+  _globals['_ERASEVISITORRESPONSE_REMOVEDENTRY']._serialized_start=509
+  _globals['_ERASEVISITORRESPONSE_REMOVEDENTRY']._serialized_end=555
+  _globals['_ADMIN']._serialized_start=558
+  _globals['_ADMIN']._serialized_end=718
 # @@protoc_insertion_point(module_scope)

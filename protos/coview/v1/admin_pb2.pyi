@@ -40,7 +40,7 @@ class GetStatusResponse(_message.Message):
 
     REGION_FIELD_NUMBER: _builtins.int
     READY_FIELD_NUMBER: _builtins.int
-    REFUSAL_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
     SNAPSHOT_VERSION_FIELD_NUMBER: _builtins.int
     EXPORT_VERSION_FIELD_NUMBER: _builtins.int
     EXPORT_CUT_FIELD_NUMBER: _builtins.int
@@ -48,10 +48,11 @@ class GetStatusResponse(_message.Message):
     CALENDAR_AGE_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     COVIEW_VERSION_FIELD_NUMBER: _builtins.int
+    REFUSED_RELEASE_FIELD_NUMBER: _builtins.int
     region: _builtins.str
     ready: _builtins.bool
     """Whether strips are being served."""
-    refusal: _builtins.str
+    fault: _builtins.str
     """Why they are not."""
     snapshot_version: _builtins.str
     export_version: _builtins.str
@@ -61,6 +62,8 @@ class GetStatusResponse(_message.Message):
     """As in a strip's response."""
     stale: _builtins.bool
     coview_version: _builtins.str
+    refused_release: _builtins.str
+    """Why the release that the store points to is not the one being served."""
     @_builtins.property
     def export_cut(self) -> _timestamp_pb2.Timestamp:
         """Events logged before this are taken to be in the export. Unset if it was given no --as-of."""
@@ -70,7 +73,7 @@ class GetStatusResponse(_message.Message):
         *,
         region: _builtins.str = ...,
         ready: _builtins.bool = ...,
-        refusal: _builtins.str = ...,
+        fault: _builtins.str = ...,
         snapshot_version: _builtins.str = ...,
         export_version: _builtins.str = ...,
         export_cut: _timestamp_pb2.Timestamp | None = ...,
@@ -78,10 +81,11 @@ class GetStatusResponse(_message.Message):
         calendar_age: _builtins.float = ...,
         stale: _builtins.bool = ...,
         coview_version: _builtins.str = ...,
+        refused_release: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["export_cut", b"export_cut"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_age", b"calendar_age", "coview_version", b"coview_version", "export_cut", b"export_cut", "export_version", b"export_version", "listings", b"listings", "ready", b"ready", "refusal", b"refusal", "region", b"region", "snapshot_version", b"snapshot_version", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_age", b"calendar_age", "coview_version", b"coview_version", "export_cut", b"export_cut", "export_version", b"export_version", "fault", b"fault", "listings", b"listings", "ready", b"ready", "refused_release", b"refused_release", "region", b"region", "snapshot_version", b"snapshot_version", "stale", b"stale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,34 +3,51 @@
 import logging
 import multiprocessing
 import signal
-import socket
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-from coview.core.errors import CoviewError, InputError, UnavailableError
+from coview.core.errors import CoviewError, UnavailableError
+from coview.server.ports import Ports, reserve
 from coview.server.settings import ServerSettings
+from coview.stores.telemetry.logs import logging_to_stderr
 
 _log = logging.getLogger(__name__)
 
 
-def serve(settings: ServerSettings, ready: Callable[[int], None]) -> None:
-    """Serve until SIGTERM or SIGINT. `ready` is told the port once every worker answers."""
+class _Worker(NamedTuple):
+    number: int
+    process: BaseProcess
+
+
+def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
+    """Serve until SIGTERM or SIGINT. `ready` is told the ports once every worker answers."""
     stop = _stop_on_signals()
     if settings.workers == 1:
         _work(settings, ready, stop)
         return
-    with _reserve(settings.host, settings.port) as reserved:
-        port = reserved.getsockname()[1]
-        _supervise(settings.model_copy(update={"port": port}), lambda: ready(port), stop)
+    with ExitStack() as stack:
+        stack.enter_context(logging_to_stderr(settings, "coview-server", settings.region))
+        shared = Path(stack.enter_context(TemporaryDirectory(prefix="coview-workers-")))
+        ports = {
+            name: stack.enter_context(reserve(settings.host, port)).getsockname()[1]
+            for name in ("port", "http_port", "health_port")
+            if (port := getattr(settings, name)) is not None
+        }
+        settings = settings.model_copy(update=ports)
+        _supervise(settings, shared, lambda: ready(Ports(settings.port, settings.http_port)), stop)
 
 
-def _work(settings: ServerSettings, ready: Callable[[int], None], stop: threading.Event) -> None:
+def _work(*arguments: Any) -> None:
     # Imported late, so that a supervisor stays small.
     from coview.server.worker import run_worker
 
-    run_worker(settings, ready, stop)
+    run_worker(*arguments)
 
 
 def _stop_on_signals() -> threading.Event:
@@ -41,26 +58,14 @@ def _stop_on_signals() -> threading.Event:
     return stop
 
 
-def _reserve(host: str, port: int) -> socket.socket:
-    """Hold a port that workers can share, after making sure that no other server listens on it."""
-    try:
-        family = socket.getaddrinfo(host, port)[0][0]
-        socket.create_server((host, port), family=family).close()
-        reserved = socket.socket(family)
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        reserved.bind((host, port))
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    return reserved
-
-
-def _supervise(settings: ServerSettings, ready: Callable[[], None], stop: threading.Event) -> None:
-    workers: dict[Connection, BaseProcess] = {}
+def _supervise(
+    settings: ServerSettings, shared: Path, ready: Callable[[], None], stop: threading.Event
+) -> None:
+    workers: dict[Connection, _Worker] = {}
     starting = settings.workers
     try:
         # The first alone, since it compiles and joins what the rest then find cached.
-        workers.update([_spawn(settings)])
+        workers.update([_spawn(settings, 0, shared)])
         while not stop.is_set():
             for pipe in wait(list(workers), timeout=0.2):
                 assert isinstance(pipe, Connection)
@@ -69,29 +74,30 @@ def _supervise(settings: ServerSettings, ready: Callable[[], None], stop: thread
                     raise fault
                 if fault:
                     _log.error("replacing a worker: %s", fault)
-                    workers.pop(pipe).join()
+                    workers.pop(pipe).process.join()
                     stop.wait(0.5)
                 elif starting:
                     starting -= 1
                     if not starting:
                         ready()
-                while len(workers) < settings.workers and not stop.is_set():
-                    workers.update([_spawn(settings)])
+                missing = set(range(settings.workers)) - {each.number for each in workers.values()}
+                if not stop.is_set():
+                    workers.update(_spawn(settings, number, shared) for number in missing)
     finally:
-        for process in workers.values():
+        for _, process in workers.values():
             process.terminate()
-        for process in workers.values():
+        for _, process in workers.values():
             process.join()
 
 
-def _spawn(settings: ServerSettings) -> tuple[Connection, BaseProcess]:
+def _spawn(settings: ServerSettings, number: int, shared: Path) -> tuple[Connection, _Worker]:
     # gRPC does not survive a fork.
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_child, args=(settings, theirs))
+    process = context.Process(target=_child, args=(settings, number, shared, theirs))
     process.start()
     theirs.close()
-    return ours, process
+    return ours, _Worker(number, process)
 
 
 def _report(pipe: Connection) -> CoviewError | None:
@@ -103,7 +109,7 @@ def _report(pipe: Connection) -> CoviewError | None:
     return fault
 
 
-def _child(settings: ServerSettings, pipe: Connection) -> None:
+def _child(settings: ServerSettings, number: int, shared: Path, pipe: Connection) -> None:
     stop = _stop_on_signals()
 
     def stop_with_supervisor() -> None:
@@ -112,6 +118,6 @@ def _child(settings: ServerSettings, pipe: Connection) -> None:
 
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     try:
-        _work(settings, lambda _: pipe.send(None), stop)
+        _work(settings, lambda _: pipe.send(None), stop, number, shared)
     except CoviewError as error:
         pipe.send(error)

@@ -1,63 +1,125 @@
 """One serving process, from loading to a graceful stop."""
 
 import gc
+import logging
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
-from coview.core.errors import CoviewError
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.warming import warm
+from coview.server.api.admin import Admin
 from coview.server.api.grpc_server import GrpcServer
 from coview.server.api.inventory import Inventory
-from coview.server.api.methods import methods_of
+from coview.server.api.lanes import Lanes
+from coview.server.api.measures import measure_replica
+from coview.server.api.methods import Method, methods_of
 from coview.server.api.similar import SimilarListings
+from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
-from coview.stores.strip_log import StripLog, write_strips
-from coview.v1 import inventory_pb2, similar_pb2
+from coview.stores.housekeeping import Housekeeper
+from coview.stores.strip_log import StripLog
+from coview.stores.strips.files import StripFiles
+from coview.stores.telemetry.process import telemetry
+from coview.v1 import admin_pb2, inventory_pb2, similar_pb2
 
 _HEALTH_SECONDS = 0.25
 
+_log = logging.getLogger(__name__)
+
 
 def run_worker(
-    settings: ServerSettings, ready: Callable[[int], None], stop: threading.Event
+    settings: ServerSettings,
+    ready: Callable[[Ports], None],
+    stop: threading.Event,
+    worker: int = 0,
+    shared: Path | None = None,
 ) -> None:
-    """Serve until `stop` is set. `ready` is told the port once requests can be answered."""
-    recommender = Recommender(settings)
+    """Serve until `stop` is set. Workers of one server have numbers, and a folder in common."""
     with ExitStack() as stack:
-        replica = Replica(settings, warm=warm)
-        stack.callback(replica.close)
-        folder = settings.strip_log or f"{settings.store}/strips"
-        log = StripLog(partial(write_strips, folder), settings.region, settings.strip_log_seconds)
-        stack.callback(log.close)
-
-        similar = SimilarListings(replica, recommender, log, settings.region)
-        methods = [
-            *methods_of(similar_pb2.DESCRIPTOR.services_by_name["SimilarListings"], similar),
-            *methods_of(
-                inventory_pb2.DESCRIPTOR.services_by_name["Inventory"],
-                Inventory(replica),
-                writes=["ApplyEvents"],
-            ),
-        ]
+        enter = stack.enter_context
+        metrics = enter(telemetry(settings, "coview-server", settings.region, worker, shared))
+        replica = enter(closing(Replica(settings, warm=warm)))
+        files = StripFiles(settings)
+        housekeeper = Housekeeper(files, settings.region, replica.erase)
+        methods = _methods(settings, replica, enter(_strip_log(settings, files)), housekeeper)
         replica.start()
+        # In a region the consumers keep house.
+        if settings.kafka is None and worker == 0:
+            housekeeper.start(stop)
+
+        lanes = enter(closing(Lanes(settings)))
+        grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)
+        watchers, http_port = [grpc.set_serving], None
+        if settings.http_port is not None:
+            from coview.server.api.http_server import HttpServer
+
+            http = HttpServer(methods, lanes, settings, metrics.text, shared=shared is not None)
+            http_port = http.start(settings.http_port, settings.grace_seconds)
+            stack.callback(http.stop)
+            watchers.append(http.set_serving)
         # What start-up made lives for ever, and a collector that walked it would stall requests.
         gc.collect()
         gc.freeze()
-        server = GrpcServer(methods, settings.host, settings.port, shared=settings.workers > 1)
-        server.set_serving(_can_answer(replica))
-        server.start()
-        stack.callback(server.stop, settings.grace_seconds)
-        ready(server.port)
+        serving = _report_health(replica, watchers, True)
+        grpc.start()
+        stack.callback(grpc.stop, settings.grace_seconds)
+        ready(Ports(grpc.port, http_port))
         while not stop.wait(_HEALTH_SECONDS):
-            server.set_serving(_can_answer(replica))
+            serving = _report_health(replica, watchers, serving)
 
 
-def _can_answer(replica: Replica) -> bool:
-    try:
-        replica.view("")
-    except CoviewError:
-        return False
-    return True
+def _methods(
+    settings: ServerSettings, replica: Replica, log: StripLog, housekeeper: Housekeeper
+) -> list[Method]:
+    """A service added here gets gRPC, HTTP, OpenAPI, access control and telemetry."""
+    return [
+        *methods_of(
+            similar_pb2.DESCRIPTOR.services_by_name["SimilarListings"],
+            SimilarListings(replica, Recommender(settings), log, settings.region),
+            reads=["GetSimilarListings", "BatchGetSimilarListings"],
+        ),
+        *methods_of(
+            inventory_pb2.DESCRIPTOR.services_by_name["Inventory"], Inventory(replica), reads=[]
+        ),
+        *methods_of(
+            admin_pb2.DESCRIPTOR.services_by_name["Admin"],
+            Admin(replica, housekeeper),
+            reads=["GetStatus"],
+        ),
+    ]
+
+
+@contextmanager
+def _strip_log(settings: ServerSettings, files: StripFiles) -> Iterator[StripLog]:
+    if settings.kafka is None:
+        with closing(StripLog(files.write, settings.region, settings.strip_log_seconds)) as log:
+            yield log
+        return
+    from coview.stores.strips.topic import StripSender
+
+    with (
+        closing(StripSender(settings, settings.strips_topic)) as sender,
+        closing(StripLog(sender, settings.region, settings.strip_log_seconds)) as log,
+    ):
+        try:
+            yield log
+        finally:
+            sender.hurry()
+
+
+def _report_health(
+    replica: Replica, watchers: Sequence[Callable[[bool], None]], before: bool
+) -> bool:
+    status = replica.status()
+    measure_replica(status)
+    serving = status.fault is None
+    for tell in watchers:
+        tell(serving)
+    if before and not serving:
+        _log.warning("Refusing requests: %s", status.fault)
+    elif serving and not before:
+        _log.info("Answering requests.")
+    return serving

@@ -6,7 +6,7 @@ records it. Names are Prometheus's, and label values are given by place.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 Labels: TypeAlias = tuple[str, ...]
@@ -35,12 +35,9 @@ class _Metric:
     def read(self) -> Reading:
         series = [
             (dict(zip(self.labels, labels, strict=True)), list(values))
-            for labels, values in self._current().items()
+            for labels, values in self._series.copy().items()
         ]
         return Reading(self.name, self.kind, self.help, self.bounds, series)
-
-    def _current(self) -> dict[Labels, list[float]]:
-        return self._series.copy()
 
 
 _METRICS: dict[str, _Metric] = {}
@@ -62,19 +59,13 @@ class Counter(_Metric):
 
 class Gauge(_Metric):
     kind = "gauge"
-    _watched: Callable[[], Mapping[Labels, float]] | None = None
 
     def set(self, value: float, *labels: str) -> None:
         self._series[labels] = [value]
 
-    def watch(self, values: Callable[[], Mapping[Labels, float]] | None) -> None:
-        """Ask `values` at every reading, instead of being set."""
-        self._watched = values
-
-    def _current(self) -> dict[Labels, list[float]]:
-        if self._watched is None:
-            return super()._current()
-        return {labels: [value] for labels, value in self._watched().items()}
+    def set_only(self, value: float, *labels: str) -> None:
+        """Also forget every other set of labels."""
+        self._series = {labels: [value]}
 
 
 class Histogram(_Metric):

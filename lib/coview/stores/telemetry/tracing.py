@@ -4,7 +4,7 @@ A trace travels between processes as a W3C `traceparent` string: in gRPC metadat
 headers, and beside a stamp in the ledger.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from random import random
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -55,7 +55,7 @@ def span(
     name: str,
     kind: Literal["SERVER", "CONSUMER"],
     parent: str | None,
-    attributes: dict[str, Attribute],
+    attributes: Mapping[str, Attribute],
 ) -> Iterator["Span"]:
     from opentelemetry.trace import SpanKind, StatusCode
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator

@@ -1,93 +1,107 @@
 """The table of RPCs over gRPC, with health checking and reflection."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from coview.core.errors import CoviewError, InputError
-from coview.server.api.methods import MAX_MESSAGE_BYTES, Method, status_of
+from coview.core.errors import InputError
+from coview.server.api.access import Access
+from coview.server.api.calls import Transport, answering
+from coview.server.api.lanes import Lanes
+from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
+from coview.server.api.settings import ApiSettings
+from coview.server.api.tls import Certificates
+from coview.server.ports import address, cannot_listen
 
-# Handlers hold the interpreter, so more threads would only queue for it.
-READ_THREADS = 4
-# Writers wait for disks and brokers, and must not hold up readers meanwhile.
-_WRITE_THREADS = 16
-
-_log = logging.getLogger(__name__)
+# A health service that is SERVING while the process runs, whatever the state of its ledger.
+LIVENESS = "liveness"
+# For health checks and reflection, which need no credential and so must not hold up other calls.
+_OTHER_THREADS = 8
+_Status = health_pb2.HealthCheckResponse
+_Call = tuple[Iterator[bytes], grpc.ServicerContext]
 
 
 class GrpcServer:
-    def __init__(self, methods: Sequence[Method], host: str, port: int, *, shared: bool) -> None:
-        """`shared` lets other workers bind the same port."""
-        options = [
+    def __init__(
+        self, methods: Sequence[Method], lanes: Lanes, settings: ApiSettings, *, shared: bool
+    ) -> None:
+        """`shared` lets other workers bind the same ports."""
+        self._options = [
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         ]
-        self._server = grpc.server(ThreadPoolExecutor(READ_THREADS, "read"), options=options)
-        writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
-        services: dict[str, dict[str, Any]] = {}
-        for method in methods:
-            handlers = services.setdefault(method.descriptor.containing_service.full_name, {})
-            handlers[method.descriptor.name] = _handler(method, writers if method.writes else None)
-        for name, handlers in services.items():
-            self._server.add_registered_method_handlers(name, handlers)
-
-        self._services = list(services)
+        if settings.connection_seconds:
+            self._options.append(("grpc.max_connection_age_ms", settings.connection_seconds * 1000))
         self._health = health.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        names = [*services, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, self._server)
-        try:
-            self.port = self._server.add_insecure_port(address(host, port))
-        except RuntimeError:
-            raise cannot_listen(host, port) from None
+        self._health.set(LIVENESS, _Status.SERVING)
+        self._servers: list[grpc.Server] = []
+        self.port = self._listen(settings.host, settings.port, Certificates.of(settings))
+        if settings.health_port:
+            self._listen(settings.host, settings.health_port, None)
+
+        server, access = self._servers[0], Access(settings)
+        self._services: dict[str, dict[str, Any]] = {}
+        for method in methods:
+            handlers = self._services.setdefault(method.descriptor.containing_service.full_name, {})
+            handlers[method.descriptor.name] = _handler(method, access, lanes)
+        for name, handlers in self._services.items():
+            server.add_registered_method_handlers(name, handlers)
+        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, server)
 
     def start(self) -> None:
-        self._server.start()
+        for server in self._servers:
+            server.start()
 
     def set_serving(self, serving: bool) -> None:
-        statuses = health_pb2.HealthCheckResponse
         for name in "", *self._services:
-            self._health.set(name, statuses.SERVING if serving else statuses.NOT_SERVING)
+            self._health.set(name, _Status.SERVING if serving else _Status.NOT_SERVING)
 
     def stop(self, grace_seconds: float) -> None:
         self._health.enter_graceful_shutdown()
-        self._server.stop(grace_seconds).wait()
+        for stopped in [server.stop(grace_seconds) for server in self._servers]:
+            stopped.wait()
 
-
-def address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def cannot_listen(host: str, port: int) -> InputError:
-    return InputError(
-        f"cannot listen on {address(host, port)}. Is it in use? Choose another --port."
-    )
-
-
-def _handler(method: Method, pool: ThreadPoolExecutor | None) -> Any:
-    handle, parse = method.handle, method.request_type.FromString
-
-    def call(request: bytes, context: grpc.ServicerContext) -> bytes:
+    def _listen(self, host: str, port: int, certificates: Certificates | None) -> int:
+        server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS, "grpc"), options=self._options)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        self._servers.append(server)
         try:
-            return handle(parse(request)).SerializeToString()
-        except CoviewError as error:
-            code, message = status_of(error), str(error)
-        except DecodeError as error:
-            code, message = grpc.StatusCode.INVALID_ARGUMENT, str(error)
-        except Exception:
-            _log.exception("%s failed", method.descriptor.full_name)
-            code, message = grpc.StatusCode.INTERNAL, "internal error; see the server's log"
-        # The message travels in a header, whose size clients limit.
-        context.set_code(code)
-        context.set_details(message[:600])
-        return b""
+            if certificates is None:
+                return server.add_insecure_port(address(host, port))
+            return server.add_secure_port(address(host, port), certificates.for_grpc())
+        except RuntimeError:
+            raise cannot_listen(host, port) from None
 
-    if pool is not None:
-        call.experimental_thread_pool = pool  # type: ignore[attr-defined]
-    return grpc.unary_unary_rpc_method_handler(call)
+
+def _handler(method: Method, access: Access, lanes: Lanes) -> Any:
+    parse = method.request_type.FromString
+
+    def read(call: _Call) -> Message:
+        try:
+            return parse(next(call[0]))
+        except (DecodeError, StopIteration):
+            raise InputError(f"the body is not a {method.descriptor.input_type.name}") from None
+        except grpc.RpcError:
+            raise CallError(grpc.StatusCode.CANCELLED, "the caller gave up") from None
+
+    def headers(call: _Call) -> Any:
+        return call[1].invocation_metadata()
+
+    transport = Transport("grpc", headers, read, method.response_type.SerializeToString)
+    answer = answering(method, access, transport)
+
+    def behaviour(bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        try:
+            return answer((bodies, context))
+        except CallError as error:
+            context.abort(error.code, str(error))
+
+    behaviour.experimental_thread_pool = lanes.of(writes=method.writes)  # type: ignore[attr-defined]
+    # On the wire this is a unary call. As a stream, it can be refused before its body is awaited.
+    return grpc.stream_unary_rpc_method_handler(behaviour)

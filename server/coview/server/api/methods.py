@@ -20,10 +20,23 @@ _CODES = {
 }
 
 
+class CallError(Exception):
+    """How a call ends when it has no response, whatever its transport."""
+
+    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+        # Over gRPC the message travels in a header, whose size clients limit.
+        super().__init__(message[:600])
+        self.code = code
+
+
 class Method(NamedTuple):
     descriptor: MethodDescriptor
     handle: Callable[[Any], Message]
     writes: bool
+
+    @property
+    def path(self) -> str:
+        return f"/{self.descriptor.containing_service.full_name}/{self.descriptor.name}"
 
     @property
     def request_type(self) -> type[Message]:
@@ -35,11 +48,14 @@ class Method(NamedTuple):
 
 
 def methods_of(
-    service: ServiceDescriptor, handlers: object, writes: Collection[str] = ()
+    service: ServiceDescriptor, handlers: object, reads: Collection[str]
 ) -> list[Method]:
-    """`handlers` has a method named for each RPC, from its request to its response."""
+    """`handlers` has a method named for each RPC, from its request to its response.
+
+    An RPC needs the credential to write unless it is among `reads`.
+    """
     return [
-        Method(method, getattr(handlers, method.name), method.name in writes)
+        Method(method, getattr(handlers, method.name), method.name not in reads)
         for method in service.methods
     ]
 

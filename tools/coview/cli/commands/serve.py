@@ -1,7 +1,8 @@
-"""Serve strips over gRPC, following the store and the ledger."""
+"""Serve strips over gRPC and HTTP, following the store and the ledger."""
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
+from coview.server.ports import Ports, address
 from coview.server.serve import serve
 from coview.server.settings import ServerSettings
 
@@ -11,10 +12,12 @@ class Options(CommandOptions, ServerSettings):
 
 
 def run(options: Options, as_json: bool) -> None:
-    def ready(port: int) -> None:
+    def ready(ports: Ports) -> None:
         if as_json:
-            print_json({"host": options.host, "port": port}, indent=None)
+            where = {"host": options.host, "port": ports.grpc, "http_port": ports.http}
+            print_json(where, indent=None)
         else:
-            say(f"Serving gRPC on {options.host}:{port}")
+            http = f" and HTTP on {address(options.host, ports.http)}" if ports.http else ""
+            say(f"Serving gRPC on {address(options.host, ports.grpc)}{http}")
 
     serve(options, ready)

@@ -1,0 +1,83 @@
+"""Erasing visitors from every store and log, and keeping the log within its retention."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+
+from coview.core.errors import CoviewError, InputError
+from coview.stores.erasures import Erasure
+from coview.stores.strips.files import StripFiles
+from coview.stores.telemetry.metrics import Counter
+
+_FOLLOW_SECONDS = 2.0
+_SWEEP_SECONDS = 3600.0
+
+_FAILURES = Counter("coview_housekeeping_failures_total", "Failed tries at erasure or retention.")
+_log = logging.getLogger(__name__)
+
+
+class Housekeeper:
+    """`erase_sessions` takes a visitor's key. Any further store of visitors joins `_stores`."""
+
+    def __init__(
+        self, files: StripFiles, region: str, erase_sessions: Callable[[str], int]
+    ) -> None:
+        self._files, self._region = files, region
+        self._stores = {"sessions": erase_sessions}
+
+    def erase(self, visitor_ids: Sequence[str], *, defer_log: bool = False) -> dict[str, int]:
+        """Count what was removed here, by kind. Other regions follow by themselves."""
+        visitor_ids = [visitor_id.strip() for visitor_id in visitor_ids]
+        if not (visitor_ids and all(visitor_ids)):
+            raise InputError("a visitor_id is required")
+        # Recorded first, so that whatever fails below is finished later.
+        erasures = [self._files.erasures.record(visitor_id) for visitor_id in visitor_ids]
+        removed = self._erase_from_stores(erasures)
+        return removed if defer_log else removed | {"strips": self._files.sweep()}
+
+    def _follow(self, stop: threading.Event) -> None:
+        """Carry out every recorded erasure in this region's stores.
+
+        That repeats those made here, and so catches what another worker had not yet stored.
+        """
+
+        def erase(erasures: Sequence[Erasure]) -> int:
+            return sum(self._erase_from_stores(erasures).values())
+
+        who = f"region-{self._region}"
+        _repeat(lambda: self._files.erasures.carry_out(who, erase), _FOLLOW_SECONDS, stop)
+
+    def _tidy(self, stop: threading.Event) -> None:
+        """Keep the strip log clear of expired days and of erased visitors."""
+
+        def tidy_once() -> None:
+            self._files.expire()
+            self._files.sweep()
+            self._files.erasures.expire()
+
+        _repeat(tidy_once, _SWEEP_SECONDS, stop)
+
+    def start(self, stop: threading.Event) -> None:
+        """Do the chores on threads that do not hold up an exit. One cut short is begun again."""
+        for chore in self._follow, self._tidy:
+            threading.Thread(target=chore, args=(stop,), name="housekeeping", daemon=True).start()
+
+    def _erase_from_stores(self, erasures: Sequence[Erasure]) -> dict[str, int]:
+        return {
+            kind: sum(erase(erasure.key) for erasure in erasures)
+            for kind, erase in self._stores.items()
+        }
+
+
+def _repeat(chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        pause = seconds
+        try:
+            chore()
+        except Exception as error:
+            _FAILURES.add()
+            _log.warning(
+                "Housekeeping failed: %s", error, exc_info=not isinstance(error, CoviewError)
+            )
+            pause = min(seconds, 60)
+        stop.wait(pause)

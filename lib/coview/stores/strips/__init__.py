@@ -1,0 +1,1 @@
+"""Served strips on their way to Parquet, and in it."""

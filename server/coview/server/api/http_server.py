@@ -1,0 +1,175 @@
+"""The table of RPCs over HTTP: POST protobuf's JSON form to the path that gRPC uses."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from aiohttp import web
+from grpc import StatusCode
+
+from coview.server.api.access import Access
+from coview.server.api.calls import Transport, answering
+from coview.server.api.json_form import json_reader, json_writer
+from coview.server.api.lanes import Lanes
+from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
+from coview.server.api.openapi import openapi
+from coview.server.api.settings import ApiSettings, is_loopback
+from coview.server.api.tls import Certificates
+from coview.server.ports import cannot_listen
+
+_JSON = "application/json"
+# As google.rpc.Code maps them.
+_STATUSES = {
+    StatusCode.INVALID_ARGUMENT: 400,
+    StatusCode.FAILED_PRECONDITION: 400,
+    StatusCode.UNAUTHENTICATED: 401,
+    StatusCode.PERMISSION_DENIED: 403,
+    StatusCode.NOT_FOUND: 404,
+    StatusCode.RESOURCE_EXHAUSTED: 429,
+    StatusCode.UNAVAILABLE: 503,
+}
+_ROUTING_CODES = {404: StatusCode.UNIMPLEMENTED, 413: StatusCode.RESOURCE_EXHAUSTED}
+_Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+_Call = tuple[web.Request, bytes]
+
+
+class HttpServer:
+    """Runs an event loop on a thread of its own. Calls run in the same lanes as gRPC's."""
+
+    def __init__(
+        self,
+        methods: Sequence[Method],
+        lanes: Lanes,
+        settings: ApiSettings,
+        metrics: Callable[[], bytes],
+        *,
+        shared: bool,
+    ) -> None:
+        self._lanes, self._settings, self._shared = lanes, settings, shared
+        self._access, self._metrics = Access(settings), metrics
+        self._document = json.dumps(openapi(methods))
+        self._serving = False
+        self.app = web.Application(client_max_size=MAX_MESSAGE_BYTES, middlewares=[self._guard])
+        self.app.add_routes(
+            [
+                *(web.post(method.path, self._handler(method)) for method in methods),
+                web.get("/openapi.json", self._show_document),
+                web.get("/healthz", self._show_health),
+                web.get("/metrics", self._show_metrics),
+            ]
+        )
+
+    def start(self, port: int, grace_seconds: float) -> int:
+        """Returns the port."""
+        certificates = Certificates.of(self._settings)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
+        self._thread.start()
+        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=grace_seconds)
+        self._wait(self._runner.setup())
+        site = web.TCPSite(
+            self._runner,
+            self._settings.host,
+            port,
+            ssl_context=certificates.for_http() if certificates else None,
+            reuse_port=self._shared,
+            backlog=1024,
+        )
+        try:
+            self._wait(site.start())
+        except OSError:
+            self.stop()
+            raise cannot_listen(self._settings.host, port) from None
+        return int(self._runner.addresses[0][1])
+
+    def set_serving(self, serving: bool) -> None:
+        self._serving = serving
+
+    def stop(self) -> None:
+        self._wait(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _wait(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _handler(self, method: Method) -> _Handler:
+        read = json_reader(method.request_type)
+        transport = Transport[_Call](
+            "http",
+            lambda call: ((name.lower(), value) for name, value in call[0].headers.items()),
+            lambda call: read(call[1]),
+            json_writer(method.response_type),
+        )
+        answer = answering(method, self._access, transport)
+        lane = self._lanes.of(writes=method.writes)
+
+        async def handle(request: web.Request) -> web.Response:
+            # A stranger's body is not waited for: `answer` refuses the call before it would read.
+            admitted = self._access.admits(_authorization(request), writes=method.writes)
+            if admitted and method.writes and request.content_type != _JSON:
+                # A web page can send any other type without the browser asking us first.
+                return _error(415, StatusCode.INVALID_ARGUMENT, f"send Content-Type: {_JSON}")
+            call = request, await request.read() if admitted else b""
+            body = await asyncio.wrap_future(lane.submit(answer, call))
+            return web.Response(body=body, content_type=_JSON)
+
+        return handle
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: _Handler) -> web.StreamResponse:
+        try:
+            self._refuse_other_sites(request)
+            return await handler(request)
+        except CallError as error:
+            return _error(_STATUSES.get(error.code, 500), error.code, str(error))
+        except web.HTTPClientError as error:
+            code = _ROUTING_CODES.get(error.status, StatusCode.INVALID_ARGUMENT)
+            response = _error(error.status, code, f"{error.text}. See /openapi.json")
+            response.headers.update({k: v for k, v in error.headers.items() if k == "Allow"})
+            return response
+
+    def _refuse_other_sites(self, request: web.Request) -> None:
+        """A page open in the operator's browser can reach a port that the network cannot."""
+        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+        if origin is not None and origin.partition("://")[2] != host:
+            raise CallError(StatusCode.PERMISSION_DENIED, "other sites' pages may not call this")
+        # Such a page can also point its own name at loopback, and so pass for ours.
+        settings = self._settings
+        if host and not (settings.has_credentials or settings.allow_anonymous or _is_local(host)):
+            raise CallError(StatusCode.PERMISSION_DENIED, "call this server as 127.0.0.1")
+
+    async def _show_document(self, request: web.Request) -> web.Response:
+        return web.Response(text=self._document, content_type=_JSON)
+
+    async def _show_health(self, request: web.Request) -> web.Response:
+        status = "SERVING" if self._serving else "NOT_SERVING"
+        return web.json_response({"status": status}, status=200 if self._serving else 503)
+
+    async def _show_metrics(self, request: web.Request) -> web.Response:
+        self._access.check(_authorization(request), writes=False)
+        return web.Response(body=self._metrics(), content_type="text/plain", charset="utf-8")
+
+
+def _authorization(request: web.Request) -> str:
+    return request.headers.get("Authorization", "")
+
+
+@lru_cache(maxsize=16)
+def _is_local(host: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+
+
+def _error(status: int, code: StatusCode, message: str) -> web.Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return web.json_response(
+        {"code": code.name, "message": message}, status=status, headers=headers
+    )

@@ -1,0 +1,55 @@
+"""Remove a visitor from every store and log.
+
+The strip log and this region's sessions are cleared before the command returns. Every other region
+that follows the store clears its own within seconds, or when it comes back.
+"""
+
+from pathlib import Path
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, say
+from coview.core.errors import InputError
+from coview.stores.ledger.settings import LedgerSettings
+from coview.stores.strips.settings import StripFileSettings
+
+
+class Options(CommandOptions, StripFileSettings, LedgerSettings):
+    positional = ("visitor_id",)
+
+    visitor_id: str | None = None
+    """The visitor, as requests name them."""
+    visitors_file: Path | None = None
+    """A file of visitors, one a line. The log is read once for all of them."""
+    defer_log: bool = False
+    """Leave the strip log to the hourly sweep of a running server or consumer."""
+
+
+def run(options: Options, as_json: bool) -> None:
+    from contextlib import ExitStack
+
+    from coview.stores.housekeeping import Housekeeper
+    from coview.stores.ledger.current import has_ledger, open_ledger
+    from coview.stores.releases import Store
+    from coview.stores.strips.files import StripFiles
+
+    visitor_ids = [options.visitor_id] if options.visitor_id else []
+    if options.visitors_file:
+        try:
+            lines = options.visitors_file.read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeDecodeError:
+            raise InputError(f"{options.visitors_file} is not UTF-8 text") from None
+        visitor_ids += filter(str.strip, lines)
+    store = Store(options.store)
+    # A mistyped store must not pass for one that holds nothing of the visitor.
+    store.current()
+    with ExitStack() as stack:
+        ledger = has_ledger(options, store) and stack.enter_context(open_ledger(options, store))
+        housekeeper = Housekeeper(
+            StripFiles(options), options.region, ledger.erase if ledger else lambda key: 0
+        )
+        removed = housekeeper.erase(visitor_ids, defer_log=options.defer_log)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        counts = ", ".join(f"{kind}: {count:,}" for kind, count in removed.items())
+        say(f"Removed {counts}. Running regions follow within seconds.")
