@@ -13,7 +13,7 @@ from coview.core.kernels.machine import call_llvm, intrinsic, prefetch, row_addr
 from coview.core.parts import Array
 
 # How many rows ahead to ask memory for.
-_AHEAD = 32
+_AHEAD = 160
 _BINS = 256
 
 

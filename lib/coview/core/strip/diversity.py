@@ -23,10 +23,13 @@ _HALF_ALIKE = np.float32(500.0**2)
 # Prices within this factor are in one band.
 _BAND = np.float32(np.log(1.15))
 _THIRD = np.float32(1 / 3)
-_OUT = np.float32(-1e30)
+_GRAIN = np.float32(2**30)
+_OUT = np.int64(-(2**63))
 
 
 class Shortlist(NamedTuple):
+    """At most 256 candidates."""
+
     found: Scored
     pool: Pool
     log_prices: Array
@@ -81,9 +84,9 @@ def next_place(shortlist: Shortlist, crowded: bool, caps: Caps) -> int:
     """Where the best candidate for the next slot stands, or -1 if the caps leave none."""
     scores, tally, likeness = shortlist.found.scores, shortlist.pool.tally, shortlist.likeness
     penalty = np.float32(shortlist.penalty)
-    chosen, highest = -1, _OUT
+    # Each value carries its place in its low bits, so that one vector maximum finds both.
+    highest = _OUT
     for place in range(len(scores)):
-        value = scores[place] - penalty * likeness[place]
-        if value > highest and not broken_caps(tally[place], crowded, caps):
-            chosen, highest = place, value
-    return chosen
+        value = np.int64((scores[place] - penalty * likeness[place]) * _GRAIN) << 8 | 255 - place
+        highest = max(highest, _OUT if broken_caps(tally[place], crowded, caps) else value)
+    return -1 if highest == _OUT else 255 - (highest & 255)  # type: ignore[return-value]
