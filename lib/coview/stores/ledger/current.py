@@ -25,7 +25,7 @@ def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
         from coview.stores.ledger.redis import RedisLedger
 
         return RedisLedger(settings)
-    folder = _folder(settings, store)
+    folder = ledger_folder(settings, store)
     if folder is None:
         raise InputError(
             "a remote store cannot hold the ledger. Give --redis and --kafka to join a region, or "
@@ -36,7 +36,7 @@ def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
 
 def has_ledger(settings: LedgerSettings, store: Store) -> bool:
     """Commands that only read make none, so that they work on a read-only store."""
-    folder = _folder(settings, store)
+    folder = ledger_folder(settings, store)
     return settings.redis is not None or (folder is not None and (folder / FILE).exists())
 
 
@@ -63,7 +63,7 @@ def read_catalogue(
     return catalogue
 
 
-def _folder(settings: LedgerSettings, store: Store) -> Path | None:
+def ledger_folder(settings: LedgerSettings, store: Store) -> Path | None:
     return settings.ledger_folder or (store.local / "ledger" if store.local else None)
 
 
