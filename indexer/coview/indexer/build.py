@@ -11,6 +11,7 @@ from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
+from coview.indexer.losses import refuse_great_loss, served_export
 from coview.indexer.training.evidence import Job
 from coview.indexer.training.partitions import Workers
 from coview.indexer.training.preparation import prepare_sessions
@@ -37,6 +38,8 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
     store, workers = Store(settings.store), Workers(settings.threads)
     with read_inputs(settings, progress) as inputs:
         export, report = inputs.export, inputs.report
+        if not settings.force:
+            refuse_great_loss(served_export(store), export, settings.clock)
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings, progress
         )

@@ -1,5 +1,6 @@
 """Held-out cases, and where a snapshot ranks their answers."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,29 +44,35 @@ class Cases(NamedTuple):
         return self.where(np.linspace(0, self.size, min(count, self.size), False, dtype=np.int64))
 
 
-@one_blas_thread()
-def ranks(snapshot: Snapshot, cases: Cases) -> Array:
-    """How many listings of the market score as high as each target, the anchor aside.
+def score_blocks(snapshot: Snapshot, anchors: Array) -> Iterator[tuple[Array, int, Array]]:
+    """Places in `anchors`, their market's first row, and their scores for all of that market.
 
-    This judges the model alone: no filter, guessed preference or diversity takes part.
+    This is the model alone: no filter, guessed preference or diversity takes part.
     """
     starts, coviews = market_starts(snapshot.listings), snapshot.coviews
-    markets = np.searchsorted(starts, cases.anchors, "right") - 1
-    found = np.zeros(cases.size, np.int64)
+    markets = np.searchsorted(starts, anchors, "right") - 1
     for market in np.unique(markets):
         first, stop = starts[market : market + 2]
         vectors = snapshot.vectors[first:stop].astype(np.float32)
         members = np.flatnonzero(markets == market)
         for block in np.array_split(members, 1 + len(members) * (stop - first) // _BLOCK_SCORES):
-            anchors, lines = cases.anchors[block], np.arange(len(block))
-            scores = vectors[anchors - first] @ vectors.T
+            rows, lines = anchors[block], np.arange(len(block))
+            scores = vectors[rows - first] @ vectors.T
             scores += snapshot.terms[first:stop]
-            lengths = coviews.starts[anchors + 1] - coviews.starts[anchors]
-            pairs = spans(coviews.starts[anchors], lengths)
+            lengths = coviews.starts[rows + 1] - coviews.starts[rows]
+            pairs = spans(coviews.starts[rows], lengths)
             scores[lines.repeat(lengths), coviews.rows[pairs] - first] += coviews.terms[pairs]
-            scores[lines, anchors - first] = -np.inf
-            own = scores[lines, cases.targets[block] - first]
-            found[block] = np.count_nonzero(scores >= own[:, None], axis=1) - 1
+            scores[lines, rows - first] = -np.inf
+            yield block, int(first), scores
+
+
+@one_blas_thread()
+def ranks(snapshot: Snapshot, cases: Cases) -> Array:
+    """How many other listings of the market score as high as each target."""
+    found = np.zeros(cases.size, np.int64)
+    for block, first, scores in score_blocks(snapshot, cases.anchors):
+        own = scores[np.arange(len(block)), cases.targets[block] - first]
+        found[block] = np.count_nonzero(scores >= own[:, None], axis=1) - 1
     return found
 
 

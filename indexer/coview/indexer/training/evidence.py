@@ -11,7 +11,8 @@ import pyarrow as pa
 from coview.core.model.hubness import market_hubness
 from coview.core.model.snapshot import Coviews, Snapshot, market_starts
 from coview.core.parts import Array, Bundle
-from coview.indexer.content.vectors import Behaviour, content_vectors
+from coview.indexer.content.newcomers import StandIns, lift_newcomers
+from coview.indexer.content.vectors import Behaviour, ContentVectors, content_vectors
 from coview.indexer.training.behaviour import epochs_for, learn_behaviour
 from coview.indexer.training.cases import Cases
 from coview.indexer.training.coviews import COUNTS, NEAR, Pairs, count_coviews
@@ -54,6 +55,7 @@ class Evidence:
     sessions: Array  # int32[listings]
     listing_terms: Array  # float32[listings, LISTING_TERMS]
     pairs: Pairs
+    stand_ins: StandIns | None
 
     @property
     def half_sessions(self) -> float:
@@ -83,7 +85,7 @@ class Evidence:
         )
         # The plain count of each pair, for baselines and for the reasons that a strip gives.
         near = np.expm1(self.pairs.counts[:, NEAR].clip(max=11))
-        return Snapshot(
+        snapshot = Snapshot(
             listings=self.listings.select(["listing_id", "market"]),
             vectors=self.vectors,
             terms=self.listing_terms @ of_listing,
@@ -95,6 +97,7 @@ class Evidence:
             models={"content": self.content, "counts": Bundle({"near": near}, {})},
             facts={"weights": weights, **facts},
         )
+        return lift_newcomers(snapshot, self.stand_ins)
 
     def _coviews(self, weights: Array) -> Coviews:
         starts, rows, _ = self.pairs
@@ -111,28 +114,11 @@ def gather_evidence(
     job: Job, sessions: Sessions, held_out: Cases | None = None, half_sessions: float | None = None
 ) -> Evidence:
     """The blend takes `half_sessions`, or else fits it on the cases `held_out`."""
-    settings, starts = job.settings, market_starts(job.listings)
+    starts = market_starts(job.listings)
     seen = sessions.tally(starts[-1]).astype(np.int32)
 
-    behaviour = None
-    if settings.objective != "none" and len(sessions.rows) > len(sessions):
-        job.progress(f"  vectors: {settings.objective}, {epochs_for(sessions, settings)} epochs")
-        table = learn_behaviour(sessions, starts, settings, job.progress)
-        # A listing that was only ever seen alone has learned nothing from behaviour.
-        accompanied = sessions.tally(len(seen), sessions.lengths > 1).astype(np.int32)
-        behaviour = Behaviour(table, accompanied, sessions.starts, sessions.rows)
-    job.progress("  content")
-    content = content_vectors(
-        job.listings,
-        behaviour,
-        width=settings.width,
-        embeddings=job.embeddings,
-        seed=settings.seed,
-        held_out=held_out and (held_out.anchors, held_out.targets),
-        half_sessions=half_sessions if settings.blend else 0,
-    )
-    vectors, model = content.vectors.astype(np.float16), Bundle(content.parts, content.facts)
-    del behaviour, content
+    content = _blended(job, sessions, starts, held_out, half_sessions)
+    vectors = content.vectors
 
     job.progress("  hubness, popularity and co-views" if len(sessions) else "  hubness")
     groups = market_groups(starts, np.ones(len(seen)), _PARTITION_LISTINGS)
@@ -142,7 +128,31 @@ def gather_evidence(
     pairs = Pairs.none(len(seen))
     if len(sessions):
         pairs = count_coviews(sessions, recency(sessions), starts, job.workers)
-    return Evidence(job.listings, vectors, model, seen, terms, pairs)
+    model = Bundle(content.parts, content.facts)
+    return Evidence(job.listings, vectors, model, seen, terms, pairs, content.stand_ins)
+
+
+def _blended(
+    job: Job, sessions: Sessions, starts: Array, held_out: Cases | None, half_sessions: float | None
+) -> ContentVectors:
+    settings, behaviour = job.settings, None
+    if settings.objective != "none" and len(sessions.rows) > len(sessions):
+        job.progress(f"  vectors: {settings.objective}, {epochs_for(sessions, settings)} epochs")
+        table = learn_behaviour(sessions, starts, settings, job.progress)
+        # A listing that was only ever seen alone has learned nothing from behaviour.
+        accompanied = sessions.tally(len(table), sessions.lengths > 1).astype(np.int32)
+        behaviour = Behaviour(table, accompanied, sessions.starts, sessions.rows)
+    job.progress("  content")
+    content = content_vectors(
+        job.listings,
+        behaviour,
+        width=settings.width,
+        embeddings=job.embeddings,
+        seed=settings.seed,
+        held_out=(held_out.anchors, held_out.targets) if held_out else None,
+        half_sessions=half_sessions if settings.blend else 0,
+    )
+    return content._replace(vectors=content.vectors.astype(np.float16))
 
 
 def hubness_partition(vectors: Array, starts: Array) -> Array:

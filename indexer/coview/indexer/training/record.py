@@ -12,8 +12,8 @@ from coview.indexer.training.cases import Cases
 from coview.indexer.training.sessions import Sessions
 
 # A session is known by its first views, which stay the same if it goes on in a later log.
-_OPENING_VIEWS = 4
-_REMEMBERED = 250_000
+OPENING_VIEWS = 4
+REMEMBERED = 250_000
 
 
 class Record(NamedTuple):
@@ -27,7 +27,7 @@ class Record(NamedTuple):
 
     @classmethod
     def of(cls, listings: pa.Table, sessions: Sessions, test: Cases, hits: Array) -> "Record":
-        openings = np.unique(_openings(listings, sessions[-_REMEMBERED:]))
+        openings = np.unique(_openings(listings, sessions[-REMEMBERED:]))
         newest = int(sessions.times[-1]) if sessions.timed and len(sessions) else None
         return cls(openings, test, hits, len(sessions), newest)
 
@@ -52,7 +52,7 @@ class Record(NamedTuple):
 
 def _openings(listings: pa.Table, sessions: Sessions) -> Array:
     hashes, lengths = np.zeros(len(sessions), np.uint64), sessions.lengths
-    for place in range(_OPENING_VIEWS):
+    for place in range(OPENING_VIEWS):
         long = np.flatnonzero(lengths > place)
         ids = listings["listing_id"].take(sessions.rows[sessions.starts[long] + place])
         hashes[long] = combine(hashes[long], hashed(ids))

@@ -51,7 +51,8 @@ class Sampler(NamedTuple):
         markets = self.markets[rows][:, None]
         at_home = (self.markets[candidates] == markets) / self.market_chances[markets]
         expected: Array = self.chances[candidates] * (local * at_home + everywhere)
-        return np.log(expected.clip(min=1e-30), out=expected)
+        np.log(expected.clip(min=1e-30), out=expected)
+        return expected
 
 
 def new_counter(random: np.random.Generator) -> np.uint64:

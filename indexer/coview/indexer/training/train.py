@@ -125,6 +125,7 @@ def learn(job: Job, sessions: Sessions, findings: Findings | None) -> Snapshot:
             "bookings": int(np.count_nonzero(sessions.booked != NO_ROW)),
             "epochs": epochs_for(sessions, job.settings),
             "newest_time": record.newest_time,
+            "embeddings": job.embeddings is not None,
             "listings": len(evidence.sessions),
             "seen_listings": int(np.count_nonzero(evidence.sessions)),
             "warm_listings": int(np.count_nonzero(evidence.sessions >= COLD_SESSIONS)),

@@ -18,7 +18,7 @@ from coview.indexer.training.sampler import Sampler
 from coview.indexer.training.sessions import spans
 from coview.indexer.training.settings import TrainingSettings
 
-TERMS = ("cosine", "price_gap", "party_gap", *LISTING_TERMS, *PAIR_TERMS)
+TERMS = ("cosine", "price_gap", "party_gap", "unseen", *LISTING_TERMS, *PAIR_TERMS)
 MAX_CASES = 24_000
 
 # In logits. With few cases the weights stay near these, and with none they are these.
@@ -31,7 +31,7 @@ _USUAL = {
     "near": 0.8,
 }
 # How far a weight is expected to lie from the usual one.
-_SPREADS = {"cosine": 3.0, "hubness": 1.5}
+_SPREADS = {"cosine": 3.0, "unseen": 3.0, "hubness": 1.5}
 _SPREAD = 0.4
 # Weights are stored in cosines, so the cosine must count for something.
 _LEAST_COSINE = 1.0
@@ -69,7 +69,11 @@ def fit_weights(evidence: Evidence, cases: Cases, settings: TrainingSettings) ->
         weights = _newton(choices, usual, firmness)
     weights[0] = max(weights[0], _LEAST_COSINE)
     names = [name for name in TERMS if name not in off]
-    return dict(zip(names[1:], (weights[1:] / weights[0]).round(5).tolist(), strict=True))
+    fitted = dict(zip(names, (weights / weights[0]).round(5).tolist(), strict=True))
+    # "unseen" only keeps listings that nobody views from bending the other weights. What such a
+    # listing scores is a matter of fairness, and is set with the snapshot.
+    del fitted["cosine"], fitted["unseen"]
+    return fitted
 
 
 def _choices(
@@ -107,7 +111,8 @@ def _choices(
         # As the strip measures a listing against a guess: up to one, and unknown is half way.
         gaps = np.abs(logs[rows] - logs[anchors, None]).clip(max=1)
         terms[..., column] = np.nan_to_num(gaps, nan=0.5)
-    terms[..., 3 : -len(PAIR_TERMS)] = evidence.listing_terms[rows]
+    terms[..., 3] = evidence.sessions[rows] == 0
+    terms[..., 4 : -len(PAIR_TERMS)] = evidence.listing_terms[rows]
     of_pairs = terms[:, :MAX_PER_ANCHOR, -len(PAIR_TERMS) :]
     of_pairs[filled] = evidence.pair_terms(places, anchors.repeat(lengths))
     return terms, offsets, chosen
