@@ -1,5 +1,6 @@
 """Connections to Redis and SQLite, and their faults as ours."""
 
+import mmap
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -81,6 +82,13 @@ def open_sqlite(path: Path, schema: str, version: int, *, durable: bool) -> sqli
             database.execute("PRAGMA journal_mode = WAL")
             database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
     return database
+
+
+def map_shared(path: Path, size: int) -> mmap.mmap:
+    """Memory that every process which maps the file sees at once. It starts as zeros."""
+    with path.open("a+b") as file:
+        file.truncate(size)
+        return mmap.mmap(file.fileno(), size)
 
 
 @contextmanager

@@ -138,8 +138,11 @@ def test_session_memory_reaches_other_replicas_and_can_be_erased(region):
     region.publish()
     one, other = region.replica(), region.replica()
     one.remember("s", "visitor", b"trip")
-    assert one.view("s").memory == b"trip"
-    eventually(lambda: other.view("s").memory == b"trip")
+    assert other.view("s").memory == b"trip"
+    for number in range(2000):
+        one.remember("busy", "", b"%d" % number)
+    assert one.view("busy").memory == b"1999"
+    eventually(lambda: other.view("busy").memory == b"1999")
     assert other.view("unknown").memory is None
     one.remember("t", "visitor", b"just now")
     assert one.erase(visitor_key("visitor")) == 2

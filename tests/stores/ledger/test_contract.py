@@ -105,9 +105,16 @@ def test_a_sweep_deletes_retired_entries_and_leaves_a_mark(connect):
 
 def test_a_session_is_remembered_until_its_time_limit(connect):
     connect().remember({"long": Memory("", b"\0a")})
-    connect(session_minutes=0.001).remember({"short": Memory("", b"b")})
-    ledger, asked = connect(), ["short", "none", "long"]
+    ledger, asked = connect(session_minutes=0.001), ["short", "none", "long"]
+    ledger.remember({"short": Memory("", b"b")})
     wait_until(lambda: ledger.read(0, asked).memories == [None, None, b"\0a"], "the time limit")
+
+
+def test_the_last_memory_stored_is_the_one_that_every_process_reads(connect):
+    ledgers = connect(), connect()
+    for turn in range(4):
+        ledgers[turn % 2].remember({"s": Memory("", b"%d" % turn)})
+        assert [ledger.read(0, ["s"]).memories for ledger in ledgers] == [[b"%d" % turn]] * 2
 
 
 def test_erasure_finds_every_session_of_a_visitor_and_no_other(connect, tmp_path):

@@ -1,6 +1,5 @@
 """The ledger of one machine."""
 
-import mmap
 import os
 import threading
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +8,7 @@ from typing import TypeAlias
 
 from coview.core.ledger.merge import Key
 from coview.core.ledger.retirement import Retired
-from coview.stores.connections import open_sqlite, reaching_sqlite, transaction
+from coview.stores.connections import map_shared, open_sqlite, reaching_sqlite, transaction
 from coview.stores.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Memory, Page, Reviser
 from coview.stores.ledger.sqlite_sessions import SqliteSessions
 from coview.stores.rounds import Rounds
@@ -56,9 +55,7 @@ class SqliteLedger(Ledger):
         self._writing, self._reading = threading.Lock(), threading.Lock()
         self._commits = Rounds[_Write, None]()
         self.sessions = SqliteSessions(folder, session_seconds)
-        with (folder / "ledger.bell").open("a+b") as file:
-            file.truncate(_BELL_BYTES)
-            self.bell = mmap.mmap(file.fileno(), _BELL_BYTES)
+        self.bell = map_shared(folder / "ledger.bell", _BELL_BYTES)
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         # Writers that arrive during a commit share the next one, and its wait for the disk.
