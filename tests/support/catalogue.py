@@ -88,3 +88,14 @@ def request(anchor_id, check_in=None, check_out=None, **fields):
 
 def ids_of(response):
     return [listing.listing_id for listing in response.listings]
+
+
+def ranked(listings, blocks=(), **snapshot):
+    """An index in which the listings come in order of similarity to the first."""
+    turns = np.linspace(0.3, 2.8, len(listings))
+    angles = {x.listing_id: turn for x, turn in zip(listings, turns, strict=True)}
+    return index_of(listings, blocks, angles=angles | {listings[0].listing_id: 0}, **snapshot)
+
+
+def north(listing_id, metres, longitude=-9.0, **fields):
+    return home(listing_id, latitude=38 + metres / 111_194.9, longitude=longitude, **fields)

@@ -72,14 +72,25 @@ Sink = Callable[[pa.Table], None]
 class StripLog:
     """Hands what was served to a sink every `flush_seconds`, from a thread of its own."""
 
-    def __init__(self, sink: Sink, region: str, flush_seconds: float) -> None:
+    def __init__(
+        self, sink: Sink, region: str, flush_seconds: float, now: Callable[[], float] = time.time
+    ) -> None:
+        self._now = now
         self._sink, self._region, self._flush_seconds = sink, region, flush_seconds
         self._waiting: deque[tuple[Any, ...]] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="strip-log", daemon=True)
         self._thread.start()
 
-    def add(self, strip: Strip, index: Index, visitor_id: str, calendar_age: float) -> None:
+    def add(
+        self,
+        strip: Strip,
+        index: Index,
+        visitor_id: str,
+        calendar_age: float,
+        experiment: str = "",
+        arm: str = "",
+    ) -> None:
         if len(self._waiting) >= _MAX_WAITING:
             _DROPPED.add()
             return
@@ -87,8 +98,8 @@ class StripLog:
         check_in, nights, guests, min_price, max_price, _, amenities = trip
         # fmt: off
         self._waiting.append((
-            request_id, time.time(), index.snapshot_version, index.export_version, calendar_age,
-            "", "", "listing_page", session_id, visitor_id, anchor_id, market.name,
+            request_id, self._now(), index.snapshot_version, index.export_version, calendar_age,
+            experiment, arm, "listing_page", session_id, visitor_id, anchor_id, market.name,
             check_in, nights, guests, min_price, max_price, currency, amenities,
             ask.count, strip.eligible_count, ask.explore_all, strip.slots, strip.shown,
         ))

@@ -254,6 +254,7 @@ class GetSimilarListingsResponse(_message.Message):
     TRIP_FIELD_NUMBER: _builtins.int
     SHORTFALL_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    ARM_FIELD_NUMBER: _builtins.int
     eligible_count: _builtins.int
     """Listings that passed the filters, less the anchor and exclude_ids, before caps and twins."""
     snapshot_version: _builtins.str
@@ -267,6 +268,8 @@ class GetSimilarListingsResponse(_message.Message):
     """The calendar's age is past the server's limit: prefer another region."""
     shortfall: _builtins.str
     """Why there are fewer listings than were asked for. Empty when the strip is full."""
+    arm: _builtins.str
+    """The visitor's arm of the running experiment, if any. An arm with no strip has no listings."""
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___SimilarListing]:
         """In the order to show them."""
@@ -290,10 +293,11 @@ class GetSimilarListingsResponse(_message.Message):
         trip: Global___UsedTrip | None = ...,
         shortfall: _builtins.str = ...,
         failure: Global___Failure | None = ...,
+        arm: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -365,3 +369,196 @@ class BatchGetSimilarListingsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BatchGetSimilarListingsResponse: _TypeAlias = BatchGetSimilarListingsResponse  # noqa: Y015
+
+@_typing.final
+class ExplainRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_FIELD_NUMBER: _builtins.int
+    CANDIDATE_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    candidate_id: _builtins.str
+    """Empty asks only for the strip and the funnel."""
+    request_id: _builtins.str
+    """The request_id of a strip served with no session_id, to repeat its random slots."""
+    @_builtins.property
+    def request(self) -> Global___GetSimilarListingsRequest: ...
+    def __init__(
+        self,
+        *,
+        request: Global___GetSimilarListingsRequest | None = ...,
+        candidate_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_id", b"candidate_id", "request", b"request", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainRequest: _TypeAlias = ExplainRequest  # noqa: Y015
+
+@_typing.final
+class ExplainResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ELIGIBLE_FIELD_NUMBER: _builtins.int
+    SHOWN_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    REMOVED_BY_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    SLOT_FIELD_NUMBER: _builtins.int
+    SKIPPED_BY_FIELD_NUMBER: _builtins.int
+    FUNNEL_FIELD_NUMBER: _builtins.int
+    STRIP_FIELD_NUMBER: _builtins.int
+    eligible: _builtins.bool
+    """The candidate is among those that eligible_count counts."""
+    shown: _builtins.bool
+    """The candidate is in the strip."""
+    summary: _builtins.str
+    """The answer in one sentence."""
+    rank: _builtins.int
+    """Its place among the eligible listings by score, from 1, before diversity. 0 if not eligible."""
+    slot: _builtins.int
+    """Its place in the strip, from 1. 0 if it is not shown."""
+    @_builtins.property
+    def removed_by(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
+        """Every filter that the candidate fails, in the funnel's order. Empty when it is eligible."""
+
+    @_builtins.property
+    def score(self) -> Global___ScoreTerms:
+        """Set when the candidate is eligible."""
+
+    @_builtins.property
+    def skipped_by(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
+        """What kept an eligible candidate out of a slot that its score would have won: twin, host_cap,
+        nearby_cap, anchor_cap, diversity, explore or shortlist. Empty if it was simply outranked.
+        """
+
+    @_builtins.property
+    def funnel(self) -> _containers.RepeatedCompositeFieldContainer[Global___FunnelStep]:
+        """How many listings remain after each step, from the market to the strip."""
+
+    @_builtins.property
+    def strip(self) -> Global___GetSimilarListingsResponse:
+        """What GetSimilarListings answers to this request."""
+
+    def __init__(
+        self,
+        *,
+        eligible: _builtins.bool = ...,
+        shown: _builtins.bool = ...,
+        summary: _builtins.str = ...,
+        removed_by: _abc.Iterable[Global___Obstacle] | None = ...,
+        score: Global___ScoreTerms | None = ...,
+        rank: _builtins.int = ...,
+        slot: _builtins.int = ...,
+        skipped_by: _abc.Iterable[Global___Obstacle] | None = ...,
+        funnel: _abc.Iterable[Global___FunnelStep] | None = ...,
+        strip: Global___GetSimilarListingsResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["score", b"score", "strip", b"strip"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eligible", b"eligible", "funnel", b"funnel", "rank", b"rank", "removed_by", b"removed_by", "score", b"score", "shown", b"shown", "skipped_by", b"skipped_by", "slot", b"slot", "strip", b"strip", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainResponse: _TypeAlias = ExplainResponse  # noqa: Y015
+
+@_typing.final
+class Obstacle(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name of a funnel's step, or of a cap."""
+    detail: _builtins.str
+    """Which night, rule or listing."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        detail: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
+
+@_typing.final
+class ScoreTerms(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOTAL_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    total: _builtins.float
+    """The sum of the terms."""
+    @_builtins.property
+    def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreTerm]:
+        """In order: cosine, listing (hubness, popularity and its trend), coviews, guesses."""
+
+    def __init__(
+        self,
+        *,
+        total: _builtins.float = ...,
+        terms: _abc.Iterable[Global___ScoreTerm] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreTerms: _TypeAlias = ScoreTerms  # noqa: Y015
+
+@_typing.final
+class ScoreTerm(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    value: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreTerm: _TypeAlias = ScoreTerm  # noqa: Y015
+
+@_typing.final
+class FunnelStep(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Of market, listed, nights, stay_rules, bookable_soon, guests, price, amenities, excluded,
+    shortlist and strip, those that the request uses.
+    """
+    count: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FunnelStep: _TypeAlias = FunnelStep  # noqa: Y015

@@ -52,6 +52,11 @@ class SimilarListingsStub:
                 request_serializer=coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsRequest.SerializeToString,
                 response_deserializer=coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsResponse.FromString,
                 _registered_method=True)
+        self.Explain = channel.unary_unary(
+                '/coview.v1.SimilarListings/Explain',
+                request_serializer=coview_dot_v1_dot_similar__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=coview_dot_v1_dot_similar__pb2.ExplainResponse.FromString,
+                _registered_method=True)
 
 
 class SimilarListingsServicer:
@@ -79,6 +84,13 @@ class SimilarListingsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Explain(self, request, context):
+        """Why a listing is in a request's strip, or is not. It is not logged and changes no session.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SimilarListingsServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -91,6 +103,11 @@ def add_SimilarListingsServicer_to_server(servicer, server):
                     servicer.BatchGetSimilarListings,
                     request_deserializer=coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsRequest.FromString,
                     response_serializer=coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsResponse.SerializeToString,
+            ),
+            'Explain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=coview_dot_v1_dot_similar__pb2.ExplainRequest.FromString,
+                    response_serializer=coview_dot_v1_dot_similar__pb2.ExplainResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -155,6 +172,33 @@ class SimilarListings:
             '/coview.v1.SimilarListings/BatchGetSimilarListings',
             coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsRequest.SerializeToString,
             coview_dot_v1_dot_similar__pb2.BatchGetSimilarListingsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Explain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coview.v1.SimilarListings/Explain',
+            coview_dot_v1_dot_similar__pb2.ExplainRequest.SerializeToString,
+            coview_dot_v1_dot_similar__pb2.ExplainResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -45,6 +45,8 @@ class SimilarListingsStub:
     """One strip."""
     BatchGetSimilarListings: _grpc.UnaryUnaryMultiCallable[_similar_pb2.BatchGetSimilarListingsRequest, _similar_pb2.BatchGetSimilarListingsResponse]
     """Up to 1,000 strips from one snapshot and calendar. A request that fails does not fail the rest."""
+    Explain: _grpc.UnaryUnaryMultiCallable[_similar_pb2.ExplainRequest, _similar_pb2.ExplainResponse]
+    """Why a listing is in a request's strip, or is not. It is not logged and changes no session."""
 
 @_typing.type_check_only
 class SimilarListingsAsyncStub(SimilarListingsStub):
@@ -63,6 +65,8 @@ class SimilarListingsAsyncStub(SimilarListingsStub):
     """One strip."""
     BatchGetSimilarListings: _aio.UnaryUnaryMultiCallable[_similar_pb2.BatchGetSimilarListingsRequest, _similar_pb2.BatchGetSimilarListingsResponse]  # type: ignore[assignment]
     """Up to 1,000 strips from one snapshot and calendar. A request that fails does not fail the rest."""
+    Explain: _aio.UnaryUnaryMultiCallable[_similar_pb2.ExplainRequest, _similar_pb2.ExplainResponse]  # type: ignore[assignment]
+    """Why a listing is in a request's strip, or is not. It is not logged and changes no session."""
 
 class SimilarListingsServicer(metaclass=_abc_1.ABCMeta):
     """Errors:
@@ -90,5 +94,13 @@ class SimilarListingsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_similar_pb2.BatchGetSimilarListingsResponse, _abc.Awaitable[_similar_pb2.BatchGetSimilarListingsResponse]]:
         """Up to 1,000 strips from one snapshot and calendar. A request that fails does not fail the rest."""
+
+    @_abc_1.abstractmethod
+    def Explain(
+        self,
+        request: _similar_pb2.ExplainRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_similar_pb2.ExplainResponse, _abc.Awaitable[_similar_pb2.ExplainResponse]]:
+        """Why a listing is in a request's strip, or is not. It is not logged and changes no session."""
 
 def add_SimilarListingsServicer_to_server(servicer: SimilarListingsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

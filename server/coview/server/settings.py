@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from coview.core.strip.settings import StripSettings
+from coview.core.strip.settings import ExperimentSettings, StripSettings
 from coview.server.api.settings import ApiSettings
 from coview.server.replica.settings import ReplicaSettings
 from coview.stores.strips.settings import StripFileSettings
@@ -10,7 +10,12 @@ from coview.stores.telemetry.settings import TelemetrySettings
 
 
 class ServerSettings(
-    TelemetrySettings, StripFileSettings, ReplicaSettings, StripSettings, ApiSettings
+    TelemetrySettings,
+    StripFileSettings,
+    ReplicaSettings,
+    ExperimentSettings,
+    StripSettings,
+    ApiSettings,
 ):
     workers: int = Field(default=1, ge=1, le=256)
     """How many processes serve the port. Each uses about one core."""

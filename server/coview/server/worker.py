@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from coview.core.strip.recommender import Recommender
 from coview.core.strip.warming import warm
 from coview.server.api.admin import Admin
 from coview.server.api.grpc_server import GrpcServer
@@ -44,8 +43,11 @@ def run_worker(
         replica = enter(closing(Replica(settings, warm=warm)))
         files = StripFiles(settings)
         housekeeper = Housekeeper(files, settings.region, replica.erase)
-        methods = _methods(settings, replica, enter(_strip_log(settings, files)), housekeeper)
+        log = enter(_strip_log(settings, files))
+        similar = enter(closing(SimilarListings(settings, replica, log)))
+        methods = _methods(replica, similar, housekeeper)
         replica.start()
+        similar.start()
         # In a region the consumers keep house.
         if settings.kafka is None and worker == 0:
             housekeeper.start(stop)
@@ -71,15 +73,13 @@ def run_worker(
             serving = _report_health(replica, watchers, serving)
 
 
-def _methods(
-    settings: ServerSettings, replica: Replica, log: StripLog, housekeeper: Housekeeper
-) -> list[Method]:
+def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeeper) -> list[Method]:
     """A service added here gets gRPC, HTTP, OpenAPI, access control and telemetry."""
     return [
         *methods_of(
             similar_pb2.DESCRIPTOR.services_by_name["SimilarListings"],
-            SimilarListings(replica, Recommender(settings), log, settings.region),
-            reads=["GetSimilarListings", "BatchGetSimilarListings"],
+            similar,
+            reads=["GetSimilarListings", "BatchGetSimilarListings", "Explain"],
         ),
         *methods_of(
             inventory_pb2.DESCRIPTOR.services_by_name["Inventory"], Inventory(replica), reads=[]

@@ -6,6 +6,7 @@ import pytest
 from coview.core.days import Clock
 from coview.core.index.index import Index
 from coview.core.model.snapshot import Coviews
+from coview.core.parts import Bundle
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.core.strip.slots import read_slots
@@ -18,26 +19,15 @@ from tests.support.catalogue import (
     ids_of,
     index_of,
     july,
+    north,
+    ranked,
     request,
     snapshot_of,
 )
 
-METRE = 1 / 111_194.9
-
-
-def ranked(listings, blocks=(), **snapshot):
-    """An index in which the listings come in order of similarity to the first."""
-    turns = np.linspace(0.3, 2.8, len(listings))
-    angles = {x.listing_id: turn for x, turn in zip(listings, turns, strict=True)}
-    return index_of(listings, blocks, angles=angles | {listings[0].listing_id: 0}, **snapshot)
-
 
 def strip(index, asked, **settings):
     return Recommender(StripSettings(**{"diversity": 0} | settings)).strip(index, asked).response
-
-
-def north(listing_id, metres, longitude=-9.0, **fields):
-    return home(listing_id, latitude=38 + metres * METRE, longitude=longitude, **fields)
 
 
 @pytest.mark.parametrize("free", [12, 3, 0])
@@ -104,6 +94,7 @@ def test_the_score_adds_the_listings_term_and_the_anchors_coviews():
     coviews = Coviews(np.array([0, 2, 2, 2, 2]), np.int32([3, 2]), np.float32([9, 0.5]))
     terms = np.float32([0, 0.25, 0, 0])
     snapshot = snapshot_of(export, dict.fromkeys("abcd", 0), terms=terms, coviews=coviews)
+    snapshot.models["counts"] = Bundle({"near": np.float16([4, 4])}, {})
     # The export has gained a listing, so that its rows are no longer the snapshot's.
     later = export_of([home("a"), home("0", active=False), home("b"), home("c")])
     response = strip(Index.of(later, snapshot, Clock(TODAY)), request("a"))

@@ -8,7 +8,11 @@ from coview.core.index.ids import MISSING
 from coview.core.index.layout import Columns
 from coview.core.index.scan import Scored
 from coview.core.kernels.compile import kernel, leaf
+from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
+
+# More than one session's worth. Positive halves sort as their bits do.
+_OFTEN = np.float16(1.5).view(np.uint16)
 
 
 class Links(NamedTuple):
@@ -17,15 +21,39 @@ class Links(NamedTuple):
     starts: Array
     rows: Array
     terms: Array
+    # uint16 views of float16: how often each pair was really seen together. Empty if unknown.
+    counts: Array
     export_rows: Array  # For each row of the snapshot, or MISSING.
     snapshot_rows: Array  # For each row of the export, or MISSING.
+
+
+def links_of(snapshot: Snapshot, export_rows: Array, snapshot_rows: Array) -> Links:
+    counted = snapshot.models.get("counts")
+    counts = counted.parts["near"] if counted else np.zeros(0, np.float16)
+    return Links(*snapshot.coviews, counts.view(np.uint16), export_rows, snapshot_rows)
+
+
+@kernel(inline="always")
+def _span(columns: Columns, links: Links, row: int) -> tuple[int, int]:
+    source = links.snapshot_rows[columns.first + row] if row < columns.exported else MISSING
+    return (0, 0) if source == MISSING else (links.starts[source], links.starts[source + 1])
+
+
+@kernel()
+def often_compared(columns: Columns, links: Links, row: int) -> Array:
+    """The rows that sessions really held together with a row. The term has other pairs too."""
+    start, stop = _span(columns, links, row) if len(links.counts) else (0, 0)
+    rows, found = np.empty(stop - start, np.int32), 0
+    for link in range(start, stop):
+        rows[found] = links.export_rows[links.rows[link]] - columns.first
+        found += links.counts[link] >= _OFTEN
+    return rows[:found]
 
 
 @kernel()
 def seen_with(columns: Columns, links: Links, row: int) -> Scored:
     """The rows of this market that were seen with one of its rows, and their terms."""
-    source = links.snapshot_rows[columns.first + row] if row < columns.exported else MISSING
-    start, stop = (0, 0) if source == MISSING else (links.starts[source], links.starts[source + 1])
+    start, stop = _span(columns, links, row)
     rows, terms = np.empty(stop - start, np.int32), np.empty(stop - start, np.float32)
     found = 0
     for link in range(start, stop):

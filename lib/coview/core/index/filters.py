@@ -56,7 +56,7 @@ def eligible(columns: Columns, filters: Filters) -> Array:
     if filters.guests:
         _keep_roomy(mask, columns, filters.guests)
     if filters.nights:
-        _keep_open(mask, columns, filters.check_in, filters.nights)
+        keep_open(mask, columns, filters.check_in, filters.nights)
         _keep_allowed(mask, columns, filters.check_in, filters.nights)
     if filters.soon_nights:
         _keep_soon(mask, columns.soonest, filters.soon_nights)
@@ -98,7 +98,7 @@ def rows_of(mask: Array) -> Array:
 
 
 @kernel()
-def _keep_open(mask: Array, columns: Columns, check_in: int, nights: int) -> None:
+def keep_open(mask: Array, columns: Columns, check_in: int, nights: int) -> None:
     bits, first = columns.bits, NIGHTS + check_in - columns.first_day
     if first < NIGHTS or first + nights > len(bits):
         mask[:] = 0

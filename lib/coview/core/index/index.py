@@ -11,7 +11,7 @@ from coview.core.catalogue.listing import Listing, listing_at, listings_table
 from coview.core.days import Clock, Horizon
 from coview.core.errors import NotFoundError
 from coview.core.index.clusters import Clusters
-from coview.core.index.coviews import Links
+from coview.core.index.coviews import links_of
 from coview.core.index.filters import NO_ROWS
 from coview.core.index.ids import MISSING
 from coview.core.index.join import Joined, join, learned
@@ -40,7 +40,7 @@ class Index:
         self.horizon = self._joined.horizon
         self.amenities = self._joined.amenities
         parts = joined.parts
-        self.links = Links(*snapshot.coviews, parts["export_rows"], parts["snapshot_rows"])
+        self.links = links_of(snapshot, parts["export_rows"], parts["snapshot_rows"])
         self._ids = self._joined.ids
         self._firsts = [profile.first for profile in self._joined.profiles]
         self._numbers = {

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.index.coviews import Links, add_terms, place_of, seen_with
+from coview.core.index.coviews import Links, add_terms, often_compared, place_of, seen_with
 from coview.core.index.filters import Filters, drop, eligible, keep, rows_of
 from coview.core.index.layout import COLD, Columns
 from coview.core.index.scan import Scored, best, score, vector_of
@@ -40,33 +40,53 @@ class Ask(NamedTuple):
     explore_all: bool
 
 
+class Candidates(NamedTuple):
+    """The eligible listings, scored."""
+
+    mask: Array
+    survivors: Scored
+    guessed: Guess
+    shortlist: Scored
+
+
 @kernel()
 def fill_strip(
     columns: Columns, links: Links, filters: Filters, ask: Ask, policy: Policy
 ) -> tuple[Array, int, int, float, float]:
     """The slots on the wire, how many they are, the eligible count, and the guesses."""
-    facts = columns.facts
+    candidates = retrieve(columns, links, filters, ask)
+    slots = choose_slots(columns, candidates, ask, policy)
+    facts, compared = columns.facts, often_compared(columns, links, ask.anchor)
+    for slot, row in enumerate(slots.rows):
+        if slots.probabilities[slot] == 0:
+            slots.reasons[slot] = reason_for(
+                facts, row, ask.anchor, ask.recent, compared, ask.leaning.log_rates
+            )
+    price, party = np.exp(candidates.guessed.log_price), candidates.guessed.party
+    return (
+        write_slots(columns, slots),
+        len(slots.rows),
+        len(candidates.survivors.rows),
+        price,
+        party,
+    )
+
+
+@kernel()
+def retrieve(columns: Columns, links: Links, filters: Filters, ask: Ask) -> Candidates:
     prefetch(columns.lines, ask.anchor)
-    compared = seen_with(columns, links, ask.anchor)
+    sparse = seen_with(columns, links, ask.anchor)
 
     mask = eligible(columns, filters)
     drop(mask, ask.anchor)
     rows = rows_of(mask)
 
     survivors = Scored(rows, score(columns, rows, vector_of(columns, ask.anchor), 1.0))
-    add_terms(survivors, mask, compared)
-    guessed = guess(facts, ask.anchor, ask.recent, ask.leaning.log_rates)
-    found = shortlist_of(facts, survivors, guessed, ask)
-
-    slots = choose_slots(columns, mask, survivors, found, guessed, ask, policy)
-    for slot, row in enumerate(slots.rows):
-        if slots.probabilities[slot] == 0:
-            log_rates = ask.leaning.log_rates
-            slots.reasons[slot] = reason_for(
-                facts, row, ask.anchor, ask.recent, compared, log_rates
-            )
-    wire = write_slots(columns, slots)
-    return wire, len(slots.rows), len(rows), np.exp(guessed.log_price), guessed.party
+    add_terms(survivors, mask, sparse)
+    guessed = guess(columns.facts, ask.anchor, ask.recent, ask.leaning.log_rates)
+    return Candidates(
+        mask, survivors, guessed, shortlist_of(columns.facts, survivors, guessed, ask)
+    )
 
 
 @kernel()
@@ -77,16 +97,9 @@ def shortlist_of(facts: Array, candidates: Scored, guessed: Guess, ask: Ask) -> 
 
 
 @kernel()
-def choose_slots(
-    columns: Columns,
-    mask: Array,
-    survivors: Scored,
-    found: Scored,
-    guessed: Guess,
-    ask: Ask,
-    policy: Policy,
-) -> Slots:
-    """Fill slots from the shortlist `found`, going deeper until no survivor could be added."""
+def choose_slots(columns: Columns, candidates: Candidates, ask: Ask, policy: Policy) -> Slots:
+    """Fill slots from the shortlist, going deeper until no survivor could be added."""
+    mask, survivors, guessed, found = candidates
     facts, anchor, caps, log_rates = columns.facts, ask.anchor, policy.caps, ask.leaning.log_rates
     rows, scores = np.empty(ask.count, np.int32), np.empty(ask.count, np.float32)
     probabilities = np.zeros(ask.count)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from coview.core.index.scan import Scored
 from coview.core.kernels.compile import leaf
 from coview.core.parts import Array
 from coview.core.strip.caps import centre, squared_metres
@@ -24,10 +23,10 @@ _LESS = np.log(0.95)
 
 @leaf()
 def reason_for(
-    facts: Array, row: int, anchor: int, recent: Array, compared: Scored, log_rates: Array
+    facts: Array, row: int, anchor: int, recent: Array, compared: Array, log_rates: Array
 ) -> int:
-    for link in range(len(compared.rows)):
-        if compared.rows[link] == row and compared.scores[link] > 0:
+    for other in compared:
+        if other == row:
             return COMPARED
     saving = log_price(facts, row, log_rates) - log_price(facts, anchor, log_rates)
     if saving < _LESS and facts[row].capacity >= facts[anchor].capacity > 0:

@@ -62,8 +62,10 @@ class Strip(NamedTuple):
 
 
 class Recommender:
-    def __init__(self, settings: StripSettings) -> None:
+    def __init__(self, settings: StripSettings, *, shows: bool = True) -> None:
+        """`shows=False` is an experiment's arm with no strip."""
         self.rates = Rates(settings.rates)
+        self._shows = shows
         self._policy = _policy(settings, MarketCaps())
         self._policies = {
             name: _policy(settings, own) for name, own in settings.market_caps.items()
@@ -77,7 +79,9 @@ class Recommender:
         self, index: Index, request: GetSimilarListingsRequest, memory: bytes | None = None
     ) -> Strip:
         """`memory` is what the last strip of the request's session asked to have stored."""
-        plan = self.plan(index, request, memory)
+        return self.fill(index, self.plan(index, request, memory))
+
+    def fill(self, index: Index, plan: Plan) -> Strip:
         request_id, _, _, market, stated, trip, currency, filters, ask, _ = plan
         wire, shown, eligible_count, price, party = _fill_strip.call(
             market.columns, index.links, filters, ask, self.policy(market)
@@ -88,7 +92,9 @@ class Recommender:
         response.snapshot_version = index.snapshot_version
         response.request_id = request_id
         describe_trip(response.trip, stated, trip, currency, price, party)
-        if shown < ask.count:
+        if not self._shows:
+            response.shortfall = "This visitor's arm of the experiment has no strip."
+        elif shown < ask.count:
             response.shortfall = shortfall(market, filters, shown, eligible_count)
         return Strip(response, plan, slots, shown, eligible_count)
 
@@ -101,7 +107,13 @@ class Recommender:
     def policy(self, market: Market) -> Policy:
         return self._policies.get(market.name, self._policy)
 
-    def plan(self, index: Index, request: GetSimilarListingsRequest, memory: bytes | None) -> Plan:
+    def plan(
+        self,
+        index: Index,
+        request: GetSimilarListingsRequest,
+        memory: bytes | None,
+        request_id: str = "",
+    ) -> Plan:
         anchor_id, session_id = request.anchor_id.strip(), request.session_id
         count = request.count or DEFAULT_COUNT
         if not anchor_id:
@@ -133,10 +145,10 @@ class Recommender:
             0.0 if trip.guests else index.snapshot.party_weight,
             self.rates.log_rates(currency, market.currencies),
         )
-        request_id = next(self._request_ids)
+        request_id = request_id or next(self._request_ids)
         draw = xxh3_64_intdigest(f"{anchor_id}\n{session_id or request_id}".encode())
         explore_all = draw & 0xFFFFF < self._explore_all_below
-        ask = Ask(anchor, recent, count, leaning, draw >> 20, explore_all)
+        ask = Ask(anchor, recent, count * self._shows, leaning, draw >> 20, explore_all)
         memory = memory if session_id else None
         return Plan(
             request_id, session_id, anchor_id, market, stated, trip, currency, filters, ask, memory

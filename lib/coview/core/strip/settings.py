@@ -1,9 +1,9 @@
 """How strips are filled."""
 
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from coview.core.settings import Settings
 
@@ -45,3 +45,46 @@ class StripSettings(Settings):
 
     rates: dict[CurrencyCode, Annotated[Decimal, Field(gt=0)]] = Field(default_factory=dict)
     """How much of each currency buys the same thing, such as {"EUR": 1, "USD": 1.08}."""
+
+
+class Arm(Settings):
+    name: str = Field(min_length=1, max_length=100)
+    # Of all visitors.
+    share: float = Field(gt=0, le=1)
+    # A version in the store, instead of the current one.
+    snapshot: str | None = None
+    # Any of StripSettings, instead of the server's.
+    settings: dict[str, Any] = Field(default_factory=dict)
+    strip: bool = True
+
+    @model_validator(mode="after")
+    def _has_valid_settings(self) -> Self:
+        try:
+            StripSettings(**self.settings)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise ValueError(f"settings.{fault['loc'][0]}: {fault['msg']}") from None
+        return self
+
+    def over(self, usual: StripSettings) -> StripSettings:
+        inherited = {name: getattr(usual, name) for name in StripSettings.model_fields}
+        return StripSettings(**inherited | self.settings)
+
+
+class ExperimentSettings(Settings):
+    experiment: str | None = Field(default=None, min_length=1, max_length=100)
+    """The name of the experiment. Another name deals the visitors out afresh."""
+
+    arms: list[Arm] = Field(default_factory=list, max_length=20)
+    """Its arms, each with a name, a share of visitors, and a snapshot, settings or strip = false.
+    The first is the control. Visitors beyond the shares are served as usual."""
+
+    @model_validator(mode="after")
+    def _arms_fit(self) -> Self:
+        if self.arms and not self.experiment:
+            raise ValueError("arms need the name of their experiment; set `experiment`.")
+        if len({arm.name for arm in self.arms}) < len(self.arms):
+            raise ValueError("two arms have the same name.")
+        if sum(arm.share for arm in self.arms) > 1 + 1e-9:
+            raise ValueError("the shares of the arms add up to more than 1.")
+        return self

@@ -11,10 +11,11 @@ from coview.core.index.index import Index
 from coview.core.index.stays import find_soonest
 from coview.core.model.placement import place
 from coview.core.model.snapshot import Coviews, Snapshot
+from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.core.strip.slots import read_slots
-from coview.v1.similar_pb2 import GetSimilarListingsRequest
+from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
 
 _OPENED_MARKETS = 3000
 
@@ -29,7 +30,10 @@ def warm(index: Index) -> None:
 @cache
 def _compile() -> None:
     """On an index of its own, since it must write, and real data may refuse any given trip."""
-    first, second = (Listing(name, "here", 0.0, 0.0, capacity=2, amenities=["tv"]) for name in "ab")
+    first, second = (
+        Listing(name, "here", 0.0, 0.0, capacity=2, amenities=["tv"], unit_id="twins")
+        for name in "ab"
+    )
     listings = listings_table([first])
     export = Export(listings, np.zeros(1, np.int32), None, StayRules.none(1), None)
     vectors, zeros = np.eye(1, 32, dtype=np.float16), np.zeros(1, np.int32)
@@ -40,7 +44,9 @@ def _compile() -> None:
     index.set_calendar("b", 1 << 9, np.zeros((0, 3), np.int32))
     find_soonest(index.market("here").columns, 0, 2, 1)
 
-    trip = {"check_in": "1970-01-03", "check_out": "1970-01-04", "amenities": ["tv"]}
-    request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["b"])  # type: ignore[arg-type]
-    strip = Recommender(StripSettings()).strip(index, request)
+    trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
+    request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["c"])  # type: ignore[arg-type]
+    recommender = Recommender(StripSettings())
+    strip = recommender.strip(index, request)
+    explain(recommender, index, ExplainRequest(request=request, candidate_id="b"))
     read_slots([strip.slots], [strip.shown])

@@ -1,13 +1,22 @@
 """The SimilarListings service."""
 
+from typing import NamedTuple
+
 from coview.core.errors import CoviewError, InputError
+from coview.core.strip.arms import Assignment
+from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import Arm
+from coview.core.strip.warming import warm
 from coview.server.api.methods import status_of
 from coview.server.replica.replica import Replica, View
+from coview.server.settings import ServerSettings
 from coview.stores.strip_log import StripLog
 from coview.v1.similar_pb2 import (
     BatchGetSimilarListingsRequest,
     BatchGetSimilarListingsResponse,
+    ExplainRequest,
+    ExplainResponse,
     GetSimilarListingsRequest,
     GetSimilarListingsResponse,
 )
@@ -15,20 +24,36 @@ from coview.v1.similar_pb2 import (
 MAX_BATCH = 1000
 
 
+class _Variant(NamedTuple):
+    """How the visitors of one arm, or of none, are served."""
+
+    experiment: str
+    arm: str
+    replica: Replica
+    recommender: Recommender
+
+
 class SimilarListings:
-    def __init__(
-        self, replica: Replica, recommender: Recommender, log: StripLog, region: str
-    ) -> None:
-        self._replica, self._recommender, self._log, self._region = (
-            replica,
-            recommender,
-            log,
-            region,
-        )
+    def __init__(self, settings: ServerSettings, replica: Replica, log: StripLog) -> None:
+        self._log, self._region, self._assignment = log, settings.region, Assignment(settings)
+        self._usual = _Variant("", "", replica, Recommender(settings))
+        # An arm's own snapshot has a replica of its own, which follows the same ledger.
+        versions = {arm.snapshot for arm in settings.arms if arm.snapshot}
+        self._pinned = {version: Replica(settings, warm, version) for version in versions}
+        self._variants = {arm.name: self._variant(arm, settings) for arm in settings.arms}
+
+    def start(self) -> None:
+        for replica in self._pinned.values():
+            replica.start()
+
+    def close(self) -> None:
+        for replica in self._pinned.values():
+            replica.close()
 
     def GetSimilarListings(self, request: GetSimilarListingsRequest) -> GetSimilarListingsResponse:
-        view = self._replica.view(request.session_id)
-        return self._answer(request, view, view.memory)
+        variant = self._variant_of(request) if self._variants else self._usual
+        view = variant.replica.view(request.session_id)
+        return self._answer(request, variant, view, view.memory)
 
     def BatchGetSimilarListings(
         self, batch: BatchGetSimilarListingsRequest
@@ -37,26 +62,53 @@ class SimilarListings:
             raise InputError(
                 f"a batch may hold {MAX_BATCH:,} requests, not {len(batch.requests):,}"
             )
-        view, answers = self._replica.view(""), BatchGetSimilarListingsResponse()
+        views = {each: each.view("") for each in (self._usual.replica, *self._pinned.values())}
+        answers = BatchGetSimilarListingsResponse()
         for request in batch.requests:
-            memory = self._replica.view(request.session_id).memory if request.session_id else None
+            variant = self._variant_of(request) if self._variants else self._usual
+            session_id, replica = request.session_id, variant.replica
+            memory = replica.view(session_id).memory if session_id else None
             try:
-                answers.responses.append(self._answer(request, view, memory))
+                answers.responses.append(self._answer(request, variant, views[replica], memory))
             except CoviewError as error:
-                answers.responses.add(
-                    failure={"code": status_of(error).name, "message": str(error)}
-                )
+                failure = answers.responses.add().failure
+                failure.code, failure.message = status_of(error).name, str(error)
         return answers
 
+    def Explain(self, asked: ExplainRequest) -> ExplainResponse:
+        variant = self._variant_of(asked.request)
+        view = variant.replica.view(asked.request.session_id)
+        answer = explain(variant.recommender, view.index, asked, view.memory)
+        self._sign(answer.strip, variant, view)
+        return answer
+
+    def _variant(self, arm: Arm, settings: ServerSettings) -> _Variant:
+        replica = self._pinned[arm.snapshot] if arm.snapshot else self._usual.replica
+        recommender = Recommender(arm.over(settings), shows=arm.strip)
+        return _Variant(self._assignment.experiment, arm.name, replica, recommender)
+
+    def _variant_of(self, request: GetSimilarListingsRequest) -> _Variant:
+        arm = self._assignment.arm_of(request.visitor_id)
+        return self._variants[arm.name] if arm else self._usual
+
     def _answer(
-        self, request: GetSimilarListingsRequest, view: View, memory: bytes | None
+        self,
+        request: GetSimilarListingsRequest,
+        variant: _Variant,
+        view: View,
+        memory: bytes | None,
     ) -> GetSimilarListingsResponse:
-        strip = self._recommender.strip(view.index, request, memory)
-        response, visitor_id = strip.response, request.visitor_id
+        experiment, arm, replica, recommender = variant
+        strip, visitor_id = recommender.strip(view.index, request, memory), request.visitor_id
         if strip.plan.memory is not None:
-            self._replica.remember(strip.plan.session_id, visitor_id, strip.plan.memory)
+            replica.remember(strip.plan.session_id, visitor_id, strip.plan.memory)
+        self._sign(strip.response, variant, view)
+        self._log.add(strip, view.index, visitor_id, view.calendar_age, experiment, arm)
+        return strip.response
+
+    def _sign(self, response: GetSimilarListingsResponse, variant: _Variant, view: View) -> None:
         response.region = self._region
         if view.calendar_age:
             response.calendar_age, response.stale = view.calendar_age, view.stale
-        self._log.add(strip, view.index, visitor_id, view.calendar_age)
-        return response
+        if variant.arm:
+            response.arm = variant.arm

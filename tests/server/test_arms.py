@@ -1,0 +1,68 @@
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+from pydantic import ValidationError
+
+from coview.client import Client
+from coview.core.strip.arms import Assignment
+from coview.core.strip.settings import ExperimentSettings
+from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, ExplainRequest
+from tests.support.catalogue import export_of, homes, ids_of, request, snapshot_of, store_of
+from tests.support.events import delist
+from tests.support.server import serving
+
+HALVES = [{"name": "a", "share": 0.05}, {"name": "b", "share": 0.5}]
+
+
+def arms_of(experiment, visitors):
+    assignment = Assignment(ExperimentSettings(experiment=experiment, arms=HALVES))
+    return [getattr(assignment.arm_of(visitor), "name", None) for visitor in visitors]
+
+
+def test_visitors_are_dealt_by_share_and_afresh_for_each_experiment():
+    visitors = list(map(str, range(20_000)))
+    first, second = arms_of("one", visitors), arms_of("two", visitors)
+    assert Counter(first) == pytest.approx({"a": 1000, "b": 10_000, None: 9000}, rel=0.1)
+    assert Counter(zip(first, second, strict=True))["b", "b"] == pytest.approx(5000, rel=0.05)
+    assert arms_of("one", ["", " 7 "]) == [None, first[7]]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"arms": HALVES},
+        {"experiment": "x", "arms": [*HALVES, {"name": "c", "share": 0.5}]},
+        {"experiment": "x", "arms": [HALVES[0], HALVES[0]]},
+        {"experiment": "x", "arms": [HALVES[0] | {"settings": {"host_caps": 1}}]},
+    ],
+)
+def test_arms_that_cannot_run_are_refused(fields):
+    with pytest.raises(ValidationError):
+        ExperimentSettings(**fields)
+
+
+def test_each_arm_is_served_its_own_way_from_one_ledger_and_logged(tmp_path):
+    export = export_of(homes(6, host_id="h"))
+    store = store_of(tmp_path, export)
+    other = store.snapshots.write(snapshot_of(export, seed=1).to_bundle())
+    arms = [
+        {"name": "model", "share": 0.25, "snapshot": other, "settings": {"host_cap": 0}},
+        {"name": "one", "share": 0.25, "settings": {"host_cap": 1}},
+        {"name": "none", "share": 0.25, "strip": False},
+    ]
+    requests = [request(0, visitor_id=str(number)) for number in range(40)]
+    with serving(tmp_path, experiment="trial", arms=arms) as target, Client(target) as client:
+        client.apply_events([delist("5", 1)])
+        stub = client.similar_listings
+        answers = [stub.GetSimilarListings(asked) for asked in requests]
+        batch = stub.BatchGetSimilarListings(BatchGetSimilarListingsRequest(requests=requests))
+        explained = [stub.Explain(ExplainRequest(request=asked)).strip for asked in requests]
+    seen = {(x.arm, len(x.listings), x.snapshot_version == other) for x in answers}
+    assert seen == {("model", 4, True), ("one", 1, False), ("none", 0, False), ("", 2, False)}
+    assert [*map(ids_of, answers)] == [*map(ids_of, batch.responses)] == [*map(ids_of, explained)]
+    logged = pq.read_table(tmp_path / "strips").to_pylist()
+    assert len(logged) == 80
+    assert [(x["experiment"], x["arm"]) for x in logged[:40]] == [
+        ("trial", x.arm) if x.arm else (None, None) for x in answers
+    ]
