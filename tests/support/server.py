@@ -1,13 +1,11 @@
 """A server on a free loopback port, in this process or its own."""
 
-import queue
 import sys
-import threading
 from contextlib import contextmanager
 
 from coview.lab.services.process import Process, free_port
 from coview.server.settings import ServerSettings
-from coview.server.worker import run_worker
+from coview.server.worker import background_worker
 from tests.support.catalogue import TODAY
 
 COVIEW = [sys.executable, "-m", "coview.cli"]
@@ -17,24 +15,8 @@ COVIEW = [sys.executable, "-m", "coview.cli"]
 def serving(store, **settings):
     """Yields the target. Leaving the block stops the server gracefully."""
     settings = ServerSettings(**{"store": str(store), "port": 0, "today": TODAY} | settings)
-    started, stop = queue.Queue(), threading.Event()
-
-    def run():
-        try:
-            run_worker(settings, started.put, stop)
-        except BaseException as error:
-            started.put(error)
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        ports = started.get()
-        if isinstance(ports, BaseException):
-            raise ports
+    with background_worker(settings) as ports:
         yield f"127.0.0.1:{ports.grpc}"
-    finally:
-        stop.set()
-        thread.join()
 
 
 def server_process(store, log, *flags):

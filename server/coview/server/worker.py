@@ -4,8 +4,10 @@ import gc
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from coview.core.strip.warming import warm
 from coview.server.api.admin import Admin
@@ -123,3 +125,19 @@ def _report_health(
     elif serving and not before:
         _log.info("Answering requests.")
     return serving
+
+
+@contextmanager
+def background_worker(settings: ServerSettings) -> Iterator[Ports]:
+    """Serve from a thread of this process. Leaving the block stops it gracefully."""
+    started: Future[Ports] = Future()
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        running: Future[Any] = pool.submit(run_worker, settings, started.set_result, stop)
+        try:
+            wait([started, running], return_when=FIRST_COMPLETED)
+            if started.done():
+                yield started.result()
+        finally:
+            stop.set()
+        running.result()

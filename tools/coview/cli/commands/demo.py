@@ -1,0 +1,38 @@
+"""Simulate a marketplace, build, serve, and ask for a strip over gRPC.
+
+In a terminal the server then runs until you press Enter. Nothing is left on disk.
+"""
+
+import tempfile
+from pathlib import Path
+
+from coview.cli.options import CommandOptions
+from coview.stores.settings import ClockSettings
+
+
+class Options(CommandOptions, ClockSettings):
+    cluster: bool = False
+    """Start two regions, book a home, swap the model under load, and lose a region."""
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.cli.cluster_demo import check_cluster_extra, run_cluster_demo
+    from coview.cli.demo.marketplace import Marketplace
+    from coview.cli.demo.single import tour
+
+    if options.cluster:
+        check_cluster_extra()
+    with tempfile.TemporaryDirectory(prefix="coview-demo-") as scratch:
+        marketplace = Marketplace(Path(scratch), options.today)
+        if not options.cluster:
+            tour(marketplace, as_json)
+            return
+        request = marketplace.request(marketplace.open())
+        run_cluster_demo(
+            marketplace.folder / "cluster",
+            marketplace.store,
+            request,
+            lambda: marketplace.build(seed=1),
+            options.today,
+            as_json,
+        )

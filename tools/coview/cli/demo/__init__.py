@@ -1,0 +1,1 @@
+"""The tours that `coview demo` gives of a simulated marketplace."""

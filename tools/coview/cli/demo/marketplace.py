@@ -1,0 +1,44 @@
+"""A simulated marketplace, built into a store."""
+
+from datetime import date
+from pathlib import Path
+
+from coview.cli.output import progress
+from coview.core.days import Clock, date_of
+from coview.core.index.index import Index
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
+from coview.indexer.build import build
+from coview.indexer.training.settings import BuildSettings
+from coview.lab.simulator.files import write_files
+from coview.lab.simulator.settings import SimulationSettings
+from coview.lab.simulator.simulation import Simulation
+from coview.stores.ledger.current import open_current
+from coview.stores.ledger.settings import CurrentSettings
+from coview.v1.similar_pb2 import GetSimilarListingsRequest
+
+_SIZE = SimulationSettings(listings=2000, sessions=50_000)
+
+
+class Marketplace:
+    def __init__(self, folder: Path, today: date | None) -> None:
+        self.folder, self.store, self.today = folder, folder / "store", today
+        self._simulation = Simulation(_SIZE, date_of(Clock(today).local_day("UTC")[0]))
+        progress(f"Simulating {_SIZE.listings:,} listings and {_SIZE.sessions:,} sessions")
+        write_files(self._simulation, folder)
+        progress("Building. The first run also compiles the kernels, which takes a minute.")
+        self.build()
+
+    def build(self, seed: int = 0) -> None:
+        tables = ("listings", "blocks", "interactions")
+        files = {name: str(self.folder / f"{name}.parquet") for name in tables}
+        fields = {"store": str(self.store), "today": self.today, "seed": seed, "force": True}
+        build(BuildSettings.model_validate(files | fields))
+
+    def open(self) -> Index:
+        return open_current(CurrentSettings(store=str(self.store), today=self.today))
+
+    def request(self, index: Index) -> GetSimilarListingsRequest:
+        """Of some travellers' trips, the one with the most to choose from."""
+        recommender, requests = Recommender(StripSettings()), self._simulation.typical_requests(20)
+        return max(requests, key=lambda request: recommender.strip(index, request).eligible_count)

@@ -1,0 +1,52 @@
+"""One server: a strip, a booking, and how to carry on."""
+
+import json
+import shlex
+import sys
+
+from google.protobuf.json_format import MessageToDict
+
+from coview.cli.cards import print_strip
+from coview.cli.demo.marketplace import Marketplace
+from coview.cli.output import print_message, progress, say
+from coview.client import Client
+from coview.server.settings import ServerSettings
+from coview.server.worker import background_worker
+from coview.v1.inventory_pb2 import Block, Event
+from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
+
+
+def tour(marketplace: Marketplace, as_json: bool) -> None:
+    progress("Starting the server")
+    settings = ServerSettings(
+        store=str(marketplace.store), today=marketplace.today, port=0, log_level="warning"
+    )
+    index = marketplace.open()
+    request = marketplace.request(index)
+    with background_worker(settings) as ports, Client(f"127.0.0.1:{ports.grpc}") as client:
+        response = client.similar_listings.GetSimilarListings(request)
+        if as_json:
+            print_message(response)
+            return
+        say("\nA strip over gRPC. The marketplace is simulated.\n")
+        print_strip(index.listing(request.anchor_id), response, index.listing)
+        _book(client, request, response.listings[0].listing_id)
+
+        body = json.dumps(MessageToDict(request, preserving_proto_field_name=True))
+        say("\nAsk a running server yourself:")
+        say(f"  grpcurl -plaintext -d {shlex.quote(body)} \\")
+        say(f"    127.0.0.1:{ports.grpc} coview.v1.SimilarListings/GetSimilarListings")
+        say("\nThen build on your own files:")
+        say("  coview build --listings listings.csv --calendar calendar.csv --store store")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            say("\nThe server is running. Press Enter to stop it.")
+            sys.stdin.readline()
+
+
+def _book(client: Client, request: GetSimilarListingsRequest, home: str) -> None:
+    block = Block(block_id="demo", check_in=request.trip.check_in, check_out=request.trip.check_out)
+    client.apply_events([Event(listing_id=home, revision=1, block=block)])
+    answer = client.similar_listings.Explain(ExplainRequest(request=request, candidate_id=home))
+    first = answer.strip.listings[0].listing_id
+    say(f"\nNow someone books {home}, and the next strip starts with {first} instead.")
+    say(f"Explain says: {answer.summary}")
