@@ -1,1 +1,1 @@
-"""Held-out quality, beside baselines."""
+"""How good a model is, on sessions that it never saw, beside simpler ones."""

@@ -65,26 +65,26 @@ class World(NamedTuple):
     origin: int
 
 
-@kernel()
+@kernel(_nrt=False)
 def _mix(value: Any) -> Any:
     value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.int64((value ^ value >> np.uint64(31)) >> np.uint64(11))
 
 
-@kernel()
+@kernel(_nrt=False)
 def _draw(visit: Any) -> Any:
     """53 random bits. Each visit has its own stream, so that a strip changes no other's luck."""
     visit.luck += np.uint64(0x9E3779B97F4A7C15)
     return _mix(visit.luck)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _chance(visit: Any) -> Any:
     return _draw(visit) / 2.0**53
 
 
-@kernel(fastmath=True)
+@kernel(_nrt=False, fastmath=True, forceinline=True)
 def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
     """How good a home is for this trip. 0 is about what it takes to win over the undecided."""
     home, unlike = facts[row], 0.0
@@ -99,7 +99,7 @@ def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
     return 2.6 + home.quality - 0.3 * unlike - far - 2 * off_budget - wrong_size + 1.5 * whim
 
 
-@kernel()
+@kernel(_nrt=False)
 def can_book(facts: Array, taken: Array, visit: Any, row: int) -> bool:
     home, nights = facts[row], visit.check_out - visit.check_in
     if home.capacity < visit.guests or not home.minimum_nights <= nights <= home.maximum_nights:
@@ -107,7 +107,7 @@ def can_book(facts: Array, taken: Array, visit: Any, row: int) -> bool:
     return is_free(taken, row, visit.check_in, visit.check_out)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _staleness(visit: Any, cards: Array, row: int) -> float:
     """What a card's pull loses for having been opened on this visit already."""
     lost = 0.0
@@ -116,7 +116,7 @@ def _staleness(visit: Any, cards: Array, row: int) -> float:
     return lost
 
 
-@kernel()
+@kernel(_nrt=False)
 def _search(world: World, visit: Any, cards: Array, market: int) -> None:
     """Fill the page with the most striking homes of the four districts around the spot."""
     facts, traits, maps, starts, taken, gumbel, origin = world
@@ -158,7 +158,7 @@ def _search(world: World, visit: Any, cards: Array, market: int) -> None:
         visit.min_price = visit.max_price = visit.amenities = found = weakest = 0
 
 
-@kernel()
+@kernel(_nrt=False)
 def _next_home(world: World, visit: Any, cards: Array, slots: Array) -> tuple[int, int]:
     """The home opened next (-1 for none), and the slot of the strip that led to it (or -1)."""
     facts, traits, maps, starts, taken, gumbel, origin = world
@@ -205,7 +205,7 @@ def _next_home(world: World, visit: Any, cards: Array, slots: Array) -> tuple[in
     return chosen, slot
 
 
-@kernel()
+@kernel(_nrt=False)
 def step(
     world: World, visits: Array, number: int, cards: Array, slots: Array, acts: Array, count: int
 ) -> int:

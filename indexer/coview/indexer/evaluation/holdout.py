@@ -1,0 +1,116 @@
+"""Which model to judge on which sessions, so that it never meets one that it learned from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from coview.core.catalogue.export import Export
+from coview.core.errors import MissingDataError
+from coview.core.model.snapshot import Snapshot
+from coview.indexer.inputs.interactions import Interactions
+from coview.indexer.training.preparation import prepare_sessions
+from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, Record
+from coview.indexer.training.sessions import Sessions
+from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.training.train import train
+
+# Sessions in a small market do sometimes begin alike. Past this share it is no coincidence.
+_COINCIDENCE = 0.05
+_LEAST_OPENINGS = 10
+# A few stragglers after the build are not worth more than a split of the whole log.
+_LEAST_LATER = 1000
+_MOST_HELD_OUT = 500_000
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A model, and sessions that its fitting did not see, as rows of the export."""
+
+    export: Export
+    snapshot: Snapshot
+    test: Sessions
+    # The sessions that it learned from, where they are at hand.
+    training: Sessions | None
+    method: str  # held-out file, later sessions or retrained
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A published model, and a log that may or may not be the one it was built from."""
+
+    export: Export
+    snapshot: Snapshot
+    log: Interactions
+    progress: Callable[[str], None] = lambda _: None
+
+    @property
+    def recipe(self) -> TrainingSettings:
+        return TrainingSettings(**self.snapshot.facts.get("settings", {}))
+
+    def trial(self, test_share: float) -> Trial:
+        sessions, _ = prepare_sessions(self.log, self.recipe, self.progress, window=False)
+        record = Record.kept_in(self.snapshot)
+        if record is None or not record.sessions:
+            return self._as_published(sessions, "held-out file", "The model saw no sessions.")
+
+        newest = record.newest_time if sessions.timed else None
+        if newest is not None:
+            # A day's margin: a session that the build's log cut short was partly learned from.
+            later = sessions[sessions.times > newest + _DAY]
+            if len(sessions) and sessions.times[0] > newest:
+                note = "Every session of this log ended after the newest that the model saw."
+                return self._as_published(sessions, "held-out file", note)
+            if len(later) >= _LEAST_LATER:
+                note = f"Only the {len(later):,} sessions from after the build's log are used."
+                return self._as_published(later, "later sessions", note)
+
+        seen = self._share_seen(record, sessions)
+        # The record holds only the newest sessions of a long log.
+        proven = seen is not None and record.sessions <= REMEMBERED
+        suspect = len(sessions) == record.sessions if seen is None else seen > _COINCIDENCE
+        if suspect or (newest is not None and not proven):
+            return self._retrained(test_share)
+        note = "Too few sessions are long enough to check that the model did not learn from them."
+        if seen is not None:
+            note = (
+                f"This log is taken as held out: {seen:.1%} of its longer sessions begin like one "
+                f"of the last {min(record.sessions, REMEMBERED):,} that the model learned from."
+            )
+        if newest is not None:
+            note += " They are not all later than those, which flatters every model."
+        return self._as_published(sessions, "held-out file", note)
+
+    def split(self, test_share: float) -> tuple[Sessions, Sessions]:
+        """The log's early sessions, weighed as a build would, and its newest."""
+        sessions, _ = prepare_sessions(self.log, self.recipe, self.progress)
+        early, late = sessions.split(min(test_share, _MOST_HELD_OUT / max(1, len(sessions))))
+        if not (len(early) and len(late)):
+            raise MissingDataError(f"{len(sessions)} sessions are too few to split by time.")
+        return replace(early, weights=early.weights / early.weights.max()), late
+
+    def _as_published(self, test: Sessions, method: str, note: str) -> Trial:
+        return Trial(self.export, self.snapshot, test, None, method, (note,))
+
+    def _retrained(self, test_share: float) -> Trial:
+        self.progress("The model may have learned from this log, so it is split by time")
+        early, late = self.split(test_share)
+        notes = [
+            "The published model may have learned from this log, so it is not the one judged. "
+            f"One with its settings learned from the first {len(early):,} sessions, and is "
+            f"judged on the last {len(late):,}."
+        ]
+        if self.snapshot.facts["training"].get("embeddings"):
+            notes.append(
+                "It lacks the published model's embeddings, which the store does not keep."
+            )
+        snapshot = train(self.export, early, self.recipe, self.progress)
+        return Trial(self.export, snapshot, late, early, "retrained", tuple(notes))
+
+    def _share_seen(self, record: Record, sessions: Sessions) -> float | None:
+        """The share of longer sessions that begin like one of the model's, if enough tell."""
+        newest = sessions[-REMEMBERED:]
+        long = replace(newest[newest.lengths >= OPENING_VIEWS], timed=False)
+        if len(long) < _LEAST_OPENINGS:
+            return None
+        return float(record.may_have_seen(self.export.listings, long).mean())

@@ -1,0 +1,52 @@
+"""Measure the model on held-out sessions, beside simpler ones.
+
+Give it sessions that the model never saw, or the log that it was built from. That is split by
+time, and a model with the same settings learns from the early part. The store is not changed.
+"""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from coview.cli.options import CommandOptions
+from coview.cli.output import print_json, progress
+from coview.core.errors import InputError
+from coview.indexer.evaluation.settings import EvaluationSettings
+from coview.indexer.inputs.settings import Files, ReadingSettings
+from coview.stores.settings import StoreSettings
+
+
+class Options(CommandOptions, ReadingSettings, EvaluationSettings, StoreSettings):
+    interactions: Files = Field(min_length=1)
+    """What visitors did: listing_id, and session_id or visitor_id with timestamp."""
+    html: Path | None = None
+    """Also write the report, with plots, to this self-contained file."""
+
+
+def run(options: Options, as_json: bool) -> None:
+    from coview.cli.reports import print_report
+    from coview.core.catalogue.export import Export
+    from coview.core.model.snapshot import Snapshot
+    from coview.indexer.evaluation.holdout import Subject
+    from coview.indexer.evaluation.protocols import evaluate
+    from coview.indexer.inputs.read import read_interactions
+    from coview.stores.releases import Store
+
+    if options.html and options.html.is_dir():
+        raise InputError(f"--html: {options.html} is a folder; name a file, such as report.html.")
+    store = Store(options.store)
+    export_version, snapshot_version = store.current()
+    export = Export.from_bundle(store.exports.read(export_version))
+    snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version))
+    ids = export.listings["listing_id"]
+    with read_interactions(options.interactions, ids, options, progress) as log:
+        results, report = evaluate(Subject(export, snapshot, log, progress), options)
+    if as_json:
+        print_json({"snapshot_version": snapshot_version} | results)
+    else:
+        print_report(report)
+    if options.html:
+        from coview.stores.pages.page import write_page
+
+        write_page(report, options.html)
+        progress(f"Wrote {options.html}")
