@@ -92,6 +92,26 @@ class Index:
                     rows[place] = found[1] if found[0] is market else MISSING
         return rows[rows != MISSING]
 
+    def locate(self, listing_ids: Sequence[str]) -> dict[Market, tuple[Array, Array]]:
+        """For each market that has some of these listings: their places in the list, and rows."""
+        rows = self._ids.rows(listing_ids, 0, len(self._ids.ids.starts) - 1).tolist()
+        found: dict[Market, tuple[list[int], list[int]]] = {}
+        placed, first, stop = self._placed, 0, 0
+        # In the export's order, so that each market is looked up once.
+        for place in sorted(range(len(rows)), key=rows.__getitem__):
+            if placed and listing_ids[place] in placed:
+                market, row = placed[listing_ids[place]]
+                found.setdefault(market, ([], []))[0].append(place)
+                found[market][1].append(row)
+            elif (row := rows[place]) != MISSING:
+                if row >= stop:
+                    profile = self._joined.profiles[bisect_right(self._firsts, row) - 1]
+                    first, stop = profile.first, profile.first + profile.exported
+                    places, own = found.setdefault(self.market(profile.name), ([], []))
+                places.append(place)
+                own.append(row - first)
+        return {key: (np.array(at), np.array(own, np.int32)) for key, (at, own) in found.items()}
+
     def market_names(self) -> list[str]:
         return sorted(self._numbers.keys() | self._markets.copy().keys())
 
@@ -108,6 +128,9 @@ class Index:
             return self._changed[listing_id]
         market, row = self.find(listing_id)
         return listing_at(self.export.listings, market.profile.first + row)
+
+    def changed_listing(self, listing_id: str) -> Listing | None:
+        return self._changed.get(listing_id)
 
     def changed_listings(self) -> list[Listing]:
         """Those that events have created or replaced."""
