@@ -1,11 +1,13 @@
 """The consumer, against a real Redis and a broker that speaks Kafka's protocol."""
 
+import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 import pytest
+from confluent_kafka import Producer
 from google.protobuf.json_format import MessageToJson
 from kafka import TopicPartition
 
@@ -177,3 +179,34 @@ def test_a_redis_that_may_evict_is_refused(region, caplog):
     region.redis.client().config_set("maxmemory-policy", "allkeys-lru")
     with region.consumer():
         eventually(lambda: "noeviction" in caplog.text)
+
+
+def test_a_region_that_starts_before_its_broker_waits_for_it(region):
+    region.kafka.down()
+    with region.consumer():
+        replica = region.replica(ready=False)
+        assert not answers(replica)
+        with pytest.raises(UnavailableError, match="Kafka"):
+            replica.apply([book(1, "A", 15, 18)])
+        region.kafka.up()
+        eventually(lambda: replica.apply([book(2, "A", 15, 18)]) == [])
+        eventually(lambda: offered(replica) == {"1", "3", "4", "5"})
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_compressed_batches_are_read(region, codec):
+    settings = {"compression.type": codec, "log_level": 0}
+    producer = Producer({"bootstrap.servers": region.kafka.hosts, **settings})
+    for _ in range(50):
+        producer.produce(EVENTS, book(1, "A", 15, 18).SerializeToString(), partition=0)
+    assert producer.flush(30) == 0
+    with region.consumer():
+        assert "1" not in offered(region.replica())
+
+
+def test_a_failed_connection_leaves_no_thread_behind(region):
+    region.kafka.down()
+    before = set(threading.enumerate())
+    with pytest.raises(UnavailableError, match="--kafka-api-version"):
+        open_consumer(region.settings(kafka_api_version=None), bootstrap_timeout_ms=50)
+    eventually(lambda: set(threading.enumerate()) <= before)

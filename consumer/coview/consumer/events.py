@@ -35,27 +35,28 @@ _ALIVE_SECONDS = 2.0
 _RETRY_SECONDS = 0.2
 _RECONNECT_SECONDS = 3.0
 _REPORT_SECONDS = 5.0
-_ASK_MS, _POLL_MS = 1000, 50
+_ASK_MS, _POLL_MS, _NEW_PARTITIONS_MS = 1000, 50, 2000
 # Redis answers no replica while it writes a batch.
 _BATCH = 500
+_NO_ENDS = "Kafka gives no end offsets for the events topic"
 
 
 def follow_events(settings: ConsumerSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka or Redis."""
     _RETENTION.set(settings.retention_days * 86_400)
-    member, last_fault = uuid.uuid4().hex, None
-    with RedisLedger(settings) as ledger, closing(Publisher(settings)) as publisher:
+    member, last_fault, quiet_until = uuid.uuid4().hex, "", 0.0
+    publisher = Publisher(settings, metadata_max_age_ms=_NEW_PARTITIONS_MS)
+    with RedisLedger(settings) as ledger, closing(publisher):
         while not stop.is_set():
             reader = Reader(settings, ledger, publisher, member)
             try:
                 with reaching_kafka(), reader.connected():
                     while not stop.is_set():
                         reader.step()
-                        last_fault = None
             except UnavailableError as error:
-                if str(error) != last_fault:
+                if str(error) != last_fault or time.monotonic() > quiet_until:
                     _log.warning("Waiting to follow events: %s", error)
-                last_fault = str(error)
+                    last_fault, quiet_until = str(error), time.monotonic() + _REPORT_SECONDS
                 stop.wait(_RETRY_SECONDS)
         with suppress(UnavailableError):
             ledger.check_in(member, 0)
@@ -82,11 +83,14 @@ class Reader:
             stack.callback(self._consumer.close, timeout_ms=0)
             # Its end offsets count what lies behind an open transaction, which was acknowledged.
             group = f"coview-{self._settings.region}"
-            self._probe = open_consumer(self._settings, group_id=group, metadata_max_age_ms=2000)
+            self._probe = open_consumer(self._settings, group_id=group)
             stack.callback(self._probe.close, timeout_ms=0)
-            # Naming the topic makes a broker create it, if it is allowed to.
-            self._probe.assign([TopicPartition(self._topic, 0)])
-            self._ends([TopicPartition(self._topic, 0)])
+            count = self._publisher.partitions(self._topic)
+            every = [TopicPartition(self._topic, number) for number in range(count)]
+            self._probe.assign(every)
+            # A consumer that is cut off from Kafka must not check in and take a share.
+            if not any(self._ends([partition]) for partition in every):
+                raise UnavailableError(_NO_ENDS)
             return stack.pop_all()
 
     def step(self) -> None:
@@ -115,9 +119,7 @@ class Reader:
             self._report()
 
     def _take_share(self, standing: Standing) -> None:
-        self._count = len(self._probe.partitions_for_topic(self._topic))
-        if not self._count:
-            raise UnavailableError(f"Kafka has no topic {self._topic!r}; create it")
+        self._count = self._publisher.partitions(self._topic)
         numbers = range(standing.members.index(self._member), self._count, len(standing.members))
         share = [TopicPartition(self._topic, number) for number in numbers]
         if standing.epoch == self._epoch and share == list(self._partitions):
@@ -136,7 +138,7 @@ class Reader:
         except (KafkaError, KeyError) as error:
             # KeyError means that some partition has no leader. The others are still read.
             if time.monotonic() - self._heard_at > _RECONNECT_SECONDS:
-                raise UnavailableError(f"Kafka gives no end offsets for {self._topic}") from error
+                raise UnavailableError(_NO_ENDS) from error
             return {}
         self._heard_at = time.monotonic()
         return ends

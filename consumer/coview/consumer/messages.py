@@ -16,7 +16,7 @@ from coview.stores.telemetry.metrics import Counter
 _log = logging.getLogger(__name__)
 _DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
 # Room for the headers under a broker's usual limit. They say where the whole message is.
-_MAX_LETTER_BYTES = 900_000
+_MAX_LETTER_BYTES, _MAX_KEY_BYTES = 900_000, 1_000
 _MAX_TRACE_BYTES = 128
 
 
@@ -66,4 +66,4 @@ class Batch:
         facts = {"reason": reason, "source": source, "region": self._settings.region}
         headers = [(name, text.encode(errors="replace")) for name, text in facts.items()]
         value = (message.value or b"")[:_MAX_LETTER_BYTES]
-        self._dead_letters.append((message.key, value, headers))
+        self._dead_letters.append((message.key and message.key[:_MAX_KEY_BYTES], value, headers))

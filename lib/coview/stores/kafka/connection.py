@@ -1,11 +1,12 @@
 """Producers and consumers with the settings that every topic needs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
+from kafka.net.compat import KafkaNetClient
 
 from coview.core.errors import UnavailableError
 from coview.stores.kafka.settings import KafkaSettings
@@ -20,7 +21,7 @@ def reaching_kafka() -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise UnavailableError(f"Kafka cannot be reached: {error}") from error
+        raise UnavailableError(f"Kafka cannot be used: {error}") from error
 
 
 def open_producer(settings: KafkaSettings, **overrides: Any) -> KafkaProducer:
@@ -32,8 +33,7 @@ def open_producer(settings: KafkaSettings, **overrides: Any) -> KafkaProducer:
         "max_block_ms": _TIMEOUT_MS,
         "delivery_timeout_ms": 2 * _TIMEOUT_MS,
     }
-    with reaching_kafka():
-        return KafkaProducer(**_connection(settings) | defaults | overrides)
+    return _open(KafkaProducer, _connection(settings) | defaults | overrides)
 
 
 def open_consumer(settings: KafkaSettings, **overrides: Any) -> KafkaConsumer:
@@ -44,8 +44,27 @@ def open_consumer(settings: KafkaSettings, **overrides: Any) -> KafkaConsumer:
         # A question about offsets waits behind the fetch on its connection.
         "fetch_max_wait_ms": 25,
     }
-    with reaching_kafka():
-        return KafkaConsumer(**_connection(settings) | defaults | overrides)
+    return _open(KafkaConsumer, _connection(settings) | defaults | overrides)
+
+
+def _open(kind: Callable[..., Any], config: dict[str, Any]) -> Any:
+    """A constructor that reaches no broker leaves its thread and sockets open, at every retry."""
+    with ExitStack() as leftovers:
+
+        def network(**options: Any) -> KafkaNetClient:
+            client = KafkaNetClient(**options)
+            leftovers.callback(client.close)
+            return client
+
+        try:
+            opened = kind(**config, kafka_client=network)
+        except KafkaError as error:
+            raise UnavailableError(
+                f"Kafka cannot be reached: {error}. If it is up, check --kafka-tls, the "
+                "credentials, and whether it needs --kafka-api-version (the mock broker needs 2.3)."
+            ) from error
+        leftovers.pop_all()
+    return opened
 
 
 def _connection(settings: KafkaSettings) -> dict[str, Any]:

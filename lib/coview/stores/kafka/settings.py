@@ -1,13 +1,14 @@
 """How Kafka is reached."""
 
-from pathlib import Path
+import re
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
 from coview.core.settings import Settings
 
 TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+_HOST = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
 
 
 class KafkaSettings(Settings):
@@ -17,11 +18,11 @@ class KafkaSettings(Settings):
     """The protocol version to speak, such as 2.3. By default the brokers are asked."""
     kafka_tls: bool = False
     """Reach Kafka over TLS. Naming a certificate or authority turns this on too."""
-    kafka_ca: Path | None = None
+    kafka_ca: FilePath | None = None
     """The authority that signed the brokers' certificates, in place of the system's."""
-    kafka_certificate: Path | None = None
+    kafka_certificate: FilePath | None = None
     """A client certificate for Kafka."""
-    kafka_key: Path | None = None
+    kafka_key: FilePath | None = None
     """The private key of that certificate."""
     kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
     """The SASL mechanism, used when there is a username."""
@@ -33,6 +34,13 @@ class KafkaSettings(Settings):
     """The topic of inventory events."""
     dead_letter_topic: str = Field(default="coview.dead-letters", pattern=TOPIC_NAME)
     """Where messages that cannot be read are copied."""
+
+    @field_validator("kafka")
+    @classmethod
+    def _are_hosts(cls, hosts: str | None) -> str | None:
+        if hosts is not None and not all(_HOST.fullmatch(one.strip()) for one in hosts.split(",")):
+            raise ValueError("must be HOST:PORT, with commas between several")
+        return hosts
 
     @model_validator(mode="after")
     def _whole_credentials(self) -> Self:

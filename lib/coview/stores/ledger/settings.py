@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, FilePath, SecretStr, field_validator
 
 from coview.core.settings import Settings
 from coview.stores.settings import IndexSettings
@@ -13,11 +13,11 @@ class RedisSettings(Settings):
     """The region's Redis, as redis://HOST:PORT/DB, or rediss:// for TLS."""
     redis_password: SecretStr | None = None
     """Its password, unless the URL has one. Prefer the variable to the flag."""
-    redis_ca: Path | None = None
+    redis_ca: FilePath | None = None
     """The authority that signed Redis's certificate, in place of the system's."""
-    redis_certificate: Path | None = None
+    redis_certificate: FilePath | None = None
     """A client certificate for Redis."""
-    redis_key: Path | None = None
+    redis_key: FilePath | None = None
     """The private key of that certificate."""
     region: str = Field(default="local", pattern=r"^[A-Za-z0-9._-]{1,64}$")
     """The name of this region. Its servers and consumers must agree on it."""
