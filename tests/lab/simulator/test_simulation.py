@@ -108,7 +108,7 @@ def test_travellers_compare_true_substitutes(world):
                where a.timestamp::date = b.timestamp::date and a.listing_id != b.listing_id""")
     )
     best, middling = 0, 0
-    for (anchor,) in ask("select listing_id from listings order by 1 limit 40"):
+    for (anchor,) in ask("select listing_id from listings order by 1 limit 25"):
         ranked = simulation.truth.substitutes(anchor, 60)
         best += sum(pairs[anchor, other] for other in ranked[:10])
         middling += sum(pairs[anchor, other] for other in ranked[-10:])

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy import sparse
 
+from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.content.neighbours import attribute_neighbours
@@ -21,12 +21,11 @@ Scorer: TypeAlias = Callable[[int, Array], Array]
 def baselines(trial: Trial, anchors: Array) -> dict[str, Scorer]:
     """They know what the model's own training sessions knew, and no more."""
     listings, snapshot = trial.export.listings, trial.snapshot
-    rows = snapshot_rows(trial)
-    seen = sessions_seen(trial)
+    rows, seen = trial.snapshot_rows, trial.sessions_seen
     if trial.training is not None:
         counts = count_near(trial.training, anchors, len(rows))
     else:
-        counts = _kept_counts(trial, rows)
+        counts = _kept_counts(snapshot, rows)
     rng = np.random.default_rng(0)
     return {
         "counting": by_counts(counts, seen),
@@ -37,18 +36,6 @@ def baselines(trial: Trial, anchors: Array) -> dict[str, Scorer]:
         "popularity": lambda _, eligible: seen[eligible],
         "random": lambda _, eligible: rng.random(len(eligible)),
     }
-
-
-def snapshot_rows(trial: Trial) -> Array:
-    """The snapshot's row for each of the export's, or -1."""
-    known = trial.snapshot.listings["listing_id"]
-    return np.asarray(pc.index_in(trial.export.listings["listing_id"], known).fill_null(-1))
-
-
-def sessions_seen(trial: Trial) -> Array:
-    """How many training sessions saw each listing of the export."""
-    rows = snapshot_rows(trial)
-    return np.where(rows >= 0, trial.snapshot.sessions[rows], 0)
 
 
 def by_cosine(vectors: Array) -> Scorer:
@@ -83,9 +70,9 @@ def count_near(sessions: Sessions, anchors: Array, listings: int) -> sparse.csr_
     return counts
 
 
-def _kept_counts(trial: Trial, rows: Array) -> sparse.csr_array:
+def _kept_counts(snapshot: Snapshot, rows: Array) -> sparse.csr_array:
     """The strongest pairs of each listing, which is all that a snapshot keeps."""
-    snapshot, known = trial.snapshot, np.flatnonzero(rows >= 0)
+    known = np.flatnonzero(rows >= 0)
     size = len(snapshot.listings)
     kept = sparse.csr_array((size, size))
     if counts := snapshot.models.get("counts"):

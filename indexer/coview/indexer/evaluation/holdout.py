@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import MissingDataError
 from coview.core.model.snapshot import Snapshot
+from coview.core.parts import Array
 from coview.indexer.inputs.interactions import Interactions
 from coview.indexer.training.preparation import prepare_sessions
 from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, Record
@@ -33,6 +38,17 @@ class Trial:
     training: Sessions | None
     method: str  # held-out file, later sessions or retrained
     notes: tuple[str, ...]
+
+    @cached_property
+    def snapshot_rows(self) -> Array:
+        """The snapshot's row for each of the export's, or -1."""
+        known = self.snapshot.listings["listing_id"]
+        return np.asarray(pc.index_in(self.export.listings["listing_id"], known).fill_null(-1))
+
+    @cached_property
+    def sessions_seen(self) -> Array:
+        """How many training sessions saw each listing of the export."""
+        return np.where(self.snapshot_rows >= 0, self.snapshot.sessions[self.snapshot_rows], 0)
 
 
 @dataclass(frozen=True)

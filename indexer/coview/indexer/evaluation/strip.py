@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from coview.core.errors import MissingDataError
+from coview.core.intervals import Estimate
 from coview.core.model.snapshot import COLD_SESSIONS, market_starts
 from coview.core.parts import Array
-from coview.indexer.evaluation.baselines import baselines, sessions_seen
+from coview.indexer.evaluation.baselines import baselines
 from coview.indexer.evaluation.holdout import Subject, Trial
 from coview.indexer.evaluation.ladder import Ladder, climb
 from coview.indexer.evaluation.measures import Group, measure, recall_curves
@@ -27,6 +28,7 @@ class StripResults:
     notes: list[str]
     test_sessions: int
     targets: str
+    recall_at_10: Estimate | None  # coview's, as in `overall`
     left_out: dict[str, int]
     overall: Group
     by_warmth: dict[str, Group]
@@ -57,14 +59,16 @@ def evaluate_strips(subject: Subject, settings: EvaluationSettings) -> StripResu
         if early is None:
             early, late = subject.split(settings.test_share)
         ladder = climb(export, early, late, subject.recipe, settings, subject.progress)
+    overall = measure(played)
     return StripResults(
         method=trial.method,
         notes=_notes(subject, trial, settings),
         test_sessions=len(trial.test),
         targets=questions.targets,
+        recall_at_10=overall.models[COVIEW].recall_at_10,
         left_out=played.left_out,
-        overall=measure(played),
-        by_warmth=_groups(played, _by_warmth(sessions_seen(trial)[played.cases.targets])),
+        overall=overall,
+        by_warmth=_groups(played, _by_warmth(trial.sessions_seen[played.cases.targets])),
         by_market_size=_groups(played, _by_size(played.market_sizes)),
         recall_curves=recall_curves(played),
         ladder=ladder,

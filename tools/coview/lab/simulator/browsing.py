@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import lowest_bit
 from coview.core.parts import Array
 from coview.lab.simulator.homes import TRAITS
 from coview.lab.simulator.nights import flip, is_free
@@ -116,10 +117,44 @@ def _staleness(visit: Any, cards: Array, row: int) -> float:
     return lost
 
 
+@kernel(_nrt=False, forceinline=True)
+def _fitting(facts: Array, visit: Any, start: int, stop: int, today: int) -> Any:
+    """A bit for each row that suits the party and the filters. Branches here would be guesswork."""
+    bits = np.uint64(0)
+    for row in range(start, stop):
+        home = facts[np.uint64(row)]
+        fits = (home.price >= visit.min_price) & (home.price <= visit.max_price)
+        fits &= home.amenities & visit.amenities == visit.amenities
+        fits |= visit.max_price == 0
+        fits &= (home.capacity >= visit.guests) & (home.listed <= today)
+        bits |= np.uint64(fits) << np.uint64(row - start)
+    return bits
+
+
+@kernel(_nrt=False, forceinline=True)
+def _glance(world: World, visit: Any, row: int) -> Any:
+    """The pull of a search result. What the site ranks low mostly goes unnoticed."""
+    facts, gumbel, luck = world.facts, world.gumbel, _draw(visit)
+    if 1.5 * facts[row].prominence < gumbel[luck & 4095] - gumbel[luck >> 12 & 4095]:
+        return _GONE
+    if visit.dated and not can_book(facts, world.taken, visit, row):
+        return _GONE
+    return appeal(facts, world.traits, visit, row) + 0.5 * gumbel[luck >> 24 & 4095]
+
+
+@kernel(_nrt=False, forceinline=True)
+def _weakest(cards: Array, weakest: int) -> int:
+    least = cards[weakest].pull
+    for place in range(RESULTS):
+        weakest = place if cards[place].pull < least else weakest
+        least = min(least, cards[place].pull)
+    return weakest
+
+
 @kernel(_nrt=False)
 def _search(world: World, visit: Any, cards: Array, market: int) -> None:
     """Fill the page with the most striking homes of the four districts around the spot."""
-    facts, traits, maps, starts, taken, gumbel, origin = world
+    facts, _, maps, starts, _, _, origin = world
     first, side = maps[market].first_district, maps[market].side
     left, low = max(0, min(int(visit.x - 0.5), side - 2)), max(0, min(int(visit.y - 0.5), side - 2))
     today, found, weakest = origin + visit.time // 86_400, 0, 0
@@ -128,30 +163,20 @@ def _search(world: World, visit: Any, cards: Array, market: int) -> None:
     while True:
         for line in range(low, min(low + 2, side)):
             district = first + line * side + left
-            for row in range(starts[district], starts[district + min(2, side)]):
-                home = facts[row]
-                fits = (home.price >= visit.min_price) & (home.price <= visit.max_price)
-                fits &= home.amenities & visit.amenities == visit.amenities
-                fits |= visit.max_price == 0
-                if not fits & (home.capacity >= visit.guests) & (home.listed <= today):
-                    continue
-                luck = _draw(visit)
-                # Nobody reads every result: what the site ranks low mostly goes unnoticed.
-                if 1.5 * home.prominence < gumbel[luck & 4095] - gumbel[luck >> 12 & 4095]:
-                    continue
-                if visit.dated and not can_book(facts, taken, visit, row):
-                    continue
-                pull = appeal(facts, traits, visit, row) + 0.5 * gumbel[luck >> 24 & 4095]
-                if pull > cards[weakest].pull:
-                    pull -= _staleness(visit, cards, row)
-                if pull > cards[weakest].pull:
-                    card = cards[weakest]
-                    card.row, card.pull, card.x, card.y = row, pull, home.x, home.y
-                    found += 1
-                    weakest = found % RESULTS
-                    for place in range(RESULTS if found >= RESULTS else 0):
-                        if cards[place].pull < cards[weakest].pull:
-                            weakest = place
+            stop = starts[district + min(2, side)]
+            for start in range(starts[district], stop, 64):
+                fitting = _fitting(facts, visit, start, min(start + 64, stop), today)
+                while fitting:
+                    row = start + lowest_bit(fitting)
+                    fitting &= fitting - np.uint64(1)
+                    pull = _glance(world, visit, row)
+                    if pull > cards[weakest].pull:
+                        pull -= _staleness(visit, cards, row)
+                    if pull > cards[weakest].pull:
+                        card, home = cards[weakest], facts[row]
+                        card.row, card.pull, card.x, card.y = row, pull, home.x, home.y
+                        found += 1
+                        weakest = found if found < RESULTS else _weakest(cards, found % RESULTS)
         if found >= 4 or visit.max_price == 0:
             return
         # Too few results: the traveller drops the filters on price and amenities.

@@ -14,6 +14,7 @@ from coview.lab.simulator.simulation import Simulation
 TABLES = ("listings", "interactions", "blocks", "reviews")
 _MARK = {b"coview": b"simulated"}
 _ROW_GROUP = 500_000
+_PROGRESS_ROWS = 10_000_000
 # A dictionary of ids that seldom repeat costs more time than it saves space.
 _REPETITIVE = ["market", "currency", "timezone", "kind", "check_in", "check_out", "guests"]
 
@@ -42,7 +43,7 @@ def write_files(
         rows = {}
         for name in TABLES:
             progress(f"Simulating {name}")
-            rows[name] = _write(sources[name](), drafts[name])
+            rows[name] = _write(sources[name](), drafts[name], progress)
         for name in TABLES:
             drafts[name].replace(paths[name])
     finally:
@@ -58,7 +59,7 @@ def _is_simulated(path: Path) -> bool:
         return False
 
 
-def _write(tables: Iterable[pa.Table], path: Path) -> int:
+def _write(tables: Iterable[pa.Table], path: Path, progress: Callable[[str], None]) -> int:
     groups = _row_groups(tables)
     first, rows = next(groups), 0
     schema = first.schema.with_metadata(_MARK)
@@ -72,6 +73,8 @@ def _write(tables: Iterable[pa.Table], path: Path) -> int:
             writing.result()
             writing = background.submit(writer.write_table, group)
             rows += group.num_rows
+            if rows % _PROGRESS_ROWS < group.num_rows:
+                progress(f"  {rows:,} rows")
         writing.result()
     return rows
 
