@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -103,10 +103,12 @@ class Shelf:
         assert moved is not None and moved.version is not None
         return moved.version
 
-    def prunable(self, keep: int, at: Position | None = None) -> list[str]:
+    def prunable(
+        self, keep: int, spared: Collection[str] = (), at: Position | None = None
+    ) -> list[str]:
         """All but the last `keep` served, two at least, and what may still be being published."""
         at = at or self.position()
-        kept = {at.version, *at.earlier[-max(keep - 1, 1) :]}
+        kept = {at.version, *spared, *at.earlier[-max(keep - 1, 1) :]}
         finished = {*at.earlier, *at.withdrawn, *at.pruned}
         abandoned = datetime.now(UTC) - UNPUBLISHED_GRACE
         return [
@@ -115,12 +117,12 @@ class Shelf:
             if version not in kept and (version in finished or written_at(version) < abandoned)
         ]
 
-    def prune(self, keep: int) -> list[str]:
+    def prune(self, keep: int, spared: Collection[str] = ()) -> list[str]:
         """Remove what is `prunable`, and return its versions."""
 
         # Announced in the pointer first, so that a promotion at the same moment wins or fails.
         def decide(at: Position) -> Position | None:
-            if not (doomed := self.prunable(keep, at)):
+            if not (doomed := self.prunable(keep, spared, at)):
                 return None
             earlier = tuple(each for each in at.earlier if each not in doomed)
             withdrawn = tuple(each for each in at.withdrawn if each not in doomed)

@@ -54,7 +54,7 @@ def run_worker(
         if settings.kafka is None and worker == 0:
             housekeeper.start(stop)
 
-        lanes = enter(closing(Lanes(settings)))
+        lanes = enter(closing(Lanes(settings, regional=settings.redis is not None)))
         grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)
         watchers, http_port = [grpc.set_serving], None
         if settings.http_port is not None:

@@ -11,6 +11,8 @@ from coview.server.api.settings import ApiSettings
 
 # Reads hold the interpreter, so more threads would only queue for it.
 READ_THREADS = 4
+# Unless they wait for Redis, where all that wait together share one round trip.
+_REGIONAL_READ_THREADS = 16
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
@@ -68,8 +70,8 @@ def _refuse(arrived: float, call: Callable[..., Any], arguments: tuple[Any, ...]
 class Lanes:
     """Shared by the transports."""
 
-    def __init__(self, settings: ApiSettings) -> None:
-        self._reads = Lane(READ_THREADS, "read", settings)
+    def __init__(self, settings: ApiSettings, *, regional: bool) -> None:
+        self._reads = Lane(_REGIONAL_READ_THREADS if regional else READ_THREADS, "read", settings)
         self._writes = Lane(_WRITE_THREADS, "write", settings)
 
     def of(self, *, writes: bool) -> Lane:

@@ -16,7 +16,7 @@ class Options(CommandOptions, ClockSettings):
 
 
 def run(options: Options, as_json: bool) -> None:
-    from coview.cli.cluster_demo import check_cluster_extra, run_cluster_demo
+    from coview.cli.demo.cluster import check_cluster_extra, run_cluster_demo
     from coview.cli.demo.marketplace import Marketplace
     from coview.cli.demo.single import tour
 

@@ -2,7 +2,7 @@
 
 `list` shows the snapshots, and the export in use. `promote` serves the snapshot named, or else the
 newest. `rollback` serves the one before again, with today's calendar and listings. `prune` removes
-old snapshots and exports. Running servers follow by themselves.
+old snapshots and exports, but none that an experiment's arm names. Servers follow by themselves.
 """
 
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,13 +12,14 @@ from pydantic import Field
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, print_table, say
 from coview.core.errors import CorruptReleaseError, InputError, NotFoundError
+from coview.core.strip.settings import ExperimentSettings
 from coview.stores.settings import StoreSettings
 
 if TYPE_CHECKING:
     from coview.stores.releases import Shelf, Store
 
 
-class Options(CommandOptions, StoreSettings):
+class Options(CommandOptions, StoreSettings, ExperimentSettings):
     positional = ("action", "version")
 
     action: Literal["list", "promote", "rollback", "prune"] = "list"
@@ -110,8 +111,9 @@ def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
 
 
 def _prune(store: "Store", options: Options, as_json: bool) -> None:
+    in_arms = [arm.snapshot for arm in options.arms if arm.snapshot]
     removed = {
-        kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep)
+        kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep, in_arms)
         for kind, shelf in {"snapshot": store.snapshots, "export": store.exports}.items()
     }
     if as_json:
