@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coview.core.intervals import Estimate, mean_of
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
-from coview.indexer.evaluation.intervals import Estimate, mean_of
 from coview.indexer.training.cases import Cases, hits
 from coview.indexer.training.evidence import Job, gather_evidence
 from coview.indexer.training.record import Record

@@ -16,8 +16,6 @@ from coview.indexer.training.sampler import Sampler, draw_negatives, new_counter
 from coview.indexer.training.sessions import NO_ROW, Sessions
 from coview.indexer.training.settings import TrainingSettings
 
-H = {"scale": 9, "decay": 0.7, "rate": 0.02, "beta": 0.25, "local": 32, "power": 0.5, "own": 0.5}
-
 # Unless they are set, epochs are as many as fit this many views, within these bounds.
 VIEW_BUDGET = 800_000_000
 MIN_EPOCHS, MAX_EPOCHS = 2, 16
@@ -61,24 +59,17 @@ def _softmax(
     random: np.random.Generator,
     correction: float,
 ) -> Step:
-    sampler = Sampler.of(counts, market_starts, power=H["power"])
-    local = int(H["local"]) if settings.market_negatives else 0
-    at_home = local / sampler.market_chances / (softmax.NEGATIVES - local)
-    recipe = softmax.Recipe(
-        local,
-        biases=(H["beta"] * np.log(counts + 1) - correction * np.log(sampler.chances)).astype("f4"),
-        home_biases=(-correction * np.log1p(at_home)).astype("f4"),
-        decay=(H["decay"] ** np.maximum(np.arange(softmax.WINDOW + 1) - 1, 0)).astype("f4"),
-        scale=np.float32(H["scale"]),
-    )
+    sampler = Sampler.of(counts, market_starts, power=0.5)
+    local = softmax.NEGATIVES // 2 if settings.market_negatives else 0
+    recipe = softmax.Recipe.of(sampler, local, counts, correction)
     # Starting each market together saves the epochs that would only find the markets.
-    table *= H["own"]
+    table *= 0.5
     for first, stop in pairwise(market_starts):
         table[first:stop] += random.standard_normal(settings.width, np.float32)
     vectors = as_vectors(_normalised(table))
 
     def step(batch: tuple[Array, Array, Array], share: float, counter: np.uint64) -> None:
-        scratch, rate = softmax.Scratch.of(settings.width), np.float32(H["rate"] * share)
+        scratch, rate = softmax.Scratch.of(settings.width), np.float32(softmax.RATE * share)
         softmax.softmax(vectors, *batch, sampler, recipe, scratch, rate, counter)
 
     return step

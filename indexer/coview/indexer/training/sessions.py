@@ -11,6 +11,8 @@ from coview.core.parts import Array
 
 # In `booked`: the session ended with no booking.
 NO_ROW = -1
+# A booking is predicted from this many views on each side, so a session's cost stays linear.
+BOOKING_REACH = 200
 
 # The fields with one value for each session, with their types and what stands for unknown.
 PER_SESSION: dict[str, tuple[type[np.generic], int]] = {

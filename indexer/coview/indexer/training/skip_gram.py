@@ -9,6 +9,7 @@ from coview.core.kernels.compile import kernel
 from coview.core.kernels.vectors import dot, load, prefetch_vector, store
 from coview.core.parts import Array
 from coview.indexer.training.sampler import random_word
+from coview.indexer.training.sessions import BOOKING_REACH
 
 WINDOW = 5
 NEGATIVES = 5
@@ -46,7 +47,7 @@ def skip_gram(
             # As in word2vec, a random reach makes near views count for more than far ones.
             reach = 1 + np.int64(random_word(counter + np.uint64(view)) % np.uint64(WINDOW))
             if target == booking:
-                reach = stop - first
+                reach = BOOKING_REACH
             for other in range(max(first, view - reach), min(stop, view + reach + 1)):
                 if rows[other] != target and rows[other] != booking:
                     _learn_pair(inputs, outputs, rows[other], target, negatives, view, rate)

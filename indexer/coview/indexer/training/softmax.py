@@ -22,10 +22,17 @@ from coview.core.kernels.vectors import (
 )
 from coview.core.parts import Array
 from coview.indexer.training.sampler import Sampler, draw_negatives
+from coview.indexer.training.sessions import BOOKING_REACH
 
 WINDOW = 10
 NEGATIVES = 64
-RATE = 0.015
+RATE = 0.02
+# Logits are this many cosines.
+SCALE = np.float32(9)
+# The weight of a view in the query, by its distance from the target.
+DECAY = np.float32(0.7) ** (np.arange(WINDOW + 1, dtype=np.float32) - 1).clip(min=0)
+# A logit starts from this much of the listing's log popularity, which vectors need not then hold.
+POPULARITY = 0.25
 MAX_RUN = 8
 
 _ONE = np.float32(1)
@@ -34,14 +41,20 @@ _ONE = np.float32(1)
 class Recipe(NamedTuple):
     # How many of the negatives come from the market.
     local: int
-    # float32[listings]: added to a listing's logit. Less its log chance of being drawn, for logQ.
+    # float32[listings]: added to each listing's logit.
     biases: Array
-    # float32[markets]: the same for the extra chance of being drawn in one's own market.
+    # float32[markets]: added too when the listing is of the market that negatives are drawn for.
     home_biases: Array
-    # float32[WINDOW + 1]: the weight of a view in the query, by its distance from the target.
-    decay: Array
-    # Logits are this many cosines.
-    scale: np.float32
+
+    @classmethod
+    def of(cls, sampler: Sampler, local: int, counts: Array, correction: float) -> "Recipe":
+        """The logQ correction takes off the log of how often a listing is drawn.
+
+        Without it a listing is pushed away from everything merely for being drawn often.
+        """
+        biases = POPULARITY * np.log1p(counts) - correction * np.log(sampler.chances)
+        home_biases = -correction * np.log1p(local / sampler.market_chances / (NEGATIVES - local))
+        return cls(local, biases.astype(np.float32), home_biases.astype(np.float32))
 
 
 class Scratch(NamedTuple):
@@ -114,19 +127,19 @@ def _predict(
     """One step of gradient descent. The negatives' share of it is left in `scratch.moves`."""
     target, odds = views[place], scratch.odds
     # The booked listing is next to every view of its session, and every view is next to it.
-    reach = len(views) if target == booking else WINDOW
+    reach = BOOKING_REACH if target == booking else WINDOW
     falls = target != booking
     first, stop = max(0, place - reach), min(len(views), place + reach + 1)
     total = load(table, booking) if booking >= 0 and falls else zero(table)
     for other in range(first, stop):
         if views[other] != target and views[other] != booking:
-            total = total + recipe.decay[abs(other - place) * falls] * load(table, views[other])
+            total = total + DECAY[abs(other - place) * falls] * load(table, views[other])
     length = np.sqrt(dot(total, total))
     if length < 1e-3:
         return
     query, positive = _ONE / length * total, load(table, target)
 
-    scaled = recipe.scale * query
+    scaled = SCALE * query
     own = dot(scaled, positive) + recipe.biases[target] + home_bias
     for k in range(NEGATIVES):
         odds[k] = dot(scaled, load(scratch.negatives, k))
@@ -137,7 +150,7 @@ def _predict(
         )
         all_odds += odds[k]
 
-    step = rate * recipe.scale / all_odds
+    step = rate * SCALE / all_odds
     pull, push = step * (all_odds - _ONE), step * query
     away = zero(table)
     for k in range(NEGATIVES):
@@ -151,7 +164,7 @@ def _predict(
         store(table, booking, unit(load(table, booking) + move))
     for other in range(first, stop):
         if views[other] != target and views[other] != booking:
-            share = recipe.decay[abs(other - place) * falls]
+            share = DECAY[abs(other - place) * falls]
             store(table, views[other], unit(load(table, views[other]) + share * move))
 
 
