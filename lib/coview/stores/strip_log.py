@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coview.core.feed.cards import Page
 from coview.core.index.index import Index
 from coview.core.strip.recommender import Strip
 from coview.core.strip.slots import read_slots
@@ -91,13 +92,10 @@ class StripLog:
         experiment: str = "",
         arm: str = "",
     ) -> None:
-        if len(self._waiting) >= _MAX_WAITING:
-            _DROPPED.add()
-            return
         request_id, session_id, anchor_id, market, _, trip, currency, _, ask, _ = strip.plan
         check_in, nights, guests, min_price, max_price, _, amenities = trip
         # fmt: off
-        self._waiting.append((
+        self._queue((
             request_id, self._now(), index.snapshot_version, index.export_version, calendar_age,
             experiment, arm, "listing_page", session_id, visitor_id, anchor_id, market.name,
             check_in, nights, guests, min_price, max_price, currency, amenities,
@@ -105,10 +103,28 @@ class StripLog:
         ))
         # fmt: on
 
+    def add_feed(self, page: Page, index: Index, calendar_age: float) -> None:
+        """A page of a feed is logged as a strip with no anchor."""
+        response, surface, visitor_id, market, trip, count, eligible_count, slots = page
+        # fmt: off
+        self._queue((
+            response.request_id, self._now(), index.snapshot_version, index.export_version,
+            calendar_age, "", "", surface, "", visitor_id, None, market,
+            *trip[:5], trip.currency or None, trip.amenities,
+            count, eligible_count, False, slots, len(response.listings),
+        ))
+        # fmt: on
+
     def close(self, timeout: float = 10.0) -> None:
         """Write what is waiting."""
         self._closing.set()
         self._thread.join(timeout)
+
+    def _queue(self, record: tuple[Any, ...]) -> None:
+        if len(self._waiting) < _MAX_WAITING:
+            self._waiting.append(record)
+        else:
+            _DROPPED.add()
 
     def _run(self) -> None:
         tables: list[pa.Table] = []

@@ -1,0 +1,1 @@
+"""The traveller's feed: interests, lanes, fatigue, popular homes and groups."""

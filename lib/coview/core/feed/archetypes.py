@@ -1,0 +1,35 @@
+"""Archetypes as a new visitor sees them. A pick is a save, and there is no second path."""
+
+from coview.core.errors import InputError
+from coview.core.feed.survey import Survey
+from coview.core.index.layout import OFFERED
+from coview.core.index.market import Market
+from coview.v1.feed_pb2 import ListArchetypesResponse
+
+DEFAULT_COUNT = 12
+_TAGS = 5
+
+
+def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
+    if count < 0:
+        raise InputError(f"count must not be negative, as {count} is")
+    index, space = survey.index, survey.space
+    response = ListArchetypesResponse(snapshot_version=index.snapshot_version)
+    ids = index.snapshot.listings["listing_id"]
+    for row, share in zip(space.archetypes.tolist(), space.shares.tolist(), strict=True):
+        listing_id = ids[row].as_py()
+        if listing_id in index and _is_offered(*index.find(listing_id)):
+            listing = index.listing(listing_id)
+            response.archetypes.add(
+                listing_id=listing_id,
+                name=listing.name or "",
+                market=listing.market,
+                tags=survey.tags.telling([listing_id])[:_TAGS],
+                share=share,
+            )
+    del response.archetypes[count or DEFAULT_COUNT :]
+    return response
+
+
+def _is_offered(market: Market, row: int) -> bool:
+    return bool(int(market.arrays.bits[OFFERED, row >> 6]) >> (row & 63) & 1)

@@ -1,0 +1,176 @@
+"""A visitor's interests: a pure replay of their history, in time order."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.feed.space import Space
+from coview.core.feed.state import DAY, TENTHS
+from coview.core.index.index import Index
+from coview.core.index.layout import FACT_BYTES, Columns, line_bytes
+from coview.core.index.market import Market
+from coview.core.index.scan import vector_of
+from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.parts import Array
+
+MAX_INTERESTS = 6
+DAILY_DECAY = 0.97
+VANISHES = 0.05
+WEIGHTS = {kind: tenths / 10 for kind, tenths in TENTHS.items()} | {"dislike": -0.5}
+_SAVE, _VIEW = WEIGHTS["save"], WEIGHTS["view"]
+_NONE = -1
+
+
+class History(NamedTuple):
+    """Oldest first, and only the listings that the index knows."""
+
+    listing_ids: list[str]
+    markets: list[str]
+    vectors: Array  # float32[listings, padded width]
+    weights: Array  # float64
+    ages: Array  # int64, in days
+
+
+class Interests(NamedTuple):
+    """The weightiest first."""
+
+    centroids: Array  # float32[interests, padded width], of unit length
+    weights: Array
+    # For each, the places in the history that it is made of, the weightiest first.
+    members: list[list[int]]
+    history: History
+
+
+def vectors_of(market: Market, rows: Array) -> Array:
+    return _vectors_of.call(market.columns, rows)
+
+
+def history_of(index: Index, strongest: Mapping[str, tuple[int, str]], today: int) -> History:
+    ordered = sorted((time, listing_id, kind) for listing_id, (time, kind) in strongest.items())
+    width = line_bytes(index.snapshot.vectors.shape[1]) - FACT_BYTES
+    vectors, markets = np.zeros((len(ordered), width), np.float32), {}
+    for market, (places, rows) in index.locate([entry[1] for entry in ordered]).items():
+        vectors[places] = vectors_of(market, rows)
+        markets.update(dict.fromkeys(places.tolist(), market.name))
+    known = sorted(markets)
+    return History(
+        [ordered[place][1] for place in known],
+        [markets[place] for place in known],
+        vectors[known],
+        np.array([WEIGHTS[ordered[place][2]] for place in known], np.float64),
+        np.array([max(today - ordered[place][0] // DAY, 0) for place in known], np.int64),
+    )
+
+
+def interests_of(history: History, space: Space) -> Interests:
+    """Views open interests only for a visitor who has no other."""
+    for opens in _SAVE, _VIEW:
+        centroids, weights, owners = _replay.call(
+            history.vectors, history.weights, history.ages, opens, space.merge, space.ceiling
+        )
+        if weights.any():
+            break
+    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    members: dict[int, list[int]] = {slot: [] for slot in order.tolist()}
+    places = np.argsort(history.weights * DAILY_DECAY**history.ages, kind="stable")[::-1]
+    for place, owner in zip(places.tolist(), owners[places].tolist(), strict=True):
+        if owner != _NONE:
+            members[owner].append(place)
+    return Interests(centroids[order], weights[order], list(members.values()), history)
+
+
+@Direct
+@kernel()
+def _vectors_of(columns: Columns, rows: Array) -> Array:
+    vectors = np.empty((len(rows), columns.lines.shape[1] - FACT_BYTES), np.float32)
+    for place, row in enumerate(rows):
+        for axis, value in enumerate(vector_of(columns, np.int64(row))):  # type: ignore[arg-type]
+            vectors[place, axis] = value
+    return vectors
+
+
+@Direct
+@kernel()
+def _replay(
+    vectors: Array, strengths: Array, ages: Array, opens: float, merge: float, ceiling: float
+) -> tuple[Array, Array, Array]:
+    """Slots of centroids and weights, where 0 is free, and each interaction's slot."""
+    # One slot to spare, which a newcomer takes before it is settled who must go.
+    centroids = np.zeros((MAX_INTERESTS + 1, vectors.shape[1]), np.float32)
+    weights, owners = np.zeros(MAX_INTERESTS + 1), np.full(len(vectors), _NONE)
+    for place in range(len(vectors)):
+        vector, strength = vectors[place], strengths[place]
+        slot, distance = _nearest(centroids, weights, vector, np.int64(0))  # type: ignore[arg-type]
+        if distance <= merge and strength < 0:
+            weights[slot] = max(weights[slot] + strength, VANISHES / 2)
+        elif distance <= merge:
+            _absorb(centroids, weights, slot, vector, strength)
+            owners[place] = slot
+        elif strength >= opens:
+            slot = owners[place] = _weakest(weights, np.int64(0))  # type: ignore[arg-type]
+            _absorb(centroids, weights, slot, vector, strength)
+            if weights[_weakest(weights, slot)] > 0:
+                _make_room(centroids, weights, owners, slot, ceiling)
+        days = ages[place] - (ages[place + 1] if place + 1 < len(ages) else 0)
+        for slot in range(len(weights)):
+            if weights[slot] > 0:
+                weights[slot] *= DAILY_DECAY**days
+                if weights[slot] < VANISHES:
+                    _close(weights, owners, slot, np.int64(_NONE))  # type: ignore[arg-type]
+    return centroids, weights, owners
+
+
+@leaf()
+def _make_room(centroids: Array, weights: Array, owners: Array, new: int, ceiling: float) -> None:
+    """Two interests that offer the same homes become one, before any taste is given up."""
+    kept, joined, closest = 0, 0, np.inf
+    for slot in range(len(weights)):
+        other, distance = _nearest(centroids, weights, centroids[slot], slot + 1)
+        if distance < closest:
+            kept, joined, closest = slot, other, distance
+    if closest <= ceiling:
+        _absorb(centroids, weights, kept, centroids[joined], weights[joined])
+        _close(weights, owners, joined, kept)
+    else:
+        _close(weights, owners, _weakest(weights, new), np.int64(_NONE))  # type: ignore[arg-type]
+
+
+@leaf(fastmath={"reassoc"})
+def _nearest(centroids: Array, weights: Array, vector: Array, first: int) -> tuple[int, float]:
+    nearest, least = 0, np.inf
+    for slot in range(first, len(weights)):
+        distance = 1.0
+        for axis in range(len(vector)):
+            distance -= centroids[slot, axis] * vector[axis]
+        if weights[slot] > 0 and distance < least:
+            nearest, least = slot, distance
+    return nearest, least
+
+
+@leaf()
+def _weakest(weights: Array, on_a_tie: int) -> int:
+    weakest = on_a_tie
+    for slot in range(len(weights)):
+        if weights[slot] < weights[weakest]:
+            weakest = slot
+    return weakest
+
+
+@leaf()
+def _absorb(centroids: Array, weights: Array, slot: int, vector: Array, weight: float) -> None:
+    centroid, squares = centroids[slot], 1e-30
+    for axis in range(len(vector)):
+        centroid[axis] = weights[slot] * centroid[axis] + weight * vector[axis]
+        squares += centroid[axis] ** 2
+    for axis in range(len(vector)):
+        centroid[axis] /= np.sqrt(squares)
+    weights[slot] += weight
+
+
+@leaf()
+def _close(weights: Array, owners: Array, slot: int, heir: int) -> None:
+    weights[slot] = 0
+    for place in range(len(owners)):
+        if owners[place] == slot:
+            owners[place] = heir

@@ -1,0 +1,166 @@
+"""Lanes: which interest's candidate takes each slot of a feed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.feed.candidates import NEAREST
+from coview.core.feed.fatigue import SHOWN_BEFORE
+from coview.core.index.scan import best
+from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.parts import Array
+
+LANES = ("best", "hidden_gem", "discover")
+BEST, GEM, DISCOVER = range(len(LANES))
+SLOTS = (BEST, BEST, BEST, GEM, BEST, BEST, DISCOVER, BEST, GEM, BEST)
+GEMS_STOP_AT = 65
+
+# One value for each lane.
+_RANK_DECAY = (0.5, 0.75, 1.0)
+_JITTER = (0.0, 0.15, 0.3)
+_COMPANIONS = (0.5, 0.5, 0.7)
+# Scaling takes a cluster's last candidate to 0, where no multiplier could tell it from the rest.
+_LEAST = 0.01
+_GONE = -1.0
+
+
+class Leanings(NamedTuple):
+    """Sorted int32 clusters of twins, and the generation's seed."""
+
+    out: Array
+    shown_before: Array
+    # Once for each companion who saved it.
+    companions_saved: Array
+    seed: int
+
+
+@leaf()
+def occurrences(clusters: Array, cluster: int) -> int:
+    low, high = 0, len(clusters)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if clusters[middle] < cluster else (low, middle)
+    while high < len(clusters) and clusters[high] == cluster:
+        high += 1
+    return high - low
+
+
+@leaf()
+def luck(seed: int, mark: int) -> float:
+    """From 0 to 1, and always the same for a seed and a listing."""
+    value = (np.uint64(seed) ^ np.uint64(mark)) * np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ value >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return (value >> np.uint64(40)) / 2.0**24  # type: ignore[return-value]
+
+
+@Direct
+@kernel()
+def deal(
+    candidates: Array, weights: Array, leanings: Leanings, count: int
+) -> tuple[Array, Array, Array]:
+    """A generation's first cards: their places among the candidates, their lanes and scores.
+
+    A slot whose own lane has run out goes to the first lane that has not.
+    """
+    shape = len(LANES), len(weights)
+    places, merits = np.empty((*shape, NEAREST), np.int32), np.full((*shape, NEAREST), _GONE)
+    # Each lane's next candidate in each cluster, and the logarithm of what multiplies its merit.
+    heads, factors = np.empty(shape, np.int64), np.empty(shape)
+    for interest in range(len(weights)):
+        nearest, ring = _offered(candidates, interest)
+        for lane in range(len(LANES)):
+            offers = ring if lane == DISCOVER else nearest
+            _judge(
+                candidates, offers, lane, leanings, places[lane, interest], merits[lane, interest]
+            )
+            heads[lane, interest] = _head(merits[lane, interest])
+            factors[lane, interest] = np.log(weights[interest])
+
+    dealt, lanes = np.empty(count, np.int32), np.empty(count, np.int32)
+    scores, clusters, filled = np.empty(count), np.empty(count, np.int32), 0
+    while filled < count:
+        lane = SLOTS[filled % len(SLOTS)]
+        interest, merit = _leader(merits[lane], heads[lane], factors[lane])
+        for other in range(len(LANES)):
+            if interest < 0:
+                lane = other
+                interest, merit = _leader(merits[lane], heads[lane], factors[lane])
+        if interest < 0:
+            break
+        place = places[lane, interest, heads[lane, interest]]
+        merits[lane, interest, heads[lane, interest]] = _GONE
+        heads[lane, interest] = _head(merits[lane, interest])
+        cluster = candidates[place].cluster
+        repeats = occurrences(leanings.out, cluster)
+        for earlier in range(filled):
+            repeats += clusters[earlier] == cluster
+        if not repeats:
+            dealt[filled], lanes[filled], scores[filled] = place, lane, np.exp(merit)
+            clusters[filled] = cluster
+            factors[lane, interest] += np.log(_RANK_DECAY[lane])
+            filled += 1
+    return dealt[:filled], lanes[:filled], scores[:filled]
+
+
+@kernel()
+def _offered(candidates: Array, interest: int) -> tuple[Array, Array]:
+    """The places of an interest's nearest candidates, and of the ring around them."""
+    own, cosines = np.empty(len(candidates), np.int32), np.empty(len(candidates), np.float32)
+    count = 0
+    for place in range(len(candidates)):
+        own[count], cosines[count] = place, candidates[place].cosine
+        count += candidates[place].interest == interest
+    own, cosines, most = own[:count], cosines[:count], min(count, NEAREST)
+    order = np.empty(count, np.int32)
+    for place in range(count):
+        order[place] = place
+    nearest = best(order, cosines, most).rows
+    for number, place in enumerate(nearest):
+        nearest[number], cosines[place] = own[place], -2
+    return nearest, best(own, cosines, min(count - most, NEAREST)).rows
+
+
+@leaf()
+def _judge(
+    candidates: Array, offers: Array, lane: int, leanings: Leanings, places: Array, merits: Array
+) -> None:
+    low, high, least, most = 2.0, -2.0, 255.0, 0.0
+    for place in offers:
+        one = candidates[place]
+        low, high = min(low, one.cosine), max(high, one.cosine)
+        least, most = min(least, one.prominence), max(most, one.prominence)
+    for number, place in enumerate(offers):
+        one, places[number] = candidates[place], place
+        merit = (one.cosine - low) / (high - low) if high > low else 1.0
+        prominence = (one.prominence - least) / (most - least) if most > least else 0.5
+        if lane == GEM and one.prominence > GEMS_STOP_AT:
+            continue
+        if lane != DISCOVER:
+            merit = (2 * merit + (prominence if lane == BEST else 1 - prominence)) / 3
+        merit = max(merit, _LEAST) * (1 + _JITTER[lane] * (2 * luck(leanings.seed, one.mark) - 1))
+        if occurrences(leanings.shown_before, one.cluster):
+            merit *= SHOWN_BEFORE
+        companions = occurrences(leanings.companions_saved, one.cluster)
+        if companions:
+            merit *= 1 + _COMPANIONS[lane] * np.log(1.0 + companions)
+        merits[number] = merit
+
+
+@leaf()
+def _head(merits: Array) -> int:
+    head, highest = 0, merits[0]
+    for place in range(len(merits)):
+        if merits[place] > highest:
+            head, highest = place, merits[place]
+    return head
+
+
+@leaf()
+def _leader(merits: Array, heads: Array, factors: Array) -> tuple[int, float]:
+    """The interest whose next candidate scores highest in a lane, or -1, and that log score."""
+    leader, highest = -1, -np.inf
+    for interest in range(len(heads)):
+        merit = merits[interest, heads[interest]]
+        if merit > 0 and np.log(merit) + factors[interest] > highest:
+            leader, highest = interest, np.log(merit) + factors[interest]
+    return leader, highest

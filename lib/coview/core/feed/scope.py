@@ -1,0 +1,79 @@
+"""What one page may draw on: the strip's own filters, in any market, less what must stay out."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from coview.core.catalogue.trip import Trip
+from coview.core.errors import CoviewError, InputError, MissingDataError
+from coview.core.feed.survey import Survey
+from coview.core.index.filters import NO_ROWS, Filters
+from coview.core.index.index import Index
+from coview.core.index.market import Market
+from coview.core.parts import Array
+from coview.core.strip.filtering import filters_for, trip_currency
+from coview.core.strip.money import Rates
+
+
+class Homes:
+    """Some listings, by market. A home is a cluster of twins, whichever of them was named."""
+
+    def __init__(self, index: Index, listing_ids: Sequence[str]) -> None:
+        located = index.locate(listing_ids) if listing_ids else {}
+        self.rows = {market: rows for market, (_, rows) in located.items()}
+        # int32, sorted, with one for each listing named.
+        self.clusters: Array = NO_ROWS
+        if located:
+            clusters = [market.facts["cluster"][rows] for market, rows in self.rows.items()]
+            self.clusters = np.sort(np.concatenate(clusters))
+
+
+class Scope:
+    def __init__(
+        self,
+        survey: Survey,
+        rates: Rates,
+        market: str,
+        trip: Trip,
+        out: Homes,
+        blocked_tags: Collection[str],
+    ) -> None:
+        self.survey, self.trip, self.out = survey, trip, out
+        self.blocked_tags = frozenset(map(survey.tags.canonical, blocked_tags))
+        self.market = survey.index.market(market) if market else None
+        self._rates = rates
+        self._filters: dict[Market, Filters | None] = {}
+        self._refusal: CoviewError | None = None
+        priced = trip.min_price or trip.max_price
+        if priced and not (market or trip.currency) and len(survey.currencies) > 1:
+            raise InputError("the markets use several currencies, so name the trip's currency")
+
+    def filters(self, market: Market) -> Filters | None:
+        """None for a market that cannot answer the trip, since what is unknown fails a filter."""
+        if market not in self._filters:
+            try:
+                self._filters[market] = self._filters_for(market)
+            except (InputError, MissingDataError) as refusal:
+                known = self.survey.index.amenities
+                if isinstance(refusal, InputError) and not all(
+                    name in known for name in self.trip.amenities
+                ):
+                    raise
+                self._filters[market], self._refusal = None, self._refusal or refusal
+        return self._filters[market]
+
+    def check_answered(self) -> None:
+        """A trip that every market refused is a fault, and no empty feed."""
+        if self._refusal and not any(self._filters.values()):
+            raise self._refusal
+
+    def _filters_for(self, market: Market) -> Filters:
+        index, trip, excluded = self.survey.index, self.trip, self.out.rows.get(market, NO_ROWS)
+        currency = trip_currency(market, trip, None)
+        filters = filters_for(index, market, trip, currency, self._rates, None, excluded)
+        if not self.blocked_tags:
+            return filters
+        allowed = self.survey.tags.without(market, self.blocked_tags)
+        if words := len(filters.within):
+            allowed = allowed[:words] & filters.within
+        return filters._replace(within=allowed)

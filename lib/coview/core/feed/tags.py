@@ -1,0 +1,77 @@
+"""A listing's tags are its types and amenities. They explain and block, and never rank."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.index.index import Index
+from coview.core.index.layout import words_for
+from coview.core.index.market import Market
+from coview.core.parts import Array
+
+TOP_TAGS = 25
+_TYPES = ("property_type", "room_type")
+_SAMPLE = 500
+
+
+class Tags:
+    def __init__(self, index: Index) -> None:
+        self._index, listings = index, index.export.listings
+        self._amenities, self._types = listings["amenities"], [listings[name] for name in _TYPES]
+        aliases = index.export.amenity_aliases
+        self.canonical = lru_cache(4096)(lambda name: canonical_amenity(name, aliases))
+        self._of_type = lru_cache(1024)(partial(_of_type, self._types, self.canonical))
+        rows = range(0, listings.num_rows, listings.num_rows // _SAMPLE + 1)
+        counts = Counter(tag for row in rows for tag in self._exported(row))
+        self._shares = {tag: count / len(rows) for tag, count in counts.items()}
+
+    def of(self, listing_id: str, market: Market, row: int) -> list[str]:
+        """Its types come first."""
+        if changed := self._index.changed_listing(listing_id):
+            return self._joined([getattr(changed, name) for name in _TYPES], changed.amenities)
+        return self._exported(market.profile.first + row)
+
+    def telling(self, listing_ids: list[str]) -> list[str]:
+        """The tags that these listings share and the catalogue does not, the most telling first."""
+        counts = Counter[str]()
+        for listing_id in listing_ids:
+            counts.update(self.of(listing_id, *self._index.find(listing_id)))
+        usual, size = self._shares.get, len(listing_ids)
+        lifts = sorted([(usual(tag, 0) - count / size, tag) for tag, count in counts.items()])
+        return [tag for _, tag in lifts[:TOP_TAGS]]
+
+    def without(self, market: Market, tags: frozenset[str]) -> Array:
+        """The mask of the rows that have none of these amenities, nor types as exported."""
+        masks = [self._of_type(market, tags)]
+        masks += [market.with_amenities([tag]) for tag in tags if tag in self._index.amenities]
+        blocked = np.zeros(market.arrays.bits.shape[1], np.uint64)
+        for mask in masks:
+            blocked[: len(mask)] |= mask
+        return ~blocked
+
+    def _exported(self, row: int) -> list[str]:
+        types = [column[row].as_py() for column in self._types]
+        return self._joined(types, self._amenities[row].as_py())
+
+    def _joined(self, types: list[str | None], amenities: Iterable[str] | None) -> list[str]:
+        return [*dict.fromkeys(map(self.canonical, filter(None, types))), *(amenities or ())]
+
+
+def _of_type(
+    columns: list[pa.ChunkedArray],
+    canonical: Callable[[str], str],
+    market: Market,
+    tags: frozenset[str],
+) -> Array:
+    first, count = market.profile.first, market.profile.exported
+    found = np.zeros(words_for(count) * 64, bool)
+    for column in columns:
+        types = column.slice(first, count)
+        if names := [x for x in types.unique().to_pylist() if x and canonical(x) in tags]:
+            found[:count] |= np.asarray(pc.is_in(types, pa.array(names)))
+    return np.packbits(found, bitorder="little").view(np.uint64)

@@ -1,0 +1,104 @@
+"""The Feed service."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from coview.core.errors import UnavailableError
+from coview.core.feed.cards import Page
+from coview.core.feed.feeds import Feeds
+from coview.core.feed.updates import impressions_update, interactions_update, read_id
+from coview.core.feed.warming import compile_feed
+from coview.core.index.index import Index
+from coview.core.strip.money import Rates
+from coview.server.api.methods import Method, methods_of
+from coview.server.replica.replica import Replica
+from coview.server.settings import ServerSettings
+from coview.stores.erasures import visitor_key
+from coview.stores.strip_log import StripLog
+from coview.stores.visitors.visitors import Visitors
+from coview.v1.feed_pb2 import (
+    DESCRIPTOR,
+    GetFeedRequest,
+    GetFeedResponse,
+    GetGroupFeedRequest,
+    GetPopularRequest,
+    ListArchetypesRequest,
+    ListArchetypesResponse,
+    RecordImpressionsRequest,
+    RecordImpressionsResponse,
+    RecordInteractionsRequest,
+    RecordInteractionsResponse,
+)
+from coview.v1.visitors_pb2 import VisitorState
+
+Request = TypeVar("Request")
+
+
+def feed_methods(
+    settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog
+) -> list[Method]:
+    compile_feed()
+    return methods_of(
+        DESCRIPTOR.services_by_name["Feed"],
+        Feed(settings, replica, visitors, log),
+        reads=["GetFeed", "GetGroupFeed", "GetPopular", "ListArchetypes"],
+    )
+
+
+class Feed:
+    def __init__(
+        self, settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog
+    ) -> None:
+        self._replica, self._visitors, self._log = replica, visitors, log
+        self._region, self._topic = settings.region, settings.visitors_topic
+        self._feeds = Feeds(visitors, Rates(settings.rates))
+
+    def GetFeed(self, request: GetFeedRequest) -> GetFeedResponse:
+        return self._answer(self._feeds.feed, request)
+
+    def GetGroupFeed(self, request: GetGroupFeedRequest) -> GetFeedResponse:
+        return self._answer(self._feeds.group_feed, request)
+
+    def GetPopular(self, request: GetPopularRequest) -> GetFeedResponse:
+        return self._answer(self._feeds.popular, request)
+
+    def ListArchetypes(self, request: ListArchetypesRequest) -> ListArchetypesResponse:
+        return self._feeds.archetypes(self._replica.view().index, request)
+
+    def RecordInteractions(self, request: RecordInteractionsRequest) -> RecordInteractionsResponse:
+        self._record(request.visitor_id, interactions_update(request, _now()))
+        response = RecordInteractionsResponse()
+        # A history needs no calendar, so a replica that has none still records.
+        with suppress(UnavailableError):
+            index = self._replica.view().index
+            named = dict.fromkeys(one.listing_id.strip() for one in request.interactions)
+            response.unknown_listing_ids.extend(one for one in named if one not in index)
+        return response
+
+    def RecordImpressions(self, request: RecordImpressionsRequest) -> RecordImpressionsResponse:
+        self._record(request.visitor_id, impressions_update(request, _now()))
+        return RecordImpressionsResponse()
+
+    def _answer(
+        self, fill: Callable[[Index, Request, int], Page], request: Request
+    ) -> GetFeedResponse:
+        view = self._replica.view()
+        page = fill(view.index, request, _now())
+        response = page.response
+        response.region = self._region
+        response.calendar_age, response.stale = view.calendar_age, view.stale
+        self._log.add_feed(page, view.index, view.calendar_age)
+        return response
+
+    def _record(self, visitor_id: str, update: VisitorState) -> None:
+        """Kafka first, as for an event: what this region has, the others will get."""
+        key = visitor_key(read_id(visitor_id, "visitor_id"))
+        if publisher := self._replica.publisher:
+            publisher.publish(self._topic, [(key.encode(), update.SerializeToString(), [])])
+        self._visitors.record(key, update)
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
