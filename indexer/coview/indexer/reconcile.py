@@ -9,10 +9,10 @@ from coview.core.index.ids import MISSING, IdTable, Texts
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.indexer.drift import Drift, measure_drift
+from coview.indexer.inputs.parsing.staging import Progress
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.inputs.settings import ReconcileSettings
-from coview.indexer.inputs.staging import Progress
 from coview.indexer.losses import refuse_great_loss, served_export
 from coview.stores.ledger.current import read_catalogue
 from coview.stores.releases import Store

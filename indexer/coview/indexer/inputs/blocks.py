@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from coview.core.catalogue.export import BLOCKS
 from coview.core.errors import InputError
-from coview.indexer.inputs import values
 from coview.indexer.inputs.findings import Effect, TableReport
-from coview.indexer.inputs.staging import Staged, Stager
-from coview.indexer.inputs.tables import Check, Column, Table
+from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing.staging import Staged, Stager
+from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.workspace import Workspace
 
 _KINDS = ("booking", "hold", "host")
 _KIND = values.choice(
@@ -25,7 +26,7 @@ _CANCELLED = replace(
     expected="true, false or a time, so the block stands",
     from_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_text})",
     from_typed={"BOOLEAN": "$v::INTEGER - 2", "DATE|TIMESTAMP.*": "epoch_us($v)"},
-    valid="$v >= -2",
+    valid=f"$v BETWEEN -2 AND 0 OR $v > epoch_us(DATE '1990-01-01') AND {values.MOMENT.valid}",
 )
 _BLOCKS = Table(
     "blocks",
@@ -90,7 +91,15 @@ def read_blocks(stager: Stager) -> tuple[pa.Table, TableReport] | None:
         BLOCKS,
     )
     staged.report.repeated = staged.report.kept - blocks.num_rows
-    return blocks, staged.report
+    # One chunk, so that a replica can search the blocks in place.
+    columns = [_joined(stager.workspace, blocks.select([name])) for name in BLOCKS.names]
+    return pa.table(columns, BLOCKS), staged.report
+
+
+def _joined(workspace: Workspace, column: pa.Table) -> pa.ChunkedArray:
+    joined = workspace.keep(column.combine_chunks().to_batches(), column.schema)[0]
+    workspace.give_back_memory()
+    return joined
 
 
 def _refuse_conflicts(stager: Stager, staged: Staged, repeated: str) -> None:

@@ -10,10 +10,10 @@ from coview.core.catalogue.export import INHERIT, Calendar, StayRules
 from coview.core.days import Horizon, date_of
 from coview.core.errors import InputError
 from coview.core.parts import Array
-from coview.indexer.inputs import values
 from coview.indexer.inputs.findings import Effect, TableReport
-from coview.indexer.inputs.staging import Stager
-from coview.indexer.inputs.tables import Check, Column, Table
+from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing.staging import Stager
+from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.workspace import Connection
 
 MAX_CALENDAR_BYTES = 2 << 30
@@ -39,7 +39,8 @@ _CALENDAR = Table(
     ),
     # A malformed row still closes its night, if it says which.
     """
-    row, CASE WHEN year(date) BETWEEN 2000 AND 2099 THEN date - DATE '1970-01-01' END::INTEGER AS day,
+    row,
+    CASE WHEN year(date) BETWEEN 2000 AND 2099 THEN date - DATE '1970-01-01' END::INTEGER AS day,
     coalesce(available AND NOT _misshapen, false) AS open, minimum_nights, maximum_nights
     """,
     checks=[
@@ -82,7 +83,8 @@ def read_calendar(stager: Stager, listings: pa.Table) -> Nights | None:
     db.execute(f"""
         CREATE TABLE pieces AS
         SELECT row, word, minimum_nights, maximum_nights, bit_or(bit) AS nights,
-            bit_or(CASE WHEN open THEN 0 ELSE bit END) AS closed, min(day) AS first, max(day) AS last
+            bit_or(CASE WHEN open THEN 0 ELSE bit END) AS closed,
+            min(day) AS first, max(day) AS last
         FROM (
             SELECT *, (day - {first}) // 64 AS word,
                 ({[1 << bit for bit in range(64)]}::UBIGINT[])[(day - {first}) % 64 + 1] AS bit

@@ -16,8 +16,8 @@ class Effect(StrEnum):
 
     EMPTY = "empty"
     UNCLEAR = "unclear"
-    REFUSED = "refused"
     IGNORED = "ignored"
+    REFUSED = "refused"
     MALFORMED = "malformed"
     UNKNOWN = "unknown"
     # The row is kept, without the value.

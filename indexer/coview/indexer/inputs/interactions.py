@@ -6,13 +6,13 @@ from enum import IntEnum
 from pathlib import Path
 
 from coview.core.errors import InputError
-from coview.indexer.inputs import values
-from coview.indexer.inputs.files import File
 from coview.indexer.inputs.findings import Effect, TableReport
-from coview.indexer.inputs.layouts import Layout
+from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing.files import File
+from coview.indexer.inputs.parsing.layouts import Layout
+from coview.indexer.inputs.parsing.staging import Stager
+from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.settings import Source
-from coview.indexer.inputs.staging import Stager
-from coview.indexer.inputs.tables import Check, Column, Table
 from coview.indexer.inputs.workspace import Connection, Workspace
 
 

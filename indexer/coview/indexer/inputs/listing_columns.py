@@ -7,12 +7,12 @@ from pathlib import Path
 
 from coview.core.catalogue.listing import LISTINGS
 from coview.core.errors import InputError
-from coview.indexer.inputs import values
-from coview.indexer.inputs.files import File
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.layouts import Layout, header_key
+from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing.files import File
+from coview.indexer.inputs.parsing.layouts import Layout, header_key
+from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.settings import Source
-from coview.indexer.inputs.tables import Check, Column, Table
 from coview.indexer.inputs.workspace import literal
 
 MAX_EMBEDDING_COLUMNS = 8
@@ -62,6 +62,8 @@ _CLEANED = {
     "latitude": f"CASE WHEN {_PLACED} THEN latitude END",
     "longitude": f"CASE WHEN {_PLACED} THEN longitude END",
     "price": "nullif(price, 0)",
+    # A code beside the price, unlike a symbol, names one currency.
+    "currency": "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)",
     "capacity": "nullif(capacity, 0)",
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
     "minimum_nights": "nullif(minimum_nights, 0)",

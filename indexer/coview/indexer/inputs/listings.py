@@ -12,9 +12,9 @@ from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.catalogue.listing import LISTINGS
 from coview.core.errors import InputError
 from coview.core.parts import Array
-from coview.indexer.inputs.layouts import header_key
 from coview.indexer.inputs.listing_columns import LISTINGS_TABLE, ListingColumns
-from coview.indexer.inputs.staging import Staged, Stager
+from coview.indexer.inputs.parsing.layouts import header_key
+from coview.indexer.inputs.parsing.staging import Staged, Stager
 
 MAX_LISTINGS = 50_000_000
 
@@ -83,7 +83,9 @@ def _without_repeats(stager: Stager, staged: Staged) -> str:
     conflict = db.execute(f"""
         SELECT listing_id, arg_min(position, hashes), arg_max(position, hashes),
             min(hashes), max(hashes)
-        FROM (SELECT *, {hashes} AS hashes FROM {rows} SEMI JOIN repeated_listings USING (listing_id))
+        FROM (
+            SELECT *, {hashes} AS hashes FROM {rows} SEMI JOIN repeated_listings USING (listing_id)
+        )
         GROUP BY listing_id HAVING min(hashes) <> max(hashes) ORDER BY min(position) LIMIT 1
     """).fetchone()
     if conflict:

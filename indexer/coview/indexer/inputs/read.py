@@ -17,6 +17,7 @@ from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import Nights, read_calendar
 from coview.indexer.inputs.interactions import Interactions, read_log
 from coview.indexer.inputs.listings import Listings, read_listings
+from coview.indexer.inputs.parsing.staging import RECORD_BITS, Progress, Stager
 from coview.indexer.inputs.report import Report, report_on
 from coview.indexer.inputs.reviews import Reviews, read_reviews
 from coview.indexer.inputs.settings import (
@@ -25,7 +26,6 @@ from coview.indexer.inputs.settings import (
     ReadingSettings,
     sources_of,
 )
-from coview.indexer.inputs.staging import RECORD_BITS, Progress, Stager
 from coview.indexer.inputs.workspace import Workspace, open_workspace
 
 
@@ -55,6 +55,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
         stager = Stager(workspace, sources_of(settings), progress)
         with stager.db:
             listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
+            workspace.give_back_memory()
             nights = read_calendar(stager, listings.table)
             blocks, blocks_report = read_blocks(stager) or (None, None)
             calendar_ends = _calendar_ends(stager, listings, nights)
@@ -73,6 +74,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             calendar_ends=calendar_ends,
         )
         report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
+        workspace.give_back_memory()
         log = log if log and log.count else None
         yield Inputs(export, log, reviews, listings.embeddings, report, workspace)
 
@@ -84,7 +86,7 @@ def read_interactions(
     settings: ReadingSettings,
     progress: Progress = _quietly,
 ) -> Iterator[Interactions]:
-    """A log alone, with session_id and visitor_id as text too. `row` is a place in `listing_ids`."""
+    """A log alone, with its sessions' and visitors' ids too. `row` is a place in `listing_ids`."""
     source = sources_of(settings)[0].model_copy(update={"interactions": list(map(str, files))})
     with open_workspace(settings) as workspace:
         stager = Stager(workspace, [source], progress)
@@ -97,7 +99,7 @@ def read_interactions(
 
 
 def _calendar_ends(stager: Stager, listings: Listings, nights: Nights | None) -> dict[str, int]:
-    """Blocks open the other nights of a market with no calendar, so it must be meant to have none."""
+    """Blocks open every other night of a market that is left out, so that must be meant."""
     ends = {market: span.end_day for market, span in nights.spans.items()} if nights else {}
     if not any(source.blocks for source in stager.sources):
         return ends
@@ -113,8 +115,8 @@ def _calendar_ends(stager: Stager, listings: Listings, nights: Nights | None) ->
             ends.setdefault(market, nights.calendar.span.end_day)
         elif market not in ends and not any(other.blocks for other in (source, *common)):
             raise InputError(
-                f"{file.name}: this source has no calendar and no blocks, while another has blocks, "
-                "so all its nights would count as open. Give it a calendar or blocks of its own."
+                f"{file.name}: this source has no calendar and no blocks, while another has "
+                "blocks, so all its nights would count as open. Give it one or the other."
             )
     return ends
 

@@ -118,6 +118,8 @@ def report_on(
         warnings.append("Prices have no currency, since a symbol sets none. Pass --currency.")
     if dated and not coverage["timezone"]:
         warnings.append("With no time zone, a day ends at UTC-12. Pass --timezone.")
+    if export.as_of and export.as_of > export.read_at:
+        warnings.append("--as-of is in the future. No export with an earlier one can follow this.")
     parts = (listings.staged, nights, log, reviews)
     tables = [part.report for part in parts if part]
     if blocks:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from coview.indexer.inputs import values
 from coview.indexer.inputs.findings import TableReport
-from coview.indexer.inputs.staging import Stager
-from coview.indexer.inputs.tables import Column, Table
+from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing.staging import Stager
+from coview.indexer.inputs.parsing.tables import Column, Table
 from coview.indexer.inputs.workspace import Connection, Workspace
 
 _REVIEWS = Table(

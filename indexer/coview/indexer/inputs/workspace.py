@@ -1,13 +1,16 @@
 """A temporary folder, and DuckDB connections that spill into it."""
 
+import mmap
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from weakref import WeakSet
 
 import duckdb
+import pyarrow as pa
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.settings import ReadingSettings
@@ -21,9 +24,28 @@ _MB_PER_THREAD = 400
 class Workspace:
     folder: Path
     memory_limit_mb: int
+    _maps: WeakSet[mmap.mmap] = field(default_factory=WeakSet)
 
     def new_file(self, suffix: str = "") -> Path:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"
+
+    def keep(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+        """A table that is mapped from a file, and stays valid after the workspace has closed."""
+        path = self.new_file()
+        with pa.ipc.new_stream(str(path), schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        with path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        path.unlink()
+        self._maps.add(mapped)
+        return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
+
+    def give_back_memory(self) -> None:
+        """Forget the pages of kept tables. Those that are used again come back from disk."""
+        for mapped in self._maps:
+            mapped.madvise(mmap.MADV_DONTNEED)
+        pa.default_memory_pool().release_unused()
 
     def connect(self) -> Connection:
         """A new connection within the memory limit. It works in UTC and keeps no row order."""

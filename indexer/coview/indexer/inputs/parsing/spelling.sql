@@ -1,10 +1,16 @@
 -- The ways in which people write values. Each macro gives NULL for text that it cannot read.
 
-CREATE MACRO trimmed(v) AS nullif(trim(
-    CASE WHEN v < ' ' OR v[-1] < ' ' THEN regexp_replace(v, '^\s+|\s+$', '', 'g') ELSE v END), '');
+-- Text that starts and ends with visible ASCII, as nearly all does, skips the slower trim.
+CREATE MACRO trimmed(v) AS CASE
+    WHEN v BETWEEN '!' AND '~' AND v[-1] BETWEEN '!' AND '~' THEN v
+    WHEN v IS NOT NULL THEN nullif(trim(v, E' \t\r\n' || chr(160) || chr(12288)), '') END;
 
-CREATE MACRO is_placeholder(v) AS strlen(v) < 6
-    AND lower(v) IN ('null', 'none', 'nan', 'nat', 'n/a', '#n/a', 'na', '<na>', '\n', '-', '–', '—');
+-- "NULL" in an optional column means nothing, and would otherwise be one very busy host.
+CREATE MACRO optional(v) AS CASE
+    WHEN strlen(v) > 5 OR v BETWEEN '0' AND '9' THEN trimmed(v)
+    WHEN lower(v) NOT IN (
+        'null', 'none', 'nan', 'nat', 'n/a', '#n/a', 'na', '<na>', '\n', '-', '–', '—'
+    ) THEN trimmed(v) END;
 
 -- Ids
 
@@ -33,11 +39,14 @@ CREATE MACRO read_decimal(v) AS CASE WHEN v IS NOT NULL THEN coalesce(
     try_cast(v AS DOUBLE),
     try_cast(regexp_replace(translate(v, ',−', '.-'), '^''|°$', '') AS DOUBLE)) END;
 
+CREATE MACRO mark_in(v) AS CASE WHEN v LIKE '%,%' THEN 'comma' WHEN v LIKE '%.%' THEN 'point' END;
+
 CREATE MACRO read_whole(v) AS CASE
     WHEN v IS NULL THEN NULL
     WHEN try_cast(v AS BIGINT)::VARCHAR = v THEN v::BIGINT
     WHEN regexp_full_match(v, '\+?(\d+|\d{1,3}([.,''’\pZ]\d{3})+)([.,]00?)?')
-        THEN try_cast(regexp_replace(v, '[.,]00?$|\D', '', 'g') AS BIGINT) END;
+        THEN try_cast(regexp_replace(v, '[.,]00?$|\D', '', 'g') AS BIGINT)
+    WHEN read_decimal(v) % 1 = 0 THEN try_cast(read_decimal(v) AS BIGINT) END;
 
 -- "$1,250.00" and "1 250,00 kr" without their currency and spaces.
 CREATE MACRO amount(v) AS regexp_replace(
@@ -47,6 +56,8 @@ CREATE MACRO amount(v) AS regexp_replace(
             || '\pZ*(?:\pL{0,2}\p{Sc}|\pL{2,3}\.?)?(?:\pZ*(?:/|per )\pZ*night)?$',
         1),
     '[''’\pZ]', '', 'g');
+
+CREATE MACRO code_in(v) AS nullif(regexp_extract(v, '[A-Z]{3}'), '');
 
 CREATE MACRO mark_is_unclear(n) AS regexp_full_match(n, '[1-9]\d{0,2}[.,]\d{3}');
 
@@ -73,7 +84,8 @@ CREATE MACRO read_price(v, mark) AS CASE
 CREATE MACRO day_words(v) AS trim(regexp_replace(
     regexp_replace(
         v,
-        '(?i)^(?:mon|tue|wed|thu|fri|sat|sun)\pL*|(\d)(?:st|nd|rd|th)\b|(sep)t\b|(?:[ T,]|\bat)+\d\d?:\d\d.*$',
+        '(?i)^(?:mon|tue|wed|thu|fri|sat|sun)\pL*|(\d)(?:st|nd|rd|th)\b|(sep)t\b'
+            || '|(?:[ T,]|\bat)+\d\d?:\d\d.*$',
         '\1\2', 'g'),
     '[-./,''\pZ]+', ' ', 'g'));
 
@@ -89,11 +101,16 @@ CREATE MACRO order_shown(w) AS CASE
     WHEN month_first(w) IS NULL AND day_first(w) IS NOT NULL THEN 'day-first'
     WHEN day_first(w) IS NULL AND month_first(w) IS NOT NULL THEN 'month-first' END;
 
+-- A spreadsheet counts days since 1899-12-30. These are the years from 1982 to 2119.
+CREATE MACRO could_count_days(v) AS regexp_full_match(v, '[3-7]\d{4}([.,]\d+)?');
+
+CREATE MACRO counting_shown(v) AS
+    CASE WHEN try_cast(v AS DOUBLE) > 0 AND NOT could_count_days(v) THEN 'seconds' END;
+
 CREATE MACRO read_day_words(w, date_order) AS CASE
     WHEN regexp_full_match(w, '\d{4} \d\d? \d\d?|\d{8}')
         THEN try_strptime(w, ['%Y %m %d', '%Y%m%d'])::DATE
-    -- A spreadsheet's count of days, between 1982 and 2119.
-    WHEN regexp_full_match(w, '[3-7]\d{4}( 0+)?') THEN DATE '1899-12-30' + w[:5]::INTEGER
+    WHEN could_count_days(replace(w, ' ', '.')) THEN DATE '1899-12-30' + w[:5]::INTEGER
     WHEN regexp_matches(w, '\pL') THEN try_strptime(w, [
         '%d %b %y', '%d %b %Y', '%d %B %Y', '%b %d %y', '%b %d %Y', '%B %d %Y', '%Y %b %d'])::DATE
     WHEN date_order = 'day-first' THEN day_first(w)
@@ -133,16 +150,22 @@ CREATE MACRO iso_clock(c) AS CASE WHEN c.hour = '' THEN '' ELSE
     || CASE WHEN regexp_matches(c.zone, '^[-+Z]|^$') THEN c.zone ELSE ' ' || c.zone END END;
 
 -- Microseconds since 1970. A time is UTC unless it is marked.
-CREATE MACRO read_moment(v, date_order) AS CASE WHEN v IS NOT NULL THEN coalesce(
-    CASE
-        WHEN starts_with_year(v) THEN epoch_us(try_cast(v AS TIMESTAMPTZ))
-        WHEN strlen(v) IN (8, 14, 15, 16) AND starts_with(v, '20') THEN epoch_us(try_strptime(
-            v, ['%Y%m%d', '%Y%m%d%H%M%S', '%Y%m%dT%H%M%S', '%Y%m%dT%H%M%SZ'])) END,
-    CASE WHEN NOT is_rounded(v) THEN read_epoch(try_cast(v AS DOUBLE)) END,
-    [
-        epoch_us(try_cast(read_spelled_day(v, date_order) || iso_clock(c) AS TIMESTAMPTZ))
-        FOR c IN [clock_parts(v)]
-    ][1]) END;
+CREATE MACRO read_moment(v, date_order, counting) AS CASE
+    WHEN v IS NULL OR is_rounded(v) THEN NULL
+    WHEN (v LIKE '_____' OR v LIKE '_____.%' OR v LIKE '_____,%') AND could_count_days(v)
+        THEN CASE counting
+            WHEN 'days' THEN read_epoch(round((read_decimal(v) - 25569) * 86400))
+            WHEN 'seconds' THEN read_epoch(read_decimal(v)) END
+    ELSE coalesce(
+        CASE
+            WHEN starts_with_year(v) THEN epoch_us(try_cast(v AS TIMESTAMPTZ))
+            WHEN strlen(v) IN (8, 14, 15, 16) AND starts_with(v, '20') THEN epoch_us(try_strptime(
+                v, ['%Y%m%d', '%Y%m%d%H%M%S', '%Y%m%dT%H%M%S', '%Y%m%dT%H%M%SZ'])) END,
+        read_epoch(try_cast(v AS DOUBLE)),
+        [
+            epoch_us(try_cast(read_spelled_day(v, date_order) || iso_clock(c) AS TIMESTAMPTZ))
+            FOR c IN [clock_parts(v)]
+        ][1]) END;
 
 -- Lists
 

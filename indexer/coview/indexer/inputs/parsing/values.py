@@ -1,6 +1,6 @@
 """The kinds of value that columns hold, each with the SQL that reads it.
 
-In the SQL, `$v` is the cell, and `$order` and `$mark` are the file's date order and decimal mark.
+In the SQL, `$v` is the cell, and each doubt's `$setting` is its answer for the file.
 The macros are in spelling.sql.
 """
 
@@ -27,6 +27,8 @@ class Doubt(NamedTuple):
     problem: str
     remedy: str
     unclear: str  # SQL: this value needs the setting.
+    # The answer if nothing in the file settles it. With none, the file is refused.
+    default: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Value:
     from_typed: Mapping[str, str] = field(default_factory=dict)
     # Of the value read, as `$v`.
     valid: str | None = None
-    doubt: Doubt | None = None
+    doubts: tuple[Doubt, ...] = ()
     # SQL for what this value shows of each doubtful setting.
     shows: Mapping[str, str] = field(default_factory=dict)
 
@@ -61,6 +63,8 @@ DECIMAL_MARK = Doubt(
     "Pass --decimal-mark point or --decimal-mark comma (decimal_mark in coview.toml).",
     "mark_is_unclear(amount($v))",
 )
+COUNTING = Doubt("counting", "could count days or seconds", "", "could_count_days($v)", "days")
+DOUBTS = (DATE_ORDER, DECIMAL_MARK, COUNTING)
 _SHOWS_ORDER = {"date_order": "order_shown(day_words($v))"}
 
 TEXT = Value("VARCHAR", None, "$v")
@@ -84,28 +88,29 @@ ID = Value(
 DAY = Value(
     "DATE",
     "a date like 2027-07-04",
-    "read_day($v, $order)",
+    "read_day($v, $date_order)",
     {"DATE|TIMESTAMP.*": "$v"},
     valid="$v BETWEEN DATE '1900-01-01' AND DATE '9999-12-31'",
-    doubt=DATE_ORDER,
+    doubts=(DATE_ORDER,),
     shows=_SHOWS_ORDER,
 )
 MOMENT = Value(
     "BIGINT",
     "a time like 2027-07-04T15:30:00Z, or seconds since 1970",
-    "read_moment($v, $order)",
+    "read_moment($v, $date_order, $counting)",
     {"DATE|TIMESTAMP.*": "epoch_us($v)", "U?BIGINT|DOUBLE": "read_epoch($v)"},
     valid="$v BETWEEN 0 AND epoch_us(DATE '2200-01-01')",
-    doubt=DATE_ORDER,
-    shows=_SHOWS_ORDER,
+    doubts=(DATE_ORDER, COUNTING),
+    shows=_SHOWS_ORDER | {"counting": "counting_shown($v)"},
 )
 PRICE = Value(
     "DOUBLE",
     "a price like 120.50",
-    "read_price($v, $mark)",
-    {_NUMBER: "$v"},
+    "read_price($v, $decimal_mark)",
+    # By way of text, or a 32-bit 49.99 would be above a bound of 49.99.
+    {"FLOAT": "$v::VARCHAR", _NUMBER: "$v"},
     valid="$v BETWEEN 0 AND 1e12",
-    doubt=DECIMAL_MARK,
+    doubts=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
 )
 CURRENCY = Value(
@@ -150,9 +155,7 @@ def decimal(least: int, most: int, from_text: str = "read_decimal($v)") -> Value
         from_text,
         {_NUMBER: "$v"},
         valid=f"$v BETWEEN {least} AND {most}",
-        shows={
-            "decimal_mark": "CASE WHEN $v LIKE '%,%' THEN 'comma' WHEN $v LIKE '%.%' THEN 'point' END"
-        },
+        shows={"decimal_mark": "mark_in($v)"},
     )
 
 

@@ -10,8 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.parquet as pq
+
 from coview.core.errors import InputError
-from coview.indexer.inputs.files import is_gzipped, open_bytes
+from coview.indexer.inputs.parsing.files import is_gzipped, open_bytes
 from coview.indexer.inputs.workspace import Connection, literal, literals
 
 MAX_ROW_BYTES = 2 << 20
@@ -26,6 +28,8 @@ class Cell(NamedTuple):
     header: str
     sql: str
     type: str = "VARCHAR"
+    # Of a Parquet column of times, whose dates are those of that zone.
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,27 +68,29 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
     # The path is of one file, even if it has the characters of a glob.
     source = literal(glob.escape(str(path)))
     if head.startswith(b"PAR1"):
-        return _parquet(db, source)
+        return _parquet(db, path, source)
     source += f", compression = '{'gzip' if is_gzipped(path) else 'none'}'"
     if not head.strip():
         raise InputError(f"{name}: the file is empty. Export it again, with its header.")
     if re.match(rb"\s*(\[\s*)?\{", head):
-        return _json(db, path, source, is_array=head.lstrip().startswith(b"["))
-    if b"\0" in head[:64]:
+        return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
+    if b"\0" in head[:4]:
         raise UnicodeError
     return _csv(path, source, head.decode("utf-8-sig", "replace"), known)
 
 
-def _parquet(db: Connection, source: str) -> Layout:
+def _parquet(db: Connection, path: Path, source: str) -> Layout:
     scan = f"read_parquet({source}, hive_types_autocast = false, binary_as_string = true)"
     described = db.execute(f"DESCRIBE FROM {scan}").fetchall()
+    zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(path)}
     cells = [
-        Cell(header, '"' + header.replace('"', '""') + '"', kind) for header, kind, *_ in described
+        Cell(header, '"' + header.replace('"', '""') + '"', kind, zones.get(header))
+        for header, kind, *_ in described
     ]
     return Layout(f"(SELECT *, file_row_number + 1 AS _record FROM {scan})", cells)
 
 
-def _json(db: Connection, path: Path, source: str, is_array: bool) -> Layout:
+def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) -> Layout:
     shape = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
     scan = f"read_json_objects({source}, format = {shape})"
     # Every line is looked at, since a key such as `cancelled` may first appear in the last.
@@ -92,6 +98,8 @@ def _json(db: Connection, path: Path, source: str, is_array: bool) -> Layout:
         f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {scan} LIMIT {MAX_COLUMNS + 1}"
     )
     keys = sorted(key for (key,) in found.fetchall())
+    if not keys:
+        raise InputError(f"{name}: no line is a JSON object. Write one object on each line.")
     pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
     return Layout(
         f"""(SELECT json_extract_string(json, {literals(pointers)}::VARCHAR[]) AS cells,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.layouts import Cell, header_key
+from coview.indexer.inputs.parsing.layouts import Cell, header_key
+from coview.indexer.inputs.parsing.values import Value
 from coview.indexer.inputs.settings import TableName
-from coview.indexer.inputs.values import Value
 
 
 class Column(NamedTuple):

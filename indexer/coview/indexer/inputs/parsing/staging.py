@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.errors import InputError
-from coview.indexer.inputs.files import File, find_files, local_copy, not_in_encoding
 from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, TableReport
-from coview.indexer.inputs.layouts import MAX_COLUMNS, MAX_ROW_BYTES, Layout, find_layout
-from coview.indexer.inputs.query import Query
+from coview.indexer.inputs.parsing.files import File, find_files, local_copy, not_in_encoding
+from coview.indexer.inputs.parsing.layouts import MAX_COLUMNS, MAX_ROW_BYTES, Layout, find_layout
+from coview.indexer.inputs.parsing.query import Query
+from coview.indexer.inputs.parsing.tables import Table
+from coview.indexer.inputs.parsing.values import DOUBTS, Doubt
 from coview.indexer.inputs.settings import Source
-from coview.indexer.inputs.tables import Table
-from coview.indexer.inputs.values import DATE_ORDER, DECIMAL_MARK, Doubt
 from coview.indexer.inputs.workspace import Workspace, literal, literals
 
 Progress = Callable[[str], object]
@@ -96,26 +96,20 @@ class Stager:
         schema: pa.Schema,
         finish: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
     ) -> pa.Table:
-        """A query's result, mapped from a file so that the system can page it out."""
-        path = self.workspace.new_file()
-        with pa.ipc.new_stream(str(path), schema) as writer:
-            for batch in self.db.sql(sql).to_arrow_reader(_BATCH_ROWS):
-                writer.write_batch(finish(batch).rename_columns(schema.names).cast(schema))
-        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+        """A query's result, kept on disk. `finish` may change each batch."""
+        batches = map(finish, self.db.sql(sql).to_arrow_reader(_BATCH_ROWS))
+        return self.workspace.keep(
+            (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
+        )
 
     def _files(self, table: Table) -> Iterator[tuple[Source, File]]:
+        # Overlapping globs must not count a log twice.
         seen = set()
         for source in self.sources:
             for pattern in getattr(source, table.name):
                 for file in find_files(pattern):
-                    # Overlapping globs must not count a log twice.
-                    if (
-                        key := (
-                            file.system.unstrip_protocol(file.path),
-                            source.market if table.name == "listings" else None,
-                        )
-                    ) not in seen:
-                        seen.add(key)
+                    if (url := file.system.unstrip_protocol(file.path)) not in seen:
+                        seen.add(url)
                         yield source, file
 
     def _stage_file(self, table: Table, target: StagedFile, staged: Staged) -> None:
@@ -128,11 +122,11 @@ class Stager:
             if not findings or findings[0].effect != Effect.UNCLEAR:
                 break
             # Rare, so the file is read again rather than surveyed beforehand every time.
-            doubt = DATE_ORDER if findings[0].problem == DATE_ORDER.problem else DECIMAL_MARK
+            doubt = next(doubt for doubt in DOUBTS if doubt.problem == findings[0].problem)
             answer = self._settle(query, doubt, findings[0])
             query = replace(query, settled={**query.settled, doubt.setting: answer})
-        if findings and findings[0].effect == Effect.REFUSED:
-            raise InputError(findings[0].explain())
+        if refused := [finding for finding in findings if finding.effect == Effect.REFUSED]:
+            raise InputError("\n".join(finding.explain() for finding in refused))
 
         report = staged.report
         staged.files.append(target)
@@ -160,34 +154,37 @@ class Stager:
         findings = []
         for bit, check in enumerate(query.checks):
             failed = [group for group in groups if bit in query.counted(group[0])]
-            count = sum(group[1] for group in failed)
+            count = sum(count for _, count, _ in failed)
             if check.effect == Effect.EMPTY:
                 rows -= count
             elif count:
-                finding = Finding(check.effect, check.column, check.problem, check.remedy, count)
-                for position, shown in sorted(row for group in failed for row in group[2])[
-                    :SAMPLES
-                ]:
-                    row = target.layout.row_of(position % (1 << RECORD_BITS))
-                    cell = query.cells.get(check.column or "")
-                    value = dict(zip(query.cells, shown, strict=True)).get(check.column or "")
-                    header = cell.header if cell else check.column
-                    finding.samples.append(Sample(target.file.name, row, header, value))
-                findings.append(finding)
+                first = sorted(row for *_, some in failed for row in some)[:SAMPLES]
+                samples = [_sample(query, target.file, check.column, *row) for row in first]
+                findings.append(
+                    Finding(check.effect, check.column, check.problem, check.remedy, count, samples)
+                )
         return rows, findings
 
     def _settle(self, query: Query, doubt: Doubt, unclear: Finding) -> str:
-        """What the file's clear values show, if they agree. The doubtful columns speak first."""
-        shown = self.db.execute(query.evidence(doubt)).fetchall()[0]
-        if doubt is DATE_ORDER:
-            shown = ([answer for column in shown for answer in column],)
-        for column in shown:
-            answers = set(column) - {None}
-            if len(answers) == 1:
-                return str(answers.pop())
-            if answers:
-                break
-        raise InputError(unclear.explain())
+        """What the file's clear values show, if they agree."""
+        own, others = (
+            set(shown) - {None} for shown in self.db.sql(query.evidence(doubt)).fetchall()[0]
+        )
+        answers = own or others or {doubt.default}
+        if len(answers) > 1 or None in answers:
+            raise InputError(unclear.explain())
+        return str(answers.pop())
+
+
+def _sample(
+    query: Query, file: File, column: str | None, position: int, shown: list[str | None]
+) -> Sample:
+    row = query.layout.row_of(position % (1 << RECORD_BITS))
+    if column not in query.cells:
+        return Sample(file.name, row, column)
+    return Sample(
+        file.name, row, query.cells[column].header, shown[list(query.cells).index(column)]
+    )
 
 
 def _explain(error: duckdb.Error, file: File, source: Source) -> str:

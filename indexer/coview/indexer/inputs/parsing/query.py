@@ -6,9 +6,9 @@ from functools import cached_property
 from string import Template
 
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.layouts import Cell, Layout
-from coview.indexer.inputs.tables import Check, Column, Table
-from coview.indexer.inputs.values import ID, Doubt
+from coview.indexer.inputs.parsing.layouts import Cell, Layout
+from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.values import DOUBTS, ID, Doubt
 from coview.indexer.inputs.workspace import literal
 
 _SHOWN_CHARACTERS = 80
@@ -19,7 +19,7 @@ class Query:
     table: Table
     layout: Layout
     cells: Mapping[str, Cell]
-    # The date order and the decimal mark, or None for one that is not known.
+    # The answers to those doubts that have one, by setting.
     settled: Mapping[str, str | None]
 
     @cached_property
@@ -37,6 +37,7 @@ class Query:
             Check(
                 Effect.REFUSED,
                 None,
+                # Long prose beside few columns can look like whole rows.
                 "false" if table.name == "reviews" else "_unclosed_quote",
                 "has a quote that is never closed, and swallows the rows after it",
                 "Close the quote, or remove it.",
@@ -49,6 +50,9 @@ class Query:
                 "Put quotes around text that holds the separator." if layout.header_row else "",
             ),
         ]
+        if layout.header_row:
+            totals = "listing_id_cell IN ('Total', 'TOTAL', 'Totals', 'Grand Total')"
+            checks.append(Check(Effect.IGNORED, "listing_id", totals, "begins a row of totals"))
         for column in table.columns:
             if column.name in self.cells:
                 checks += self._checks_of(column)
@@ -87,13 +91,14 @@ class Query:
         return failed if self.checks[failed[0]].effect == Effect.UNREADABLE else failed[:1]
 
     def evidence(self, doubt: Doubt) -> str:
-        """For each column, the values of a doubtful setting that its cells show."""
-        shown = (
-            f"list(DISTINCT {self._fill(sql, f'{column.name}_cell')})"
-            for column in sorted(self.table.columns, key=lambda column: not column.value.doubt)
-            if (sql := column.value.shows.get(doubt.setting)) and self._is_text(column)
-        )
-        return f"SELECT {', '.join(shown)} FROM ({self._cells()})"
+        """The answers that the file shows: in the columns that are in doubt, and in the others."""
+        shown: dict[bool, list[str]] = {True: [], False: []}
+        for column in filter(self._is_text, self.table.columns):
+            if sql := column.value.shows.get(doubt.setting):
+                answers = f"list(DISTINCT {self._fill(sql, f'{column.name}_cell')})"
+                shown[doubt in column.value.doubts].append(answers)
+        lists = (f"flatten([{', '.join(answers)}]::VARCHAR[][])" for answers in shown.values())
+        return f"SELECT {', '.join(lists)} FROM ({self._cells()})"
 
     def _cells(self) -> str:
         cells = ", ".join(
@@ -116,15 +121,11 @@ class Query:
             return "NULL::VARCHAR"
         if cell.type in ("FLOAT", "DOUBLE") and not self._is_text(column):
             return f"nullif({cell.sql}, 'NaN')"
+        if cell.zone and column.value.type == "DATE":
+            return f"timezone({literal(cell.zone)}, {cell.sql})"
         if not self._is_text(column):
             return cell.sql
-        text = f"trimmed({cell.sql}::VARCHAR)"
-        # "NULL" in an optional column means nothing, and would otherwise be one very busy host.
-        return (
-            text
-            if column.required
-            else f"CASE WHEN is_placeholder({cell.sql}::VARCHAR) THEN NULL ELSE {text} END"
-        )
+        return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"
 
     def _read(self, column: Column) -> str:
         if column.name not in self.cells:
@@ -147,11 +148,10 @@ class Query:
         checks = []
         if column.required:
             checks.append(Check(effect, name, f"{cell} IS NULL", "is empty", "Fill it in."))
-        if value.doubt and self._is_text(column) and not self.settled[value.doubt.setting]:
-            unclear = f"CASE WHEN {unread} THEN {self._fill(value.doubt.unclear, cell)} END"
-            checks.append(
-                Check(Effect.UNCLEAR, name, unclear, value.doubt.problem, value.doubt.remedy)
-            )
+        for doubt in value.doubts if self._is_text(column) else ():
+            if not self.settled.get(doubt.setting):
+                unclear = f"CASE WHEN {unread} THEN {self._fill(doubt.unclear, cell)} END"
+                checks.append(Check(Effect.UNCLEAR, name, unclear, doubt.problem, doubt.remedy))
         if value is ID:
             rounded = f"is_rounded({cell})" if self._is_text(column) else "true"
             checks.append(
@@ -167,5 +167,7 @@ class Query:
         return [*checks, Check(effect, name, unread, f"is not {value.expected}", "Correct it.")]
 
     def _fill(self, sql: str, cell: str) -> str:
-        order, mark = (literal(self.settled[name] or "") for name in ("date_order", "decimal_mark"))
-        return Template(sql).safe_substitute(v=cell, order=order, mark=mark)
+        answers = {
+            doubt.setting: literal(self.settled.get(doubt.setting) or "") for doubt in DOUBTS
+        }
+        return Template(sql).safe_substitute(answers, v=cell)

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from glob import has_magic
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,7 +41,8 @@ def find_files(pattern: str) -> list[File]:
         system, path = fsspec.url_to_fs(pattern)
         if system.isfile(path):
             return [File(shown, system, path)]
-        paths = system.glob(path if has_magic(path) else f"{path}/**", detail=True)
+        search = system.find if system.isdir(path) else system.glob
+        paths = search(path, detail=True)
     except Exception as error:  # Each file system has errors of its own.
         raise InputError(f"{shown}: {_SECRETS.sub('', str(error))}") from None
     # Spark and the like leave _SUCCESS and .crc files beside the data.
@@ -71,7 +71,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 @contextmanager
 def local_copy(file: File, encoding: str, folder: Path) -> Iterator[Path]:
-    """The file on local disk: Parquet, or UTF-8 text that may be gzipped. It is copied if need be."""
+    """The file on local disk: Parquet, or UTF-8 text that may be gzipped. Copied if need be."""
     fetched, decoded = folder / "fetched", folder / "decoded"
     try:
         path = Path(file.path) if file.is_local else _fetch(file, fetched)

@@ -1,0 +1,1 @@
+"""What every table shares: finding files, reading their cells, and checking each row."""

@@ -1,0 +1,35 @@
+import json
+
+import pytest
+
+from coview.cli.main import main
+
+
+@pytest.fixture
+def check(read, capsys, monkeypatch):
+    read.save("homes.csv", "id,market,price,capacity\na,Faro,90,2\nb,Faro,ask,4")
+    read.save("nights.csv", "listing_id,date,available\na,2021-03-01,t\na,2021-03-02,f")
+    read.save("coview.toml", '[[sources]]\nlistings = "homes.csv"\ncalendar = "nights.csv"')
+    monkeypatch.chdir(read.folder)
+    return lambda *flags: (main(["check", *flags]), *capsys.readouterr())
+
+
+def test_says_which_filters_the_data_supports_and_what_was_left_out(check):
+    report = json.loads(check("--json")[1])
+    assert report["filters"] == {"dates": 0.5, "guests": 1, "price": 0.5, "amenities": 0}
+    assert report["calendar"]["open_share"] == 0.5
+    (finding,) = report["tables"]["listings"]["findings"]
+    assert finding["samples"] == [
+        {"file": "homes.csv", "row": 3, "column": "price", "value": "ask"}
+    ]
+
+
+def test_a_calendar_that_has_run_out_names_the_day_to_pass(check):
+    assert "has run out" in check()[1] and "--today 2021-03-01" in check()[1]
+    assert "has run out" not in check("--today", "2021-03-02")[1]
+
+
+def test_a_fault_is_a_message(check):
+    code, _, message = check("--blocks", "homes.csv")
+    assert code == 1
+    assert "coview check: homes.csv: no column 'listing_id'" in message
