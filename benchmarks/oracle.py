@@ -2,7 +2,7 @@
 
     python -m benchmarks.oracle DATA_FOLDER
 
-Each subfolder of DATA_FOLDER that has Inside Airbnb's listings.csv.gz and calendar.csv.gz is a city.
+A city is a subfolder of DATA_FOLDER with Inside Airbnb's listings.csv.gz and calendar.csv.gz.
 """
 
 import argparse

@@ -149,6 +149,16 @@ def test_needs_a_moment_no_earlier_than_the_served_one(site):
     assert site.store.exports.current() == version
 
 
+def test_the_moment_may_come_from_a_file(site):
+    file = site.folder / "as-of"
+    file.write_text("2026-07-01T03:00:00+02:00\n")
+    flag = f"--as-of-file={file}"
+    assert site.run(flag, hours_ago=None)["cut"] == "2026-07-01T02:00:00+02:00"
+    assert "not both" in site.run(flag)
+    file.write_text("2026-07-02T03:00:00")
+    assert "UTC offset" in site.run(flag, hours_ago=None)
+
+
 def test_needs_a_store_that_was_built(tmp_path, capsys):
     assert "coview build" in Site(tmp_path, capsys).run()
 

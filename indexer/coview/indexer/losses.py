@@ -38,9 +38,9 @@ def refuse_great_loss(old: Export | None, new: Export, clock: Clock) -> None:
 def _refuse(lost: int, had: int, what: str) -> None:
     if lost > MAX_LOST_SHARE * had:
         raise InputError(
-            f"This export loses {lost:,} of the {had:,} {what} now served ({lost / had:.0%}), which "
-            "is over a fifth, so nothing was published. Check that every file is there and whole. "
-            "If the loss is real, pass --force."
+            f"This export loses {lost:,} of the {had:,} {what} now served ({lost / had:.0%}), "
+            "which is over a fifth, so nothing was published. Check that every file is there and "
+            "whole. If the loss is real, pass --force."
         )
 
 

@@ -31,12 +31,10 @@ class Reconciled:
 
 def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     store = Store(settings.store)
-    store.current()
+    store.current()  # A store that was never built is most likely a mistyped one.
     with read_inputs(settings, progress) as inputs:
         export, report = inputs.export, inputs.report
     old = served_export(store)
-    if old and old.as_of and old.as_of > settings.as_of:
-        raise _overtaken(settings)
     if not settings.force:
         refuse_great_loss(old, export, settings.clock)
 
@@ -46,7 +44,10 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     progress(f"Publishing to {store.place}")
     version = store.publish_export(export)
     if version is None:
-        raise _overtaken(settings)
+        raise InputError(
+            f"The export now served began after this one's --as-of, {export.as_of}, so this one has "
+            "an earlier cut and was not published. Make a fresh export."
+        )
     return Reconciled(export, version, report, drift, ledger_fault)
 
 
@@ -67,10 +68,3 @@ def _drift(
 def _row_finder(export: Export) -> Callable[[str], int | None]:
     ids = IdTable(Texts.of(export.listings["listing_id"]))
     return lambda listing_id: None if (row := ids.row(listing_id)) == MISSING else row
-
-
-def _overtaken(settings: ReconcileSettings) -> InputError:
-    return InputError(
-        f"The export now served began after --as-of {settings.as_of.isoformat()}, so this one has "
-        "an earlier cut and was not published. Make a fresh export."
-    )

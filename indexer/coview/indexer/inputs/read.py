@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
 from coview.core.catalogue.amenities import canonical_aliases
 from coview.core.catalogue.export import Export, StayRules
@@ -17,6 +19,7 @@ from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import Nights, read_calendar
 from coview.indexer.inputs.interactions import Interactions, read_log
 from coview.indexer.inputs.listings import Listings, read_listings
+from coview.indexer.inputs.parsing.files import find_files, local_copy
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Progress, Stager
 from coview.indexer.inputs.report import Report, report_on
 from coview.indexer.inputs.reviews import Reviews, read_reviews
@@ -52,6 +55,8 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
     everything = isinstance(settings, InputSettings)
     aliases = canonical_aliases(settings.amenity_aliases)
     with open_workspace(settings) as workspace:
+        # Before the tables: if a newer export lands meanwhile, too early a time loses nothing.
+        as_of = _read_as_of(settings.as_of_file, workspace) if settings.as_of_file else None
         stager = Stager(workspace, sources_of(settings), progress)
         with stager.db:
             listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
@@ -69,7 +74,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             calendar=nights.calendar if nights else None,
             rules=nights.rules if nights else StayRules.none(table.num_rows),
             blocks=blocks,
-            as_of=settings.as_of,
+            as_of=as_of or settings.as_of,
             amenity_aliases=aliases,
             calendar_ends=calendar_ends,
         )
@@ -96,6 +101,21 @@ def read_interactions(
         if log is None:
             raise InputError("No interactions to read. Pass --interactions.")
         yield log
+
+
+def _read_as_of(url: str, workspace: Workspace) -> datetime:
+    file = find_files(url)[0]
+    with (
+        local_copy(file, "utf-8", workspace.folder) as path,
+        path.open(encoding="utf-8-sig") as text,
+    ):
+        try:
+            return TypeAdapter(AwareDatetime).validate_python(text.read(100).strip())
+        except ValidationError:
+            raise InputError(
+                f"{file.name}: must hold only the time when the export began, with its UTC offset, "
+                "like 2027-07-04T03:00:00Z."
+            ) from None
 
 
 def _calendar_ends(stager: Stager, listings: Listings, nights: Nights | None) -> dict[str, int]:

@@ -1,10 +1,17 @@
 """Where the user's tables are, and how they are written."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from coview.core.settings import Settings
 from coview.stores.ledger.settings import CurrentSettings
@@ -88,8 +95,16 @@ class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
     """Several sets of files, each with its own market, currency, timezone and formats."""
     as_of: AwareDatetime | None = None
     """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
+    as_of_file: str | None = None
+    """A file or fsspec URL that holds that time, for a scheduled job. Write it after the tables."""
     amenity_aliases: dict[str, str] = Field(default_factory=dict)
     """Your names for amenities: {"WLAN": "wifi"}."""
+
+    @model_validator(mode="after")
+    def _has_one_moment_at_most(self) -> Self:
+        if self.as_of and self.as_of_file:
+            raise ValueError("give --as-of or --as-of-file, not both")
+        return self
 
 
 class InputSettings(CatalogueSettings, Source):
@@ -98,10 +113,16 @@ class InputSettings(CatalogueSettings, Source):
 
 
 class ReconcileSettings(CatalogueSettings, CurrentSettings):
-    as_of: AwareDatetime
-    """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
     force: bool = False
     """Publish an export even if it loses over a fifth of the listings or future blocks."""
+
+    @model_validator(mode="after")
+    def _has_a_moment(self) -> Self:
+        if not self.as_of and not self.as_of_file:
+            raise ValueError(
+                "--as-of is required: when the export began, like 2027-07-04T03:00:00Z"
+            )
+        return self
 
 
 def sources_of(settings: FormatSettings) -> list[Source]:

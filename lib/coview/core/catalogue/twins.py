@@ -43,7 +43,7 @@ def founders(listings: pa.Table) -> Array:
     ends = np.flatnonzero(np.diff(_codes(listings["market"]), append=-2)) + 1
     start = 0
     while start < len(found):
-        stop = ends[min(np.searchsorted(ends, start + _BATCH), len(ends) - 1)]
+        stop = ends[np.searchsorted(ends, min(start + _BATCH, len(found)))]
         batch = listings.slice(start, stop - start)
         order = pc.sort_indices(batch["listing_id"]).to_numpy().astype(np.int32)
         found[start:stop] = start + _cluster(batch, order, settled=0)

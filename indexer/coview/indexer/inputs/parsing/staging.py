@@ -180,7 +180,7 @@ def _sample(
     query: Query, file: File, column: str | None, position: int, shown: list[str | None]
 ) -> Sample:
     row = query.layout.row_of(position % (1 << RECORD_BITS))
-    if column not in query.cells:
+    if column is None or column not in query.cells:
         return Sample(file.name, row, column)
     return Sample(
         file.name, row, query.cells[column].header, shown[list(query.cells).index(column)]
