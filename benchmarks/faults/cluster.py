@@ -4,7 +4,7 @@ import csv
 import io
 import random
 import time
-from contextlib import ExitStack, closing, redirect_stdout, suppress
+from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout, suppress
 from datetime import timedelta
 
 from benchmarks.faults.traffic import ANCHOR, HOMES, REMOTE, STAY, TODAY, Traffic
@@ -82,9 +82,9 @@ class Cluster(ExitStack):
             with (self._folder / f"{name}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows(rows)
             arguments += [f"--{name}", file.name]
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as said:
             if main([*arguments, *self._services.store_flags]):
-                raise RuntimeError("reconcile failed")
+                raise RuntimeError(said.getvalue())
 
     def kill_consumer(self):
         self._interrupt(self._consumer.kill, self._consumer.start)

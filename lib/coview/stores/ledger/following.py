@@ -68,5 +68,10 @@ class Cursor:
                 "the ledger has not caught up with Kafka since Redis started. "
                 "Is `coview consume` running for this region?"
             )
+        if page.age > self._ledger.max_age:
+            raise UnavailableError(
+                f"the calendar may be over {self._ledger.max_age:g} s behind Kafka. "
+                "Are Kafka and `coview consume` up?"
+            )
         if page.marks:
             check_complete(self._baseline, page.marks)

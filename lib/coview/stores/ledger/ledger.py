@@ -1,5 +1,6 @@
 """What both stores of the ledger do. They keep records and stamps, and know no rule."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Self, TypeAlias
@@ -50,6 +51,9 @@ class Memory(NamedTuple):
 
 class Ledger(ABC):
     """Safe to share between threads, and between processes that open the same one."""
+
+    # Seconds behind Kafka at which it is no longer believed.
+    max_age = math.inf
 
     def __enter__(self) -> Self:
         return self

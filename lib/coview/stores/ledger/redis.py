@@ -55,6 +55,7 @@ class Progress(NamedTuple):
 
 class RedisLedger(Ledger):
     def __init__(self, settings: LedgerSettings) -> None:
+        self.max_age = settings.refuse_seconds
         self._pool = open_redis(settings).connection_pool
         self._idle: list[AbstractConnection] = []
         self._prefix = redis_prefix(settings)

@@ -35,6 +35,8 @@ class LedgerSettings(RedisSettings):
     """Where the ledger is kept when there is no Redis. By default, in the store."""
     retention_days: float = Field(default=7, gt=0)
     """How long the events topic keeps an event. Retired entries are deleted after as long."""
+    refuse_seconds: float = Field(default=900, gt=0)
+    """Refuse to answer when the calendar may be this far behind Kafka."""
     session_minutes: float = Field(default=30, gt=0)
     """How long an idle session's trip and views are remembered."""
 

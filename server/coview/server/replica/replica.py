@@ -61,7 +61,7 @@ class Replica:
         self._upkeep = Upkeep(settings, self.store, self._ledger, warm, snapshot)
         self._memories = Memories(self._ledger)
         self.remember = self._memories.remember
-        self._stale_seconds, self._refuse_seconds = settings.stale_seconds, settings.refuse_seconds
+        self._stale_seconds = settings.stale_seconds
         self.publisher: Publisher | None = None
         if settings.kafka is not None:
             from coview.stores.kafka import publisher
@@ -93,13 +93,9 @@ class Replica:
         """The catalogue with every event that was acknowledged before this call."""
         follower = self._upkeep.follower
         if follower is None:
-            raise UnavailableError(self._upkeep.fault)
+            raise UnavailableError(self._upkeep.fault or "the replica is starting")
         unstored = self._memories.waiting.get(session_id)
         age, memory = follower.catch_up("" if unstored else session_id)
-        if age > self._refuse_seconds:
-            raise UnavailableError(
-                f"the calendar may be {age:.0f} s behind Kafka. Are Kafka and `coview consume` up?"
-            )
         stale = age > self._stale_seconds
         return View(follower.index, age, stale, unstored.memory if unstored else memory)
 

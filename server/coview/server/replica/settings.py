@@ -11,8 +11,6 @@ from coview.stores.ledger.settings import CurrentSettings
 class ReplicaSettings(CurrentSettings, KafkaSettings):
     stale_seconds: float = Field(default=30, gt=0)
     """Mark answers stale when the calendar may be this far behind Kafka."""
-    refuse_seconds: float = Field(default=900, gt=0)
-    """Refuse to answer when the calendar may be this far behind Kafka."""
     release_poll_seconds: float = Field(default=0.5, gt=0)
     """How often to look for a new export or snapshot."""
 

@@ -84,7 +84,7 @@ class Upkeep:
                 self._note_fault(None)
                 return
             # Bits cannot be taken back, so a new epoch starts from the export again.
-            self.fault = self.fault or RESTARTED
+            self.fault, self.follower = self.fault or RESTARTED, None
             if self._spare is None or self._spare.cursor.lost:
                 self._spare = self._prepare(self._release)
             self._serve(self._release, self._spare)
