@@ -24,6 +24,7 @@ _READY = Gauge("coview_ready", "1 while the replica answers, 0 while it refuses.
 _STALE = Gauge("coview_calendar_stale", "1 while answers are marked stale.")
 _AGE = Gauge("coview_calendar_age_seconds", "How far the calendar may be behind Kafka.")
 _EXPORT_AGE = Gauge("coview_export_age_seconds", "The time since the cut of the export served.")
+_REFUSED = Gauge("coview_release_refused", "1 while the current release cannot be loaded.")
 _LISTINGS = Gauge("coview_listings", "Listings that the replica knows.")
 _RELEASE = Gauge("coview_release_info", "The versions being served.", "snapshot", "export")
 
@@ -53,6 +54,7 @@ def measure_replica(status: Status) -> None:
     _READY.set(status.fault is None)
     _STALE.set(status.stale)
     _AGE.set(float("nan") if status.calendar_age is None else status.calendar_age)
+    _REFUSED.set(status.refusal is not None)
     _LISTINGS.set(status.listings or 0)
     if status.cut:
         _EXPORT_AGE.set(time.time() - status.cut.timestamp())

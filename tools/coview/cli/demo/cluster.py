@@ -82,15 +82,18 @@ class _Tour:
         self.tell(f"\n1. A booking, {trip.check_in} to {trip.check_out}")
         self._show_strips()
         home = self._book_the_best()
-        self.tell(f"   {home} is booked through {self._cluster.regions[0].name}.")
-        booked_at, delays = time.monotonic(), {}
-        for name in self._direct:
-            wait_until(lambda: home not in self._strip(name), f"{name} to follow")  # noqa: B023
-            delays[name] = time.monotonic() - booked_at
+        booked_at = time.monotonic()
+        near, far = self._direct
+        if home in self._strip(near):
+            raise UnavailableError(f"{near} offered {home} after it was booked")
+        wait_until(lambda: home not in self._strip(far), f"{far} to follow")
+        delay = time.monotonic() - booked_at
+        self.tell(
+            f"   {home} is booked through {near}, which drops it at once."
+            f" {far} follows by Kafka within {delay * 1000:.0f} ms."
+        )
         self._show_strips()
-        gone = ", ".join(f"from {name} in {delay * 1000:.0f} ms" for name, delay in delays.items())
-        self.tell(f"   It was gone {gone}.")
-        return {"listing_id": home, "seconds_until_gone": delays}
+        return {"listing_id": home, "seconds_until_gone_everywhere": delay}
 
     def swap(self, store: Store, retrain: Callable[[], object]) -> dict[str, Any]:
         self.tell("\n2. A new model, trained and released under load")

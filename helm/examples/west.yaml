@@ -1,0 +1,2 @@
+region: west
+redis: rediss://redis.west.example.com:6379/0
