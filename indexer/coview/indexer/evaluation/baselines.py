@@ -11,11 +11,12 @@ from coview.core.parts import Array
 from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.content.neighbours import attribute_neighbours
 from coview.indexer.evaluation.holdout import Trial
-from coview.indexer.training.coviews import WINDOW
+from coview.indexer.training.counting import WINDOW
 from coview.indexer.training.sessions import Sessions
 
 # From an anchor and the eligible rows, a score for each of those.
 Scorer: TypeAlias = Callable[[int, Array], Array]
+NEIGHBOURS = "attribute neighbours"
 
 
 def baselines(trial: Trial, anchors: Array) -> dict[str, Scorer]:
@@ -29,9 +30,7 @@ def baselines(trial: Trial, anchors: Array) -> dict[str, Scorer]:
     rng = np.random.default_rng(0)
     return {
         "counting": by_counts(counts, seen),
-        "attribute neighbours": by_cosine(
-            attribute_neighbours(listings, snapshot.vectors[rows], seen)
-        ),
+        NEIGHBOURS: by_cosine(attribute_neighbours(listings, snapshot.vectors[rows], seen)),
         "attributes alone": by_cosine(attribute_vectors(listings, snapshot.vectors.shape[1])),
         "popularity": lambda _, eligible: seen[eligible],
         "random": lambda _, eligible: rng.random(len(eligible)),
