@@ -21,6 +21,7 @@ from coview.core.model.attributes import (
 from coview.core.model.content import Content
 from coview.core.model.features import Features, Field, combine, describe, groups, hashed
 from coview.core.parts import Array
+from coview.indexer.training.partitions import one_blas_thread
 
 _SAMPLE = 20_000
 _SAMPLE_FOR_EACH_MARKET = 200
@@ -29,7 +30,7 @@ _VOCABULARY = 640
 _PRIORITY = 10.0
 # The sphere's radius against the listings' spread. A smaller one bends distances more, and a
 # larger one crowds all cosines towards 1.
-_RADIUS = 2.0
+_RADIUS = 1.8
 
 
 def fit_attributes(listings: pa.Table, width: int, embeddings: Array | None = None) -> Content:
@@ -39,6 +40,7 @@ def fit_attributes(listings: pa.Table, width: int, embeddings: Array | None = No
     return Content(width, markets, _fit_projection(markets, sample, width))
 
 
+@one_blas_thread()
 def attribute_vectors(listings: pa.Table, width: int, embeddings: Array | None = None) -> Array:
     return fit_attributes(listings, width, embeddings).vectors(listings, embeddings)
 

@@ -7,6 +7,7 @@ from coview.core.model.blend import unit
 from coview.core.model.features import groups, hashed
 from coview.core.parts import Array
 from coview.indexer.content.attributes import attribute_vectors
+from coview.indexer.training.partitions import one_blas_thread
 
 NEIGHBOURS = 10
 # In a larger market only the most viewed are neighbours, so the cost grows only linearly.
@@ -14,6 +15,7 @@ _MAX_VIEWED = 20_000
 _BLOCK = 256
 
 
+@one_blas_thread()
 def attribute_neighbours(listings: pa.Table, vectors: Array, sessions: Array) -> Array:
     """`vectors` as float32, with the rows of the listings that no session saw replaced.
 

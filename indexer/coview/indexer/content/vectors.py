@@ -2,12 +2,20 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from coview.core.model.blend import blend
+from coview.core.model.blend import blend, unit
+from coview.core.model.features import CHUNK
+from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array, Part
 from coview.indexer.content.attributes import fit_attributes
-from coview.indexer.content.neighbours import attribute_neighbours
+from coview.indexer.content.balance import MIN_CASES, fit_half_sessions, guess_half_sessions
+from coview.indexer.content.examples import draw_views, make_examples
+from coview.indexer.content.newcomers import StandIns
+from coview.indexer.content.peers import gather_peers, own_part
+from coview.indexer.training.partitions import one_blas_thread
+from coview.indexer.training.sampler import Sampler
 
 
 class Behaviour(NamedTuple):
@@ -21,8 +29,10 @@ class ContentVectors(NamedTuple):
     vectors: Array  # float32[listings, width], of unit length
     parts: dict[str, Part]  # with `facts`, the snapshot's "content" model
     facts: dict[str, Any]
+    stand_ins: StandIns | None = None
 
 
+@one_blas_thread()
 def content_vectors(
     listings: pa.Table,
     behaviour: Behaviour | None,
@@ -33,9 +43,41 @@ def content_vectors(
     held_out: tuple[Array, Array] | None = None,
     half_sessions: float | None = None,
 ) -> ContentVectors:
+    """`listings` keeps each market's rows together.
+
+    `half_sessions` is the blend's constant. Unless given it is fitted on `held_out`, anchors and
+    targets from sessions that `behaviour` never saw, and failing that it is estimated.
+    """
     content = fit_attributes(listings, width, embeddings)
-    vectors = content.vectors(listings, embeddings)
-    if behaviour is not None:
-        cold = attribute_neighbours(listings, behaviour.vectors, behaviour.sessions)
-        vectors = blend(behaviour.vectors, cold, behaviour.sessions, 0)
-    return ContentVectors(vectors, content.to_parts(), {"half_sessions": 0.0})
+    if behaviour is None or not behaviour.sessions.any():
+        facts = {"half_sessions": 0.0, "tower": False}
+        return ContentVectors(content.vectors(listings, embeddings), content.to_parts(), facts)
+
+    random = np.random.default_rng(seed)
+    table = unit(behaviour.vectors)
+    table[behaviour.sessions == 0] = 0
+    sessions = np.where(table.any(axis=1), behaviour.sessions, 0)
+    own = own_part(table, sessions)
+    starts = market_starts(listings)
+    peers = gather_peers(listings, embeddings, own)
+    content = content._replace(peers=peers)
+    views = draw_views(behaviour.starts, behaviour.rows, random)
+    # With one key for each market, listings have nothing else that a tower could learn from.
+    if len(views[0]) and len(peers.keys) > len(content.markets.keys):
+        from coview.indexer.content.tower import fit_tower
+
+        examples = make_examples(listings, embeddings, content, peers, own, views)
+        sampler = Sampler.of(sessions, starts, power=1)
+        content = content._replace(tower=fit_tower(examples, table, sampler, random))
+
+    vectors = content.vectors(listings, embeddings, own)
+    stand_ins = StandIns.of(vectors, sessions)
+    if half_sessions is None and held_out is not None and len(held_out[0]) >= MIN_CASES:
+        half_sessions = fit_half_sessions(table, vectors, sessions, held_out, starts, random)
+    elif half_sessions is None:
+        half_sessions = guess_half_sessions(own, vectors, starts)
+    for first in range(0, len(vectors), CHUNK):
+        rows = slice(first, first + CHUNK)
+        vectors[rows] = blend(table[rows], vectors[rows], sessions[rows], half_sessions)
+    facts = {"half_sessions": half_sessions, "tower": content.tower is not None}
+    return ContentVectors(vectors, content.to_parts(), facts, stand_ins)

@@ -17,7 +17,7 @@ from coview.core.parts import Array
 KM_PER_DEGREE = 111.2
 # The length of each field's tokens together. Two listings that share none are √2 times as far.
 TOKEN_WEIGHTS = {
-    Field.ROOM_TYPE: 2.5,
+    Field.ROOM_TYPE: 3.2,
     Field.PROPERTY_TYPE: 0.8,
     Field.AMENITY: 1.1,
     Field.WORD: 0.7,
@@ -156,7 +156,7 @@ def price_of_size(size: Array) -> Array:
 def offsets_km(latitude: Array, longitude: Array, centres: Array) -> Array:
     """North and east of each listing's centre, the short way round: float64[2, listings]."""
     east = ((longitude - centres[:, 1] + 180) % 360 - 180) * np.cos(np.radians(centres[:, 0]))
-    return KM_PER_DEGREE * np.array([latitude - centres[:, 0], east])
+    return np.array([latitude - centres[:, 0], east]) * KM_PER_DEGREE
 
 
 def _place(features: Features, places: Array, new_market: Array) -> Array:

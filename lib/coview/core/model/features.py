@@ -40,6 +40,8 @@ class Field(IntEnum):
     WORD = 13
     WORD_PAIR = 14
     EMBEDDING = 15
+    KIND = 16  # room type, size and price at once
+    KIND_NEARBY = 17  # room type, size and cell at once
 
 
 class Numbers(NamedTuple):
@@ -97,13 +99,21 @@ def describe(listings: pa.Table, embeddings: Array | None = None) -> Features:
     buckets = numbers.price / PRICE_BUCKET
     # Two grids half a bucket apart, so that close prices always share a token.
     priced, prices = _whole(buckets, buckets + 0.5)
+    prices = combine(prices, currencies[priced])
+    cells, room_types = _cells(numbers), hashed(pc.utf8_lower(listings["room_type"]))
+    # Travellers want several things at once, which sums of single tokens cannot express.
+    sizes = np.where(np.isnan(numbers.capacity), -1, np.floor(numbers.capacity * 2))
+    kinds = combine(room_types, sizes.view(np.uint64))
+    placed, districts = cells[Field.CELL_7]
     tokens = {
         Field.MARKET: (everyone, markets),
-        **_cells(numbers),
-        Field.PRICE: (priced, combine(prices, currencies[priced])),
+        **cells,
+        Field.PRICE: (priced, prices),
+        Field.KIND: (priced, combine(prices, kinds[priced])),
+        Field.KIND_NEARBY: (placed, combine(districts, kinds[placed])),
         Field.CAPACITY: _whole(numbers.capacity * 5),
         Field.ROOMS: _whole(numbers.bedrooms * 5, numbers.bathrooms * 5),
-        Field.ROOM_TYPE: _known(hashed(pc.utf8_lower(listings["room_type"]))),
+        Field.ROOM_TYPE: _known(room_types),
         Field.PROPERTY_TYPE: _known(hashed(pc.utf8_lower(listings["property_type"]))),
         Field.AMENITY: _items(listings["amenities"], MAX_AMENITIES),
         Field.TERMS: _whole(
@@ -127,14 +137,17 @@ def hashed(texts: pa.Array | pa.ChunkedArray) -> Array:
     """A uint64 for each text that is the same on every machine, and 0 for none."""
     if len(texts) > 64:
         encoded = _in_one_piece(texts).dictionary_encode(null_encoding="encode")
-        return _hash_each(encoded.dictionary)[encoded.indices.to_numpy()]
+        hashes: Array = _hash_each(encoded.dictionary)[encoded.indices.to_numpy()]
+        return hashes
     return _hash_each(texts)
 
 
 def combine(first: Array, second: Array) -> Array:
     """One hash of two."""
-    mixed = first * np.uint64(0x9E3779B97F4A7C15)
-    return (mixed ^ (mixed >> np.uint64(29)) ^ second) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed: Array = first * np.uint64(0x9E3779B97F4A7C15)
+    mixed = mixed ^ (mixed >> np.uint64(29)) ^ second
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    return mixed
 
 
 def groups(keys: Array) -> tuple[Array, list[Array]]:

@@ -1,0 +1,65 @@
+"""Finds the number of sessions at which behaviour is as good as content."""
+
+import numpy as np
+
+from coview.core.model.blend import blend
+from coview.core.model.peers import Own
+from coview.core.parts import Array
+from coview.indexer.training.sampler import Sampler
+
+USUAL = 40.0
+CANDIDATES = (0.0, 1.0, 3.0, 8.0, 20.0, USUAL, 100.0)
+MIN_CASES = 100
+_MAX_CASES = 5000
+_RIVALS = 128
+_LEAST_GAIN = 0.002  # in discounted gain, where the first place is worth 1
+# Blending draws little-seen listings towards the middle, where they outscore the rest unless
+# popularity counts. The real score has that term, so each candidate gets its best weight for it.
+_POPULARITY_WEIGHTS = (0.0, 0.03, 0.07, 0.15)
+
+
+def fit_half_sessions(
+    behaviour: Array,
+    content: Array,
+    sessions: Array,
+    held_out: tuple[Array, Array],
+    starts: Array,
+    random: np.random.Generator,
+) -> float:
+    """The candidate that ranks the held-out targets best, or 0 unless it clearly beats 0."""
+    chosen = random.permutation(len(held_out[0]))[:_MAX_CASES]
+    anchors, targets = (rows[chosen] for rows in held_out)
+    rivals = Sampler.of(sessions, starts, power=0.25).draw(targets, _RIVALS, 0, random)
+    cases = np.column_stack([anchors, targets, rivals])
+    rows, places = np.unique(cases, return_inverse=True)
+    counted = (rivals != anchors[:, None]) & (rivals != targets[:, None])
+    popularity = np.log1p(sessions[cases[:, 1:]], dtype=np.float32)
+
+    def gains(scores: Array) -> Array:
+        beaten_by = np.count_nonzero((scores[:, 1:] >= scores[:, :1]) & counted, axis=1)
+        discounted: Array = 1 / np.log2(2 + beaten_by)
+        return discounted
+
+    results = []
+    for half in CANDIDATES:
+        vectors = blend(behaviour[rows], content[rows], sessions[rows], half)
+        cosines = (vectors[places[:, 1:]] @ vectors[places[:, 0], :, None])[..., 0]
+        tried = [gains(cosines + weight * popularity) for weight in _POPULARITY_WEIGHTS]
+        results.append(max(tried, key=np.sum))
+    best = int(np.argmax(np.sum(results, axis=1)))
+    gained = results[best] - results[0]
+    beyond_noise = gained.mean() > max(2 * gained.std() / np.sqrt(len(gained)), _LEAST_GAIN)
+    return CANDIDATES[best] if beyond_noise else 0.0
+
+
+def guess_half_sessions(own: Own, content: Array, starts: Array) -> float:
+    """With nothing held out: the usual number, as far as content foretells behaviour in a market."""
+    agreement, spreads = 0.0, np.zeros(2)
+    for first, stop in zip(starts[:-1], starts[1:], strict=True):
+        rows = first + np.flatnonzero(own.weights[first:stop])[:_MAX_CASES]
+        if len(rows) > 1:
+            both = np.array([own.vectors[rows], content[rows]])
+            both -= both.mean(axis=1, keepdims=True)
+            agreement += float(np.sum(both[0] * both[1]))
+            spreads += np.sum(both**2, axis=(1, 2))
+    return round(USUAL * max(agreement, 0) ** 2 / max(float(spreads.prod()), 1e-9), 1)
