@@ -45,7 +45,7 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     version = store.publish_export(export)
     if version is None:
         raise InputError(
-            f"The export now served began after this one's --as-of, {export.as_of}, so this one has "
+            f"The export now served began after this one's --as-of, {export.as_of}, so it has "
             "an earlier cut and was not published. Make a fresh export."
         )
     return Reconciled(export, version, report, drift, ledger_fault)

@@ -33,6 +33,7 @@ _CALENDAR = Table(
                 no=("unavailable", "closed", "booked", "blocked"),
             ),
             required=True,
+            aliases=("is_available",),
         ),
         Column("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
         Column("maximum_nights", values.NIGHTS, aliases=("max_nights",)),

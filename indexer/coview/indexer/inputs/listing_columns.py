@@ -54,7 +54,7 @@ _COLUMNS = (
     Column("photo", values.TEXT, aliases=("picture_url", "photo_url")),
     Column("photo_hash", values.ID),
     Column("unit_id", values.ID),
-    Column("active", _ACTIVE),
+    Column("active", _ACTIVE, aliases=("is_active",)),
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"

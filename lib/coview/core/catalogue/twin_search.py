@@ -6,6 +6,7 @@ import numpy as np
 
 from coview.core.catalogue.twins import Evidence
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import count_bits
 from coview.core.parts import Array
 
 EARTH_RADIUS = 6_371_008.8
@@ -14,27 +15,14 @@ REACH = 300.0
 FEWEST_AMENITIES = 10
 
 
-@kernel(inline="always")
-def _share_evidence(seen: Evidence, one: int, other: int, owner: Array) -> bool:
-    """`owner[amenity] == one` for each amenity that `one` has."""
-    if seen.photo[one] >= 0 and seen.photo[one] == seen.photo[other]:
-        return True
-    if seen.description[one] >= 0 and seen.description[one] == seen.description[other]:
-        return True
-    gap = abs(seen.price[one] - seen.price[other])
-    dearer = max(seen.price[one], seen.price[other])
-    if seen.currency[one] != seen.currency[other] or not 10 * gap <= dearer + 1e-9:
-        return False
+@kernel()
+def _have_like_amenities(seen: Evidence, one: int, other: int, owner: Array) -> bool:
+    """Nine tenths in common, of ten or more. `owner` is `one` at each amenity that `one` has."""
     starts = seen.amenity_starts
-    own = starts[one + 1] - starts[one]
-    shared, either = 0, own
+    shared = 0
     for place in range(starts[other], starts[other + 1]):
-        if owner[seen.amenities[place]] == one:
-            shared += 1
-        else:
-            either += 1
-            if 10 * own < 9 * either:
-                return False
+        shared += owner[seen.amenities[place]] == one
+    either = starts[one + 1] - starts[one] + starts[other + 1] - starts[other] - shared
     return bool(either >= FEWEST_AMENITIES and 10 * shared >= 9 * either)
 
 
@@ -55,30 +43,44 @@ def _join(
     newest: Array,
     earlier: Array,
     owner: Array,
+    sketches: Array,
     found: Array,
 ) -> None:
+    shapes, photos, descriptions = seen.shape, seen.photo, seen.description
+    prices, currencies = seen.price, seen.currency
     for turn in range(len(rows)):
-        row, shape = rows[turn], seen.shape[rows[turn]]
+        row, shape = rows[turn], shapes[rows[turn]]
         x, y, z = points[turn, 0], points[turn, 1], points[turn, 2]
-        for place in range(seen.amenity_starts[row], seen.amenity_starts[row + 1]):
+        start, stop = seen.amenity_starts[row], seen.amenity_starts[row + 1]
+        for place in range(start, stop):
             owner[seen.amenities[place]] = row
+            sketches[row] |= np.uint64(1) << np.uint64(seen.amenities[place] % 64)
         first = turn
         # A cell is as wide as the ball within reach, so that ball touches at most eight.
         for corner in range(8 if turn >= fixed else 0):
             dx = REACH if corner & 1 else -REACH
             dy = REACH if corner & 2 else -REACH
             dz = REACH if corner & 4 else -REACH
-            other = newest[_slot(shape, x + dx, y + dy, z + dz, len(newest))]
-            while other >= 0:
-                dx, dy, dz = x - points[other, 0], y - points[other, 1], z - points[other, 2]
+            tried = newest[_slot(shape, x + dx, y + dy, z + dz, len(newest))]
+            while tried >= 0:
+                other = rows[tried]
                 if (
-                    other < first
-                    and dx * dx + dy * dy + dz * dz <= REACH * REACH
-                    and seen.shape[rows[other]] == shape
-                    and _share_evidence(seen, row, rows[other], owner)
+                    0 <= photos[row] == photos[other]
+                    or 0 <= descriptions[row] == descriptions[other]
+                    or (
+                        # Sets differ in no fewer amenities than their sketches do in bits.
+                        9 * count_bits(sketches[row] ^ sketches[other]) <= stop - start
+                        and stop - start >= FEWEST_AMENITIES - 1
+                        and currencies[row] == currencies[other]
+                        and 10 * abs(prices[row] - prices[other])
+                        <= max(prices[row], prices[other]) + 1e-9
+                        and _have_like_amenities(seen, row, other, owner)
+                    )
                 ):
-                    first = other
-                other = earlier[other]
+                    dx, dy, dz = x - points[tried, 0], y - points[tried, 1], z - points[tried, 2]
+                    if shapes[other] == shape and dx * dx + dy * dy + dz * dz <= REACH * REACH:
+                        first = min(first, tried)
+                tried = earlier[tried]
         found[row] = rows[first]
         if first == turn:
             slot = _slot(shape, x, y, z, len(newest))
@@ -96,4 +98,6 @@ def join_founders(seen: Evidence, rows: Array, fixed: int, found: Array) -> None
     newest = np.full(4 * len(rows) + 1, -1, np.int32)
     earlier = np.empty(len(rows), np.int32)
     owner = np.full(seen.amenities.max(initial=0) + 1, -1, np.int32)
-    _join(seen, rows, fixed, points, newest, earlier, owner, found)
+    # A listing's amenities folded into one word, which rules out most pairs at a glance.
+    sketches = np.zeros(len(found), np.uint64)
+    _join(seen, rows, fixed, points, newest, earlier, owner, sketches, found)
