@@ -8,6 +8,7 @@ from coview.core.catalogue.export import Export
 from coview.core.errors import CorruptReleaseError, NotFoundError
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
+from coview.indexer.feed import with_feed
 from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
@@ -57,7 +58,7 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
 
     snapshot = version = None
     if verdict.outcome != "refused" or settings.force:
-        snapshot = learn(job, sessions, findings)
+        snapshot = with_feed(learn(job, sessions, findings), export, sessions)
         facts: dict[str, Any] = {"gate": asdict(verdict), "preparation": counts}
         snapshot = replace(snapshot, facts=snapshot.facts | facts)
     progress(f"Publishing to {store.place}")

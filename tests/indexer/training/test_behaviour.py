@@ -75,7 +75,7 @@ def test_a_booking_is_paired_with_views_beyond_the_window(objective):
     sessions = Sessions.of(views, booked=[each[-1] for each in views])
 
     def matched(**settings):
-        table = learn(sessions, objective=objective, **settings)
+        table = learn(sessions, objective=objective, epochs=16, **settings)
         return ((table[:20] @ table[20:40].T).argmax(axis=1) == np.arange(20)).mean()
 
     assert matched() > 0.7
@@ -164,4 +164,4 @@ def test_skip_gram_agrees_with_its_slow_twin():
 def test_epochs_fall_as_the_log_grows(monkeypatch):
     monkeypatch.setattr(behaviour, "VIEW_BUDGET", 2000)
     epochs = [epochs_for(Sessions.of([[0, 1]] * n), TrainingSettings()) for n in (10, 200, 2000)]
-    assert epochs == [behaviour.MAX_EPOCHS, 5, behaviour.MIN_EPOCHS]
+    assert epochs == [behaviour.MAX_EPOCHS["softmax"], 5, behaviour.MIN_EPOCHS]

@@ -18,7 +18,9 @@ from coview.indexer.training.settings import TrainingSettings
 
 # Unless they are set, epochs are as many as fit this many views, within these bounds.
 VIEW_BUDGET = 800_000_000
-MIN_EPOCHS, MAX_EPOCHS = 2, 16
+MIN_EPOCHS = 2
+# With more, skip-gram starts to learn a small log by heart.
+MAX_EPOCHS = {"softmax": 16, "skip-gram": 6, "none": 0}
 # Small enough that a batch and its negatives stay in the processor's cache.
 _BATCH_VIEWS = 30_000
 
@@ -28,7 +30,7 @@ Step = Callable[[tuple[Array, Array, Array], float, np.uint64], None]
 
 def epochs_for(sessions: Sessions, settings: TrainingSettings) -> int:
     fitting = VIEW_BUDGET // max(1, len(sessions.rows))
-    return settings.epochs or min(max(fitting, MIN_EPOCHS), MAX_EPOCHS)
+    return settings.epochs or min(max(fitting, MIN_EPOCHS), MAX_EPOCHS[settings.objective])
 
 
 def learn_behaviour(

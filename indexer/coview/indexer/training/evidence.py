@@ -15,7 +15,8 @@ from coview.indexer.content.newcomers import StandIns, lift_newcomers
 from coview.indexer.content.vectors import Behaviour, ContentVectors, content_vectors
 from coview.indexer.training.behaviour import epochs_for, learn_behaviour
 from coview.indexer.training.cases import Cases
-from coview.indexer.training.coviews import COUNTS, NEAR, Pairs, count_coviews
+from coview.indexer.training.counting import COUNTS, NEAR
+from coview.indexer.training.coviews import Pairs, count_coviews
 from coview.indexer.training.partitions import Workers, market_groups, one_blas_thread
 from coview.indexer.training.popularity import POPULARITY, popularity, recency
 from coview.indexer.training.sessions import Sessions

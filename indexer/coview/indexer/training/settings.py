@@ -38,7 +38,7 @@ class TrainingSettings(SessionSettings):
     """Draw half of the negatives from the listing's own market."""
 
     booking_context: bool = True
-    """Pair the booked listing with every view of its session."""
+    """Pair the booked listing with every view of its session, and fit the score to bookings."""
 
     blend: bool = True
     """Blend content into the vectors of listings that few sessions saw."""

@@ -45,7 +45,7 @@ def skip_gram(
 
             target = rows[view]
             # As in word2vec, a random reach makes near views count for more than far ones.
-            reach = 1 + np.int64(random_word(counter + np.uint64(view)) % np.uint64(WINDOW))
+            reach = 1 + int(random_word(counter + np.uint64(view)) % np.uint64(WINDOW))
             if target == booking:
                 reach = BOOKING_REACH
             for other in range(max(first, view - reach), min(stop, view + reach + 1)):

@@ -91,7 +91,21 @@ def late_cases(job: Job, sessions: Sessions, cut: int) -> tuple[Cases, Cases]:
     cases = Cases.of(sessions[cut:], market_starts(job.listings))
     cases = cases._replace(sessions=cases.sessions + cut)
     odd = cases.sessions % 2 == 1
-    return cases.where(~odd), cases.where(odd).at_most(MAX_TEST_CASES)
+    tuning, test = cases.where(~odd), cases.where(odd).at_most(MAX_TEST_CASES)
+    return _stressing_bookings(tuning, sessions) if job.settings.booking_context else tuning, test
+
+
+def _stressing_bookings(cases: Cases, sessions: Sessions) -> Cases:
+    """Repeat each session's step to its booking, until these count as much as all other steps.
+
+    Bookings are what a strip is for, and are chosen differently from mere views. A few must not
+    decide everything, so the repeats also grow with their number.
+    """
+    steps = np.flatnonzero(cases.targets == sessions.booked[cases.sessions])
+    last_steps = steps[np.diff(cases.sessions[steps], append=-1) != 0]
+    repeats = np.ones(cases.size, np.int64)
+    repeats[last_steps] = max(1, min(cases.size // max(len(last_steps), 1), len(last_steps) // 20))
+    return cases.where(np.arange(cases.size).repeat(repeats))
 
 
 def rehearse(job: Job, sessions: Sessions, cut: int) -> Rehearsal | None:

@@ -40,40 +40,46 @@ _BLOCK = 250
 _ABSENT = -1e4
 
 
-@one_blas_thread()
 def fit_weights(evidence: Evidence, cases: Cases, settings: TrainingSettings) -> dict[str, float]:
     """By name, in cosines. `evidence` must not have seen the cases."""
     switches = [
         (["hubness"], settings.hubness),
         (POPULARITY, settings.popularity),
         (PAIR_TERMS, settings.coviews),
+        (["bookings", "booked"], settings.booking_context),
     ]
     off = {name for names, on in switches if not on for name in names}
-    used = np.array([name not in off for name in TERMS])
-    usual = np.array([_USUAL.get(name, 0) for name in TERMS])[used]
-    firmness = np.array([_SPREADS.get(name, _SPREAD) ** -2 for name in TERMS])[used]
-
-    weights = usual
-    if cases.size:
-        sampler = Sampler.of(evidence.sessions + 1, market_starts(evidence.listings))
-        random, cases = np.random.default_rng(settings.seed), cases.at_most(MAX_CASES)
-        sizes = [
-            np.log(evidence.listings[name].to_numpy(), dtype=np.float32)
-            for name in ("price", "capacity")
-        ]
-        choices = []
-        for first in range(0, cases.size, _BLOCK):
-            block = cases.where(slice(first, first + _BLOCK))
-            terms, offsets, chosen = _choices(evidence, sizes, block, sampler, random)
-            choices.append((np.ascontiguousarray(terms[..., used]), offsets, chosen))
-        weights = _newton(choices, usual, firmness)
-    weights[0] = max(weights[0], _LEAST_COSINE)
-    names = [name for name in TERMS if name not in off]
-    fitted = dict(zip(names, (weights / weights[0]).round(5).tolist(), strict=True))
+    cases = cases.at_most(MAX_CASES)
+    weights = _fit(evidence, cases, off, settings.seed)
+    if weights.get("hubness", 0) > 0:
+        # A reward for being close to everything would hand ever more slots to the same listings.
+        weights = _fit(evidence, cases, off | {"hubness"}, settings.seed)
     # "unseen" only keeps listings that nobody views from bending the other weights. What such a
     # listing scores is a matter of fairness, and is set with the snapshot.
-    del fitted["cosine"], fitted["unseen"]
-    return fitted
+    del weights["unseen"]
+    cosine = max(weights.pop("cosine"), _LEAST_COSINE)
+    return {name: round(weight / cosine, 5) for name, weight in weights.items()}
+
+
+@one_blas_thread()
+def _fit(evidence: Evidence, cases: Cases, off: set[str], seed: int) -> dict[str, float]:
+    """In logits."""
+    names, used = [name for name in TERMS if name not in off], [name not in off for name in TERMS]
+    usual = {name: _USUAL.get(name, 0.0) for name in names}
+    if not cases.size:
+        return usual
+    sampler = Sampler.of(evidence.sessions + 1, market_starts(evidence.listings))
+    random, choices = np.random.default_rng(seed), []
+    sizes = [
+        np.log(evidence.listings[name].to_numpy(), dtype="f4") for name in ("price", "capacity")
+    ]
+    for first in range(0, cases.size, _BLOCK):
+        block = cases.where(slice(first, first + _BLOCK))
+        terms, offsets, chosen = _choices(evidence, sizes, block, sampler, random)
+        choices.append((terms.compress(used, axis=2), offsets, chosen))
+    firmness = np.array([_SPREADS.get(name, _SPREAD) ** -2 for name in names])
+    weights = _newton(choices, np.array(list(usual.values())), firmness)
+    return dict(zip(names, weights.tolist(), strict=True))
 
 
 def _choices(
