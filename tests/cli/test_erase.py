@@ -16,7 +16,9 @@ def test_nothing_of_an_erased_visitor_is_left_in_any_file(tmp_path, capsys):
         client.similar("0", guests=1, visitor_id=VISITOR, session_id=SESSION)
         client.similar("0", guests=1, visitor_id="stays", session_id="other")
     assert main(["erase", VISITOR, "--store", str(tmp_path), "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"removed": {"sessions": 1, "strips": 1}}
+    assert json.loads(capsys.readouterr().out) == {
+        "removed": {"sessions": 1, "histories": 0, "strips": 1}
+    }
     assert logged(place_at(tmp_path) / "strips", "visitor_id") == ["stays"]
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     everything = b"".join(bytes(path) + path.read_bytes() for path in files)

@@ -109,7 +109,7 @@ def test_erasure_in_one_region_reaches_the_other_and_the_log(world):
             client.similar("0", guests=1, session_id=f"of-{visitor}", visitor_id=visitor)
     wait_until(lambda: logged(world.strips, "visitor_id").count("leaving") == 2, "the strips")
     removed = world.east.admin.EraseVisitor(EraseVisitorRequest(visitor_id="leaving")).removed
-    assert dict(removed) == {"sessions": 1, "strips": 2}
+    assert dict(removed) == {"sessions": 1, "histories": 0, "strips": 2}
     assert not remembers(world.east, "of-leaving")
     wait_until(lambda: not remembers(world.west, "of-leaving"), "west to erase")
     assert remembers(world.east, "of-staying") and remembers(world.west, "of-staying")

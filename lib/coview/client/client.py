@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from coview.client.channels import Tls, open_channel
 from coview.client.failover import Failover
 from coview.v1.admin_pb2_grpc import AdminStub
+from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest, ApplyEventsResponse, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse, Trip
@@ -40,6 +41,7 @@ class Client:
         self._failover = Failover(self._channels, metadata, timeout, rest)
         self.similar_listings: SimilarListingsStub = self.stub(SimilarListingsStub)
         self.inventory: InventoryStub = self.stub(InventoryStub)
+        self.feed: FeedStub = self.stub(FeedStub)
         self.admin: AdminStub = self.stub(AdminStub)
 
     def __enter__(self) -> Self:

@@ -17,13 +17,20 @@ _log = logging.getLogger(__name__)
 
 
 class Housekeeper:
-    """`erase_sessions` takes a visitor's key. Any further store of visitors joins `_stores`."""
+    """`erase_sessions` takes a visitor's key. Each of the two counts what it removed."""
 
     def __init__(
-        self, files: StripFiles, region: str, erase_sessions: Callable[[str], int]
+        self,
+        files: StripFiles,
+        region: str,
+        erase_sessions: Callable[[str], int],
+        erase_history: Callable[[Erasure], int] = lambda _: 0,
     ) -> None:
         self._files, self._region = files, region
-        self._stores = {"sessions": erase_sessions}
+        self._stores: dict[str, Callable[[Erasure], int]] = {
+            "sessions": lambda erasure: erase_sessions(erasure.key),
+            "histories": erase_history,
+        }
 
     def erase(self, visitor_ids: Sequence[str], *, defer_log: bool = False) -> dict[str, int]:
         """Count what was removed here, by kind. Other regions follow by themselves."""
@@ -64,7 +71,7 @@ class Housekeeper:
 
     def _erase_from_stores(self, erasures: Sequence[Erasure]) -> dict[str, int]:
         return {
-            kind: sum(erase(erasure.key) for erasure in erasures)
+            kind: sum(erase(erasure) for erasure in erasures)
             for kind, erase in self._stores.items()
         }
 

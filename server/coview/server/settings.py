@@ -7,12 +7,14 @@ from coview.server.api.settings import ApiSettings
 from coview.server.replica.settings import ReplicaSettings
 from coview.stores.strips.settings import StripFileSettings
 from coview.stores.telemetry.settings import TelemetrySettings
+from coview.stores.visitors.settings import VisitorSettings
 
 
 class ServerSettings(
     TelemetrySettings,
     StripFileSettings,
     ReplicaSettings,
+    VisitorSettings,
     ExperimentSettings,
     StripSettings,
     ApiSettings,

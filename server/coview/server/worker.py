@@ -11,6 +11,7 @@ from typing import Any
 
 from coview.core.strip.warming import warm
 from coview.server.api.admin import Admin
+from coview.server.api.feed import feed_methods
 from coview.server.api.grpc_server import GrpcServer
 from coview.server.api.inventory import Inventory
 from coview.server.api.lanes import Lanes
@@ -24,6 +25,7 @@ from coview.stores.housekeeping import Housekeeper
 from coview.stores.strip_log import StripLog
 from coview.stores.strips.files import StripFiles
 from coview.stores.telemetry.process import telemetry
+from coview.stores.visitors.opening import open_visitors
 from coview.v1 import admin_pb2, inventory_pb2, similar_pb2
 
 _HEALTH_SECONDS = 0.25
@@ -44,10 +46,12 @@ def run_worker(
         metrics = enter(telemetry(settings, "coview-server", settings.region, worker, shared))
         replica = enter(closing(Replica(settings, warm=warm)))
         files = StripFiles(settings)
-        housekeeper = Housekeeper(files, settings.region, replica.erase)
+        visitors = enter(closing(open_visitors(settings, replica.store)))
+        housekeeper = Housekeeper(files, settings.region, replica.erase, visitors.erase)
         log = enter(_strip_log(settings, files))
         similar = enter(closing(SimilarListings(settings, replica, log)))
         methods = _methods(replica, similar, housekeeper)
+        methods += feed_methods(settings, replica, visitors, log)
         replica.start()
         similar.start()
         # In a region the consumers keep house.

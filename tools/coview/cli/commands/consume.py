@@ -6,9 +6,12 @@ from coview.cli.options import CommandOptions
 from coview.consumer.settings import ConsumerSettings
 from coview.stores.strips.settings import ArchiveSettings
 from coview.stores.telemetry.settings import TelemetrySettings
+from coview.stores.visitors.settings import FollowingSettings
 
 
-class Options(CommandOptions, TelemetrySettings, ConsumerSettings, ArchiveSettings):
+class Options(
+    CommandOptions, TelemetrySettings, ConsumerSettings, ArchiveSettings, FollowingSettings
+):
     pass
 
 
@@ -16,10 +19,11 @@ def run(options: Options, as_json: bool) -> None:
     from coview.consumer.events import follow_events
     from coview.consumer.loops import run_loops
     from coview.consumer.strips import archive_strips
+    from coview.consumer.visitors import follow_visitors
     from coview.stores.telemetry.process import telemetry
 
     with telemetry(options, "coview-consumer", options.region):
-        run_loops(options, [follow_events, archive_strips, _keep_house])
+        run_loops(options, [follow_events, archive_strips, follow_visitors, _keep_house])
 
 
 def _keep_house(options: Options, stop: threading.Event) -> None:

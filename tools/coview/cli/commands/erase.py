@@ -9,11 +9,11 @@ from pathlib import Path
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
 from coview.core.errors import InputError
-from coview.stores.ledger.settings import LedgerSettings
 from coview.stores.strips.settings import StripFileSettings
+from coview.stores.visitors.settings import VisitorSettings
 
 
-class Options(CommandOptions, StripFileSettings, LedgerSettings):
+class Options(CommandOptions, StripFileSettings, VisitorSettings):
     positional = ("visitor_id",)
 
     visitor_id: str | None = None
@@ -25,12 +25,13 @@ class Options(CommandOptions, StripFileSettings, LedgerSettings):
 
 
 def run(options: Options, as_json: bool) -> None:
-    from contextlib import ExitStack
+    from contextlib import ExitStack, closing
 
     from coview.stores.housekeeping import Housekeeper
     from coview.stores.ledger.current import has_ledger, open_ledger
     from coview.stores.releases import Store
     from coview.stores.strips.files import StripFiles
+    from coview.stores.visitors.opening import open_visitors
 
     visitor_ids = [options.visitor_id] if options.visitor_id else []
     if options.visitors_file:
@@ -43,10 +44,13 @@ def run(options: Options, as_json: bool) -> None:
     # A mistyped store must not pass for one that holds nothing of the visitor.
     store.current()
     with ExitStack() as stack:
-        ledger = has_ledger(options, store) and stack.enter_context(open_ledger(options, store))
-        housekeeper = Housekeeper(
-            StripFiles(options), options.region, ledger.erase if ledger else lambda key: 0
-        )
+        files = StripFiles(options)
+        if has_ledger(options, store):
+            ledger = stack.enter_context(open_ledger(options, store))
+            visitors = stack.enter_context(closing(open_visitors(options, store)))
+            housekeeper = Housekeeper(files, options.region, ledger.erase, visitors.erase)
+        else:
+            housekeeper = Housekeeper(files, options.region, lambda _: 0)
         removed = housekeeper.erase(visitor_ids, defer_log=options.defer_log)
     if as_json:
         print_json({"removed": removed})
