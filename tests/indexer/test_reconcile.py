@@ -122,6 +122,7 @@ def test_a_calendar_that_rolls_forward_is_no_drift(tmp_path, capsys):
     [
         ({"listings": dict(list(LISTINGS.items())[:7])}, "3 of the 10 listings"),
         ({"blocks": BLOCKS[:3]}, "2 of the 5 future blocks"),
+        ({"blocks": []}, "5 of the 5 future blocks"),
     ],
 )
 def test_a_great_loss_is_refused_unless_forced(site, command, tables, loss):

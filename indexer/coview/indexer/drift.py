@@ -136,7 +136,7 @@ def _calendar_ends(export: Export) -> Array:
     """By row, with 0 for no calendar."""
     markets = export.listings["market"].combine_chunks().dictionary_encode()
     ends = [export.calendar_end(market) or 0 for market in markets.dictionary.to_pylist()]
-    return np.array(ends, np.int32)[np.asarray(markets.indices)]
+    return np.asarray(pa.array(ends, pa.int32()).take(markets.indices))
 
 
 def _shown(export: Export, rows: Array, horizon: Horizon) -> Array:

@@ -27,12 +27,18 @@ def refuse_great_loss(old: Export | None, new: Export, clock: Clock) -> None:
     listings = old.listings.num_rows
     _refuse(listings - pc.sum(kept, min_count=0).as_py(), listings, "listings")
 
-    standing, coming = _future_blocks(old, clock), _future_blocks(new, clock)
+    if old.blocks is None:
+        return
+    standing = _is_future(old.blocks, clock)
+    had = pc.sum(standing, min_count=0).as_py()
+    has = pc.sum(_is_future(new.blocks, clock)).as_py() if new.blocks else 0
     # Counting first is cheap, and spares an export that only renumbers its blocks.
-    if len(standing) - len(coming) > MAX_LOST_SHARE * len(standing):
-        # A block that the new export shows as cancelled, or as moved, is not lost.
-        lost = standing.join(_keys(new, new.blocks), standing.column_names, join_type="left anti")
-        _refuse(len(lost), len(standing), "future blocks")
+    if had - has > MAX_LOST_SHARE * had:
+        lost = _keys(old, old.blocks).filter(standing)
+        if new.blocks:
+            # A block that the new export shows as cancelled, or as moved, is not lost.
+            lost = lost.join(_keys(new, new.blocks), lost.column_names, join_type="left anti")
+        _refuse(len(lost), had, "future blocks")
 
 
 def _refuse(lost: int, had: int, what: str) -> None:
@@ -44,18 +50,12 @@ def _refuse(lost: int, had: int, what: str) -> None:
         )
 
 
-def _future_blocks(export: Export, clock: Clock) -> pa.Table:
+def _is_future(blocks: pa.Table, clock: Clock) -> pa.ChunkedArray:
     """Holds are left out, since they come and go between any two exports."""
-    if export.blocks is None:
-        return _keys(export, None)
-    blocks = export.blocks
     ahead = pc.greater(blocks["check_out"], date_of(clock.local_day(None)[0]))
-    passing = pc.or_(blocks["cancelled"], pc.equal(blocks["kind"], "hold"))
-    return _keys(export, blocks.select(["row", "block_id"]).filter(pc.and_not(ahead, passing)))
+    return pc.and_not(ahead, pc.or_(blocks["cancelled"], pc.equal(blocks["kind"], "hold")))
 
 
-def _keys(export: Export, blocks: pa.Table | None) -> pa.Table:
-    if blocks is None:
-        return pa.schema({"listing_id": pa.string(), "block_id": pa.string()}).empty_table()
+def _keys(export: Export, blocks: pa.Table) -> pa.Table:
     listing_ids = export.listings["listing_id"].take(blocks["row"])
     return pa.table({"listing_id": listing_ids, "block_id": blocks["block_id"]})

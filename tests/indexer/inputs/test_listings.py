@@ -41,6 +41,9 @@ def test_inside_airbnb_loads_as_published(read):
     }
     old = read("id,scrape_id,market\n1,9,Porto\n2,9,\n3,9,Porto\n4,9,Other")
     assert column(old, "market")["2"] == "Porto"
+    assert column(read(read.save("faro.csv", "id,scrape_id,market\n1,9,")), "market") == {
+        "1": "faro"
+    }
 
 
 def test_two_cities_never_become_one_market_by_accident(read):

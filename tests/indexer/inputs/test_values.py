@@ -1,6 +1,6 @@
 """Prices, dates, times and lists, as people write them."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -48,7 +48,7 @@ def times(read, cells):
                 date(2027, 7, 14): [
                     *("2027-07-14", "2027/7/14", "20270714", "14.07.2027", "7/14/27", "46582"),
                     *("14-Jul-27", "Wed, 14th July 2027", "July 14, 2027 3:00 PM"),
-                    "2027-07-14T23:00:00-05:00",
+                    *("2027-07-14T23:00:00-05:00", "1815523200000"),
                 ],
                 None: ["2027-02-30", "soon", "0000-00-00"],
             },
@@ -124,8 +124,9 @@ def test_a_code_beside_a_price_sets_its_currency_and_a_symbol_does_not(read):
 
 def test_parquet_types_keep_their_meaning(read):
     assert values(read, "price", pa.array([49.99, float("nan")], pa.float32())) == [49.99, None]
-    midnight = datetime(2027, 7, 14, tzinfo=ZoneInfo("Asia/Tokyo"))
-    assert values(read, "host_since", [midnight]) == [midnight.date()]
+    for zone in ZoneInfo("Asia/Tokyo"), timezone(timedelta(hours=5, minutes=30)):
+        midnight = datetime(2027, 7, 14, tzinfo=zone)
+        assert values(read, "host_since", [midnight]) == [midnight.date()]
 
 
 def test_an_unreadable_value_is_unknown_and_reported(read):

@@ -98,9 +98,11 @@ class ListingColumns:
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
             columns["market"] = Column("market", values.LABEL)
-            has_markets = "market" in keys or "market" in source.columns.get("listings", {})
-            usual = "mode(market ORDER BY market) OVER ()"
-            select["market"] = f"coalesce(market, {usual if has_markets else self._name(file)})"
+            if "market" in keys or "market" in source.columns.get("listings", {}):
+                others = f"mode(market ORDER BY market) OVER (), {literal(_city_of(file))}"
+            else:
+                others = literal(self._own_city(file))
+            select["market"] = f"coalesce(market, {others})"
         for name in ("market", "currency", "timezone"):
             if given := getattr(source, name):
                 columns[name], select[name] = Column(name, values.TEXT), literal(given)
@@ -116,26 +118,30 @@ class ListingColumns:
             select=", ".join(f"{sql} AS {name}" for name, sql in select.items()),
         )
 
-    def _name(self, file: File) -> str:
-        """boston/listings.csv.gz and boston.csv are both the market boston."""
-        path = Path(file.path)
-        stem = re.sub(r"(?i)[-_ ]*listings[-_ ]*", "", path.name.partition(".")[0])
-        market = stem or path.parent.name
+    def _own_city(self, file: File) -> str:
+        market = _city_of(file)
         if (other := self.named_markets.setdefault(market, file.name)) != file.name:
             raise InputError(
                 f"{other} and {file.name} have no market column, and would both be {market!r}. "
                 "Pass --market, or give each its own under [[sources]] in coview.toml."
             )
-        return literal(market)
+        return market
 
     def _embeddings_in(self, layout: Layout, file: File) -> list[tuple[str, str]]:
         asked = {header_key(header) for header in self._embedding_headers}
         found = []
         for cell in layout.cells:
             key = header_key(cell.header)
-            if key in asked or re.fullmatch(r"embeddings?\D*|.*embeddings?", key):
+            if key in asked or re.fullmatch(".*embeddings?(text|photo|image)?", key):
                 name = f"embedding_{len(self.embeddings)}_"
                 found.append((self.embeddings.setdefault(key, (name, cell.header))[0], cell.header))
         if len(self.embeddings) > MAX_EMBEDDING_COLUMNS:
             raise InputError(f"{file.name}: over {MAX_EMBEDDING_COLUMNS} embedding columns.")
         return found
+
+
+def _city_of(file: File) -> str:
+    """boston/listings.csv.gz and boston.csv are both of boston."""
+    path = Path(file.path)
+    stem = re.sub(r"(?i)[-_ ]*listings[-_ ]*", "", path.name.partition(".")[0])
+    return stem or path.parent.name or path.name

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BeforeValidator,
+    DirectoryPath,
     Field,
     StringConstraints,
     model_validator,
@@ -34,13 +35,14 @@ def known_zone(name: str) -> str:
 
 def _known_encoding(name: str) -> str:
     try:
+        "".encode(name)  # Some codecs are not of text.
         return codecs.lookup(name).name
     except LookupError:
         raise ValueError("must be an encoding, like cp1252 or utf-16") from None
 
 
 Files = Annotated[list[str], BeforeValidator(_as_list)]
-Market = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Market = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
 Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 
 
@@ -86,7 +88,7 @@ class Source(CatalogueSource):
 class ReadingSettings(FormatSettings):
     memory_limit_mb: int = Field(default=2000, ge=200)
     """The memory that reading and sorting may use before they spill to disk."""
-    scratch: str | None = None
+    scratch: DirectoryPath | None = None
     """The folder for temporary files. [the system's]"""
 
 
@@ -109,7 +111,7 @@ class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
 
 class InputSettings(CatalogueSettings, Source):
     embedding_columns: list[str] = Field(default_factory=list)
-    """Listings columns that hold your own vectors, besides any with "embedding" in its name."""
+    """Listings columns that hold your own vectors, besides those ending in "embedding"."""
 
 
 class ReconcileSettings(CatalogueSettings, CurrentSettings):

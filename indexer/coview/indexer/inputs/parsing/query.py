@@ -122,7 +122,7 @@ class Query:
         if cell.type in ("FLOAT", "DOUBLE") and not self._is_text(column):
             return f"nullif({cell.sql}, 'NaN')"
         if cell.zone and column.value.type == "DATE":
-            return f"timezone({literal(cell.zone)}, {cell.sql})"
+            return f"local_time({cell.sql}, {literal(cell.zone)})"
         if not self._is_text(column):
             return cell.sql
         return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"

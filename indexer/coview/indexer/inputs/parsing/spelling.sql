@@ -80,6 +80,18 @@ CREATE MACRO read_price(v, mark) AS CASE
 
 -- Dates and times
 
+-- Seconds, or milli-, micro- or nanoseconds, told apart by their size.
+CREATE MACRO read_epoch(n) AS CASE
+    WHEN n < 0 THEN NULL
+    WHEN n < 1e11 THEN (n * 1000000)::BIGINT
+    WHEN n < 1e14 THEN (n * 1000)::BIGINT
+    WHEN n < 1e17 THEN n::BIGINT
+    WHEN n < 9e18 THEN (n // 1000)::BIGINT END;
+
+-- Parquet names a zone, or an offset such as +05:30.
+CREATE MACRO local_time(t, zone) AS CASE WHEN zone[1] IN ('+', '-')
+    THEN timezone('UTC', t) + try_cast(ltrim(zone, '+') AS INTERVAL) ELSE timezone(zone, t) END;
+
 -- "Thu, 1st July 2027 10:00" as "1 July 2027".
 CREATE MACRO day_words(v) AS trim(regexp_replace(
     regexp_replace(
@@ -111,6 +123,9 @@ CREATE MACRO read_day_words(w, date_order) AS CASE
     WHEN regexp_full_match(w, '\d{4} \d\d? \d\d?|\d{8}')
         THEN try_strptime(w, ['%Y %m %d', '%Y%m%d'])::DATE
     WHEN could_count_days(replace(w, ' ', '.')) THEN DATE '1899-12-30' + w[:5]::INTEGER
+    -- Data frames write a date to JSON as its midnight, counted from 1970.
+    WHEN regexp_full_match(w, '\d{10}(000)?') THEN CASE WHEN w[:10]::BIGINT % 86400 = 0
+        THEN make_timestamp(read_epoch(w::BIGINT))::DATE END
     WHEN regexp_matches(w, '\pL') THEN try_strptime(w, [
         '%d %b %y', '%d %b %Y', '%d %B %Y', '%b %d %y', '%b %d %Y', '%B %d %Y', '%Y %b %d'])::DATE
     WHEN date_order = 'day-first' THEN day_first(w)
@@ -128,14 +143,6 @@ CREATE MACRO read_spelled_day(v, date_order) AS
 CREATE MACRO read_day(v, date_order) AS CASE WHEN v IS NOT NULL THEN coalesce(
     CASE WHEN starts_with_year(v) THEN try_cast(v AS DATE) END,
     read_spelled_day(v, date_order)) END;
-
--- Seconds, or milli-, micro- or nanoseconds, told apart by their size.
-CREATE MACRO read_epoch(n) AS CASE
-    WHEN n < 0 THEN NULL
-    WHEN n < 1e11 THEN (n * 1000000)::BIGINT
-    WHEN n < 1e14 THEN (n * 1000)::BIGINT
-    WHEN n < 1e17 THEN n::BIGINT
-    WHEN n < 9e18 THEN (n // 1000)::BIGINT END;
 
 CREATE MACRO clock_parts(v) AS regexp_extract(
     upper(v), '(\d\d?)(:\d\d[\d:.,]*)\pZ*([AP]M)?\pZ*(?:GMT|UTC)?(.*)$',
