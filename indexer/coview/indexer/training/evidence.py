@@ -22,7 +22,7 @@ from coview.indexer.training.popularity import POPULARITY, popularity, recency
 from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import TrainingSettings
 
-LISTING_TERMS = ("hubness", *POPULARITY)
+LISTING_TERMS = ("hubness", *POPULARITY, "unseen")
 PAIR_TERMS = (
     *COUNTS,
     "paired",
@@ -95,10 +95,13 @@ class Evidence:
             price_weight=-weights["price_gap"],
             party_weight=-weights["party_gap"],
             hubness_weight=weights.get("hubness", 0),
+            new_term=weights.get("unseen", 0),
             models={"content": self.content, "counts": Bundle({"near": near}, {})},
             facts={"weights": weights, **facts},
         )
-        return lift_newcomers(snapshot, self.stand_ins)
+        # With no tower, nothing tells which unseen listing suits an anchor, and showing them
+        # blindly is the explore slot's job.
+        return lift_newcomers(snapshot, self.stand_ins) if self.content.facts["tower"] else snapshot
 
     def _coviews(self, weights: Array) -> Coviews:
         starts, rows, _ = self.pairs
@@ -125,7 +128,7 @@ def gather_evidence(
     groups = market_groups(starts, np.ones(len(seen)), _PARTITION_LISTINGS)
     calls = ((vectors[group[0] : group[-1]], group - group[0]) for group in groups)
     hubness = np.concatenate(list(job.workers.map(hubness_partition, calls)))
-    terms = np.column_stack([hubness, popularity(sessions, seen, starts)])
+    terms = np.column_stack([hubness, popularity(sessions, seen, starts), seen == 0])
     pairs = Pairs.none(len(seen))
     if len(sessions):
         pairs = count_coviews(sessions, recency(sessions), starts, job.workers)

@@ -20,8 +20,7 @@ def recency(sessions: Sessions, half_life: float = _LATELY["lately"]) -> Array:
 def popularity(sessions: Sessions, seen: Array, starts: Array) -> Array:
     """float32[listings, POPULARITY]: logarithms, less their mean over a market's seen listings.
 
-    A listing that nobody saw gets zeros. It is unproven, not unpopular: scored as the least
-    liked, it would never be shown, and so never be seen.
+    A listing that nobody saw gets zeros, and a term of its own: it is unproven, not unpopular.
     """
     terms = np.zeros((len(seen), len(POPULARITY)), np.float32)
     if not len(sessions):

@@ -18,7 +18,7 @@ from coview.indexer.training.sampler import Sampler
 from coview.indexer.training.sessions import spans
 from coview.indexer.training.settings import TrainingSettings
 
-TERMS = ("cosine", "price_gap", "party_gap", "unseen", *LISTING_TERMS, *PAIR_TERMS)
+TERMS = ("cosine", "price_gap", "party_gap", *LISTING_TERMS, *PAIR_TERMS)
 MAX_CASES = 24_000
 
 # In logits. With few cases the weights stay near these, and with none they are these.
@@ -54,9 +54,6 @@ def fit_weights(evidence: Evidence, cases: Cases, settings: TrainingSettings) ->
     if weights.get("hubness", 0) > 0:
         # A reward for being close to everything would hand ever more slots to the same listings.
         weights = _fit(evidence, cases, off | {"hubness"}, settings.seed)
-    # "unseen" only keeps listings that nobody views from bending the other weights. What such a
-    # listing scores is a matter of fairness, and is set with the snapshot.
-    del weights["unseen"]
     cosine = max(weights.pop("cosine"), _LEAST_COSINE)
     return {name: round(weight / cosine, 5) for name, weight in weights.items()}
 
@@ -117,8 +114,7 @@ def _choices(
         # As the strip measures a listing against a guess: up to one, and unknown is half way.
         gaps = np.abs(logs[rows] - logs[anchors, None]).clip(max=1)
         terms[..., column] = np.nan_to_num(gaps, nan=0.5)
-    terms[..., 3] = evidence.sessions[rows] == 0
-    terms[..., 4 : -len(PAIR_TERMS)] = evidence.listing_terms[rows]
+    terms[..., 3 : -len(PAIR_TERMS)] = evidence.listing_terms[rows]
     of_pairs = terms[:, :MAX_PER_ANCHOR, -len(PAIR_TERMS) :]
     of_pairs[filled] = evidence.pair_terms(places, anchors.repeat(lengths))
     return terms, offsets, chosen
