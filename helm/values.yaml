@@ -14,7 +14,9 @@ kafka: kafka:9092
 redis: redis://redis:6379/0
 
 # Further keys of coview.toml, for every command. Secrets belong below.
-settings: {}
+settings:
+  # Each look is four requests to the bucket, from every worker.
+  release_poll_seconds: 10
 # Plain variables for every pod, such as AWS_ENDPOINT_URL and OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
 

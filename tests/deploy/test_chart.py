@@ -133,7 +133,7 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
         "settings": {
             "kafka_api_version": "2.3",
             "today": str(TODAY),
-            "horizon_nights": 365,
+            "release_poll_seconds": 0.5,
             "listings": [f"{inputs.url}/listings.csv"],
             "blocks": [f"{inputs.url}/blocks.csv"],
             "as_of_file": f"{inputs.url}/as-of.txt",

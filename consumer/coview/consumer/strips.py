@@ -40,10 +40,12 @@ def archive_strips(settings: ArchiveSettings, stop: threading.Event) -> None:
                 while not stop.is_set():
                     archiver.step()
                 archiver.write()
-        except (CoviewError, OSError) as error:
+        # Whatever ails the log, it must not stop the events loop of the same process.
+        except Exception as error:
             _FAILURES.add()
             if str(error) != last_fault:
-                _log.warning("Waiting to write the strip log: %s", error)
+                unforeseen = not isinstance(error, CoviewError | OSError)
+                _log.warning("Waiting to write the strip log: %s", error, exc_info=unforeseen)
             last_fault = str(error)
             stop.wait(_RETRY_SECONDS)
 

@@ -16,7 +16,8 @@ from filelock import FileLock
 from coview.core.errors import InputError, UnavailableError
 from coview.stores.folders import sync
 
-DRAFT = ".writing-"
+_DRAFT = ".writing-"
+_DRAFT_SECONDS = 86_400
 _CREATE_ATTEMPTS = 5
 
 
@@ -175,9 +176,17 @@ class RemotePlace(Place):
             raise UnavailableError(f"cannot use {self}: {error}") from error
 
 
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Those of writers that died."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        with suppress(FileNotFoundError):
+            if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                shutil.rmtree(draft)
+
+
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     """A path to write and then rename into `folder`. It is removed if it is still there."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=DRAFT) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFT) as scratch:
         yield Path(scratch) / "draft"

@@ -16,7 +16,7 @@ from coview.core.catalogue.export import Export
 from coview.core.errors import CorruptReleaseError, NotFoundError
 from coview.core.parts import Bundle
 from coview.stores.folders import MANIFEST, parse_manifest, read_folder, sync, write_folder
-from coview.stores.places import DRAFT, Place, RemotePlace, draft_in, place_at
+from coview.stores.places import Place, RemotePlace, draft_in, place_at, remove_abandoned_drafts
 from coview.stores.pointer import Pointer, Position
 
 _VERSION = re.compile(r"\d{8}T\d{6}Z-\d{3}[0-9a-f]{8}")
@@ -132,10 +132,7 @@ class Shelf:
         pruned = list(moved.pruned) if moved else []
         for version in pruned:
             self.place.remove(version)
-        abandoned = (datetime.now(UTC) - UNPUBLISHED_GRACE).timestamp()
-        for draft in self.folder.glob(f"{DRAFT}*"):
-            if draft.stat().st_mtime < abandoned:
-                shutil.rmtree(draft, ignore_errors=True)
+        remove_abandoned_drafts(self.folder)
         return pruned
 
     def _manifest(self, version: str) -> dict[str, Any]:

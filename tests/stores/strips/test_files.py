@@ -2,7 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pyarrow.dataset
+import pytest
 
+from coview.core.errors import CorruptReleaseError
 from coview.stores import erasures
 from coview.stores.strips import files as module
 from coview.stores.strips.files import Batch, StripFiles
@@ -93,3 +95,22 @@ def test_small_files_do_not_pile_up_on_disk(tmp_path, monkeypatch):
         files.write(strips_of(moment, moment))
     dataset = pyarrow.dataset.dataset(tmp_path / "strips")
     assert (len(dataset.files), dataset.count_rows()) == (3, 16)
+
+
+def test_sweeping_the_wrong_log_leaves_the_erasure_waiting_for_the_right_one(tmp_path):
+    right = files_at(tmp_path, strip_log=str(tmp_path / "elsewhere"))
+    right.write(strips_of({"visitor_id": "v"}))
+    right.erasures.record("v")
+    assert (files_at(tmp_path).sweep(), right.sweep()) == (0, 1)
+
+
+def test_a_file_that_cannot_be_swept_is_named_and_the_erasure_waits(tmp_path):
+    files, moment = files_at(tmp_path), days_ago(0)
+    files.write(strips_of({"visitor_id": "v"} | moment))
+    day = files.place / f"day={moment['served_at'].date()}"
+    day.write("stray.parquet", b"not Parquet at all")
+    files.erasures.record("v")
+    with pytest.raises(CorruptReleaseError, match=r"stray\.parquet"):
+        files.sweep()
+    day.remove("stray.parquet")
+    assert files.sweep() == 1

@@ -5,15 +5,18 @@ import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 
+from coview.core.errors import CorruptReleaseError
 from coview.stores.erasures import Erasure, Erasures
-from coview.stores.places import Place, place_at
+from coview.stores.places import Place, place_at, remove_abandoned_drafts
 from coview.stores.strips.erasing import WHO, Erased, without
 from coview.stores.strips.settings import StripFileSettings
 
@@ -93,13 +96,18 @@ class StripFiles:
 
     def sweep(self) -> int:
         """Carry out the erasures that are waiting, and count the strips removed."""
-        return self.erasures.carry_out("strip-log", lambda _: self._sweep_days())
+        # Named for the log's place, so that a sweep of the wrong one does not count for the right.
+        where = str(self.place.local.resolve() if self.place.local else self.place)
+        who = f"strip-log-{xxhash.xxh3_64_hexdigest(where.encode())}"
+        return self.erasures.carry_out(who, lambda _: self._sweep_days())
 
     def expire(self) -> None:
         oldest = f"day={datetime.now(UTC).date() - self._retention}"
         for day in self._days():
             if day < oldest:
                 self.place.remove(day)
+            elif self.place.local:
+                remove_abandoned_drafts(self.place.local / day)
 
     def _days(self) -> list[str]:
         return [name for name in self.place.names() if _DAY.fullmatch(name)]
@@ -145,14 +153,26 @@ def _growable(folder: Place) -> str | None:
     return own[-1] if crowded and (folder.local / own[-1]).stat().st_size < _SMALL_BYTES else None
 
 
-def _read(folder: Place, name: str, columns: list[str] | None = None) -> pa.Table:
+@contextmanager
+def _opened(folder: Place, name: str) -> Iterator[pq.ParquetFile]:
     with folder.open(name) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        try:
+            yield pq.ParquetFile(file)
+        except (ValueError, KeyError, TypeError) as error:
+            raise CorruptReleaseError(
+                f"{folder}/{name} is not a file of the strip log ({error}). Move it away."
+            ) from None
+
+
+def _read(folder: Place, name: str, columns: list[str] | None = None) -> pa.Table:
+    with _opened(folder, name) as file:
+        table = file.read(columns, use_threads=False)
+        return table.select(columns) if columns else table
 
 
 def _marks(folder: Place, name: str) -> dict[str, int]:
-    with folder.open(name) as file:
-        return dict(json.loads(pq.read_schema(file).metadata[_MARKS]))
+    with _opened(folder, name) as file:
+        return dict(json.loads(file.schema_arrow.metadata[_MARKS]))
 
 
 def _parquet(table: pa.Table) -> bytes:

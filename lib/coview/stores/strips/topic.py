@@ -18,6 +18,7 @@ FORMAT = 1
 # Under the megabyte that brokers accept by default.
 _MAX_BYTES = 900_000
 _MAX_STRIPS = 4000
+_WHO_TYPES = [pa.string(), pa.string(), pa.timestamp("us", "UTC")]
 _PATIENCE_SECONDS = 120
 
 
@@ -65,8 +66,8 @@ def read_batch(key: bytes | None, value: bytes | None, headers: dict[str, bytes]
             )
         strips = pa.ipc.open_stream(value).read_all()
         strips.validate(full=True)
-        if not (strips.num_rows and set(WHO) <= set(strips.column_names)):
-            raise ValueError("it has other columns, or no rows")
+        if strips.select(WHO).schema.types != _WHO_TYPES or not strips["served_at"][0].is_valid:
+            raise ValueError("it has other columns, or no time")
         return Batch((key or b"").decode(), int(headers["number"]), strips)
     except (LookupError, ValueError, TypeError, OSError, pa.ArrowException) as error:
         raise InputError(f"not a batch of strips: {error}") from None

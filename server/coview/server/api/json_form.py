@@ -35,7 +35,7 @@ def json_reader(kind: type[Message]) -> Callable[[bytes], Message]:
 
 
 def json_writer(kind: type[Message]) -> Callable[[Message], bytes]:
-    """Equal to `to_standard`, which takes several times as long for a strip as finding it does."""
+    """The same as `to_standard` gives, in under half the time."""
     convert = _converter(kind.DESCRIPTOR)
     return lambda message: _encode(convert(message)).encode()
 

@@ -4,8 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from time import monotonic
-from typing import Any
+from typing import Any, TypeAlias
 
 from coview.server.api.settings import ApiSettings
 
@@ -15,6 +16,9 @@ READ_THREADS = 4
 _REGIONAL_READ_THREADS = 16
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
+
+# When each call arrived, its outcome and what to run. None ends a thread.
+_Queue: TypeAlias = SimpleQueue[tuple[float, Future[Any], Callable[..., Any], Any] | None]
 
 
 class _Turn(threading.local):
@@ -28,43 +32,53 @@ turn = _Turn()
 
 
 class Lane(ThreadPoolExecutor):
-    """A call that is shed still runs, to say so. It finds `turn.shed` set."""
+    """A call that is shed still runs, to say so. It finds `turn.shed` set.
+
+    gRPC insists on the base class. Its bookkeeping takes a twentieth of a request, and is not used.
+    """
 
     def __init__(self, threads: int, name: str, settings: ApiSettings) -> None:
-        super().__init__(threads, name)
         self._max_calls, self._max_wait = settings.max_calls, settings.max_wait_seconds
         self._arrivals: deque[float] = deque()
-        # Its own thread, so that a refusal does not wait behind the queue that causes it.
-        self._refuser = ThreadPoolExecutor(1, f"{name}-refuser")
+        self._waiting: _Queue = SimpleQueue()
+        # Refusals have their own thread, and do not wait behind the queue that causes them.
+        self._surplus: _Queue = SimpleQueue()
+        self._queues = [*[self._waiting] * threads, self._surplus]
+        for queue in self._queues:
+            threading.Thread(target=self._run, args=(queue,), name=name, daemon=True).start()
 
     def submit(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
         now, arrivals = monotonic(), self._arrivals
-        if arrivals and self._is_full(now):
-            return self._refuser.submit(_refuse, now, call, arguments)
-        arrivals.append(now)
-        return super().submit(self._run, call, arguments)
+        outcome: Future[Any] = Future()
+        try:
+            full = now - arrivals[0] > self._max_wait or len(arrivals) >= self._max_calls
+        except IndexError:
+            full = False
+        if full:
+            self._surplus.put((now, outcome, call, arguments))
+        else:
+            arrivals.append(now)
+            self._waiting.put((now, outcome, call, arguments))
+        return outcome
 
     def close(self) -> None:
-        for pool in self, self._refuser:
-            pool.shutdown(wait=False)
+        for queue in self._queues:
+            queue.put(None)
 
-    def _is_full(self, now: float) -> bool:
-        try:
-            return (
-                now - self._arrivals[0] > self._max_wait or len(self._arrivals) >= self._max_calls
-            )
-        except IndexError:
-            return False
-
-    def _run(self, call: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        turn.arrived = arrived = self._arrivals.popleft()
-        turn.shed = monotonic() - arrived > self._max_wait
-        return call(*arguments)
-
-
-def _refuse(arrived: float, call: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    turn.arrived, turn.shed = arrived, True
-    return call(*arguments)
+    def _run(self, queue: _Queue) -> None:
+        admitted = queue is self._waiting
+        while job := queue.get():
+            turn.arrived, outcome, call, arguments = job
+            if admitted:
+                self._arrivals.popleft()
+            turn.shed = not admitted or monotonic() - job[0] > self._max_wait
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(call(*arguments))
+                except Exception as error:
+                    outcome.set_exception(error)
+            # gRPC cannot shut down while an idle thread holds on to a call.
+            del job, outcome, call, arguments
 
 
 class Lanes:
