@@ -67,11 +67,8 @@ class Report:
         if table.repeated:
             lines.append(f"  {table.repeated:,} repeated, and merged")
         for finding in table.findings:
-            effect = (
-                "unreadable values"
-                if finding.effect == Effect.UNREADABLE
-                else f"skipped as {finding.effect}"
-            )
+            kept = finding.effect == Effect.UNREADABLE
+            effect = "kept without a value" if kept else f"skipped as {finding.effect}"
             lines.append(f"  {finding.rows:,} {effect}, such as {finding.explain()}".rstrip())
         if table.unused_columns:
             lines.append(f"  Columns not used: {_some(table.unused_columns)}")
