@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import grpc
+from confluent_kafka import Producer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.calendar.bookings import bookings
@@ -20,9 +21,7 @@ from coview.server.replica.replica import Replica
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
 
-_EVENTS = 100_000
-# The mock keeps only about 5 MB of a partition.
-_PARTITIONS = 8
+_PARTITIONS = 4
 
 
 def acknowledgement(folder, store, listing_ids):
@@ -59,40 +58,44 @@ def acknowledgement(folder, store, listing_ids):
 
 
 def consumer(folder, store, listing_ids):
-    with Services(folder, store, TODAY, _PARTITIONS) as services:
-        topic = services.settings.events_topic
-        with closing(_bare_producer(services, linger_ms=50)) as producer:
-            for event in itertools.islice(bookings(listing_ids), _EVENTS):
-                producer.send(topic, event.SerializeToString(), event.listing_id.encode())
-        rates = {"a bare kafka-python loop": _bare_rate(services), "coview": _our_rate(services)}
-    base = next(iter(rates.values()))
-    rows = [(name, f"{rate:,.0f}", f"{rate / base:.0%}") for name, rate in rates.items()]
-    report("The consumer (10,000 a second, or 70%)", ["", "Events a second", "Share"], rows)
+    rows = []
+    # The mock answers a fetch with one of the producer's batches, however small.
+    for name, count, batch in ("in batches", 100_000, 200), ("one by one", 16_000, 1):
+        with Services(folder, store, TODAY, _PARTITIONS) as services:
+            settings = {"bootstrap.servers": services.kafka.hosts, "batch.num.messages": batch}
+            producer = Producer(settings | {"log_level": 0})
+            for event in itertools.islice(bookings(listing_ids), count):
+                key, value = event.listing_id.encode(), event.SerializeToString()
+                producer.produce(services.settings.events_topic, value, key)
+            producer.flush()
+            bare, ours = _bare_rate(services, count), _our_rate(services, count)
+        rows.append((name, f"{bare:,.0f}", f"{ours:,.0f}", f"{ours / bare:.0%}"))
+    headers = ["Events sent", "A bare kafka-python loop", "coview", "Share"]
+    report("Events consumed a second (10,000, or 70% if that is lower)", headers, rows)
 
 
-def _bare_producer(services, **options):
+def _bare_producer(services):
     return KafkaProducer(
         bootstrap_servers=services.kafka.hosts,
         api_version=API_VERSION,
         enable_idempotence=False,
         metrics_enabled=False,
-        **options,
     )
 
 
-def _bare_rate(services):
+def _bare_rate(services, events):
     start, count = time.perf_counter(), 0
     options = {"api_version": API_VERSION, "fetch_max_wait_ms": 25, "metrics_enabled": False}
     with KafkaConsumer(bootstrap_servers=services.kafka.hosts, **options) as reader:
         topic = services.settings.events_topic
         reader.assign([TopicPartition(topic, number) for number in range(_PARTITIONS)])
         reader.seek_to_beginning()
-        while count < _EVENTS:
+        while count < events:
             count += sum(map(len, reader.poll(50).values()))
-        return _EVENTS / (time.perf_counter() - start)
+        return events / (time.perf_counter() - start)
 
 
-def _our_rate(services):
+def _our_rate(services, events):
     own = services.settings.model_dump(include=set(ConsumerSettings.model_fields))
     stop, start = threading.Event(), time.perf_counter()
     thread = threading.Thread(target=follow_events, args=(ConsumerSettings(**own), stop))
@@ -100,8 +103,8 @@ def _our_rate(services):
     try:
         with services.redis.client() as redis:
             offsets = "coview:local:offsets"
-            wait_until(lambda: sum(map(int, redis.hvals(offsets))) == _EVENTS, "the consumer")
-        return _EVENTS / (time.perf_counter() - start)
+            wait_until(lambda: sum(map(int, redis.hvals(offsets))) == events, "the consumer")
+        return events / (time.perf_counter() - start)
     finally:
         stop.set()
         thread.join()

@@ -77,9 +77,7 @@ class Reader:
 
     def connected(self) -> ExitStack:
         with ExitStack() as stack:
-            self._consumer = open_consumer(
-                self._settings, isolation_level="read_committed", max_poll_records=_BATCH
-            )
+            self._consumer = open_consumer(self._settings, isolation_level="read_committed")
             stack.callback(self._consumer.close, timeout_ms=0)
             # Its end offsets count what lies behind an open transaction, which was acknowledged.
             group = f"coview-{self._settings.region}"
@@ -97,13 +95,26 @@ class Reader:
         if time.monotonic() >= self._next_check_in:
             self._check_in()
             self._next_check_in = time.monotonic() + _CHECK_IN_SECONDS
+        polled: dict[TopicPartition, list[ConsumerRecord]] = {}
         try:
-            polled = self._consumer.poll(_POLL_MS)
+            self._poll(polled)
         except OffsetOutOfRangeError as error:
+            self._apply(polled)
             for partition in error.args[0]:
                 self._rewind(partition)
-            return
-        self._apply(polled)
+        else:
+            self._apply(polled)
+
+    def _poll(self, polled: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+        """While more is waiting, gather a batch: a fetch may bring very little."""
+        room, behind = _BATCH, True
+        deadline = time.monotonic() + _POLL_MS / 1000
+        while behind and room > 0 and time.monotonic() < deadline:
+            behind = False
+            for partition, messages in self._consumer.poll(_POLL_MS, room).items():
+                polled.setdefault(partition, []).extend(messages)
+                room -= len(messages)
+                behind |= messages[-1].offset + 1 < (self._consumer.highwater(partition) or 0)
 
     def _check_in(self) -> None:
         # The epoch and the time come first: only end offsets read after them prove anything.
