@@ -40,7 +40,8 @@ from coview.lab.simulator.simulation import Simulation
 from coview.stores.pages.report import percent
 
 TODAY = date(2027, 1, 1)
-ONE_IN, TEST_SHARE, MOST_CASES = 10, 0.2, 3000
+ONE_IN, TEST_SHARE, MOST_CASES = 10, 0.2, 2500
+SERVED = {COVIEW: StripSettings(explore_slots=0)}
 HEADERS = (
     *("cases", "count", "median eligible", "warm", "tower", "neighbours"),
     *("tower / warm", "tower - neighbours", "withheld's slots: warm, tower, neighbours"),
@@ -63,9 +64,7 @@ def with_neighbours(snapshot, listings, withheld):
 def row_for(name, export, models, questions, wanted, withheld):
     views = questions.views[wanted]
     questions = replace(questions, views=views[:: len(views) // MOST_CASES + 1])
-    played = [
-        replay(export, each, questions, StripSettings(explore_slots=0), {}) for each in models
-    ]
+    played = [replay(export, each, questions, SERVED, {}) for each in models]
     # With ten or fewer eligible, any strip holds the target.
     kept = played[0].eligible > 10
     warm, tower, neighbours = (each.hits(COVIEW)[kept] for each in played)

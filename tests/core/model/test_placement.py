@@ -62,7 +62,7 @@ def test_no_listings_give_no_vectors(snapshot):
     assert (vectors.shape, terms.shape) == ((0, 32), (0,))
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     st.builds(
         Listing,

@@ -1,5 +1,7 @@
 """Finds the number of sessions at which behaviour is as good as content."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from coview.core.model.blend import blend
@@ -8,7 +10,7 @@ from coview.core.parts import Array
 from coview.indexer.training.sampler import Sampler
 
 USUAL = 40.0
-CANDIDATES = (0.0, 1.0, 3.0, 8.0, 20.0, USUAL, 100.0)
+CANDIDATES = (0.0, 1.0, 3.0, 8.0, 20.0, USUAL, 100.0, 250.0)
 MIN_CASES = 100
 _MAX_CASES = 5000
 _RIVALS = 128
@@ -53,9 +55,9 @@ def fit_half_sessions(
 
 
 def guess_half_sessions(own: Own, content: Array, starts: Array) -> float:
-    """With nothing held out: the usual number, as far as content foretells behaviour in a market."""
+    """With nothing held out: the usual number, as far as content foretells behaviour."""
     agreement, spreads = 0.0, np.zeros(2)
-    for first, stop in zip(starts[:-1], starts[1:], strict=True):
+    for first, stop in pairwise(starts):
         rows = first + np.flatnonzero(own.weights[first:stop])[:_MAX_CASES]
         if len(rows) > 1:
             both = np.array([own.vectors[rows], content[rows]])

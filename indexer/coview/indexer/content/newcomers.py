@@ -16,7 +16,7 @@ from coview.indexer.training.cases import score_blocks
 
 # How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
 DEPTH = 100
-# The most of those places that the term may hand to unseen listings.
+# The most of those places that unseen listings get, unless the log is too thin to have met most.
 MAX_SHARE = 0.15
 _MAX_STAND_INS = 50_000
 _ANCHORS = 400
@@ -65,11 +65,15 @@ def _fair_lift(snapshot: Snapshot, stand_ins: StandIns) -> float:
         places += depth * len(block)
     if not places:
         return 0.0
-    fair = _smallest(np.concatenate(as_new), places // stand_ins.stride + 1).max(initial=0)
+    closest = _smallest(np.concatenate(as_new), places // stand_ins.stride + 1)
+    fair = closest.max() if len(closest) else 0.0
+    # Good and Turing's estimate of how many views will go to listings not seen so far.
+    expected = np.count_nonzero(snapshot.sessions == 1) / traffic[-1]
+    share = min(max(MAX_SHARE, expected), 0.95)
     # The bar stays put here, though those who pass it raise it, so more may pass than the share.
-    allowed = int(places * MAX_SHARE / (1 - MAX_SHARE)) + 1
+    allowed = int(places * share / (1 - share)) + 1
     passing = _smallest(np.concatenate(unseen), allowed)
-    return float(min(fair, passing.max(initial=0)) if len(passing) == allowed else fair)
+    return float(min(fair, passing.max()) if len(passing) == allowed else fair)
 
 
 def _smallest(values: Array, count: int) -> Array:

@@ -156,7 +156,7 @@ def price_of_size(size: Array) -> Array:
 def offsets_km(latitude: Array, longitude: Array, centres: Array) -> Array:
     """North and east of each listing's centre, the short way round: float64[2, listings]."""
     east = ((longitude - centres[:, 1] + 180) % 360 - 180) * np.cos(np.radians(centres[:, 0]))
-    return np.array([latitude - centres[:, 0], east]) * KM_PER_DEGREE
+    return np.array([KM_PER_DEGREE * (latitude - centres[:, 0]), KM_PER_DEGREE * east])
 
 
 def _place(features: Features, places: Array, new_market: Array) -> Array:

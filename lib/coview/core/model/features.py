@@ -145,9 +145,7 @@ def hashed(texts: pa.Array | pa.ChunkedArray) -> Array:
 def combine(first: Array, second: Array) -> Array:
     """One hash of two."""
     mixed: Array = first * np.uint64(0x9E3779B97F4A7C15)
-    mixed = mixed ^ (mixed >> np.uint64(29)) ^ second
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    return mixed
+    return np.asarray((mixed ^ (mixed >> np.uint64(29)) ^ second) * np.uint64(0xBF58476D1CE4E5B9))
 
 
 def groups(keys: Array) -> tuple[Array, list[Array]]:
