@@ -11,7 +11,7 @@ from coview.indexer.training.sampler import Sampler
 
 USUAL = 40.0
 CANDIDATES = (0.0, 1.0, 3.0, 8.0, 20.0, USUAL, 100.0, 250.0)
-MIN_CASES = 100
+_MIN_CASES = 100
 _MAX_CASES = 5000
 _RIVALS = 128
 _LEAST_GAIN = 0.002  # in discounted gain, where the first place is worth 1
@@ -27,9 +27,13 @@ def fit_half_sessions(
     held_out: tuple[Array, Array],
     starts: Array,
     random: np.random.Generator,
-) -> float:
-    """The candidate that ranks the held-out targets best, or 0 unless it clearly beats 0."""
-    chosen = random.permutation(len(held_out[0]))[:_MAX_CASES]
+) -> float | None:
+    """The best candidate on held-out cases, if it clearly beats 0. None if they are too few."""
+    # An unseen listing is the same under every candidate, and has a term of its own.
+    seen = np.flatnonzero(sessions[held_out[0]].astype(bool) & sessions[held_out[1]].astype(bool))
+    if len(seen) < _MIN_CASES:
+        return None
+    chosen = random.permutation(seen)[:_MAX_CASES]
     anchors, targets = (rows[chosen] for rows in held_out)
     rivals = Sampler.of(sessions, starts, power=0.25).draw(targets, _RIVALS, 0, random)
     cases = np.column_stack([anchors, targets, rivals])

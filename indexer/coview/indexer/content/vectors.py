@@ -10,7 +10,7 @@ from coview.core.model.features import CHUNK
 from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array, Part
 from coview.indexer.content.attributes import fit_attributes
-from coview.indexer.content.balance import MIN_CASES, fit_half_sessions, guess_half_sessions
+from coview.indexer.content.balance import fit_half_sessions, guess_half_sessions
 from coview.indexer.content.examples import draw_views, make_examples
 from coview.indexer.content.newcomers import StandIns
 from coview.indexer.content.peers import gather_peers, own_part
@@ -72,9 +72,9 @@ def content_vectors(
 
     vectors = content.vectors(listings, embeddings, own)
     stand_ins = StandIns.of(vectors, sessions)
-    if half_sessions is None and held_out is not None and len(held_out[0]) >= MIN_CASES:
+    if half_sessions is None and held_out is not None:
         half_sessions = fit_half_sessions(table, vectors, sessions, held_out, starts, random)
-    elif half_sessions is None:
+    if half_sessions is None:
         half_sessions = guess_half_sessions(own, vectors, starts)
     for first in range(0, len(vectors), CHUNK):
         rows = slice(first, first + CHUNK)
