@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from tests.support.server import COVIEW
+from coview.lab.services.cluster import COVIEW
 
 
 def test_the_cluster_demo_does_its_three_things_and_exits_with_no_terminal(tmp_path):

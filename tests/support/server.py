@@ -1,14 +1,12 @@
 """A server on a free loopback port, in this process or its own."""
 
-import sys
 from contextlib import contextmanager
 
+from coview.lab.services.cluster import COVIEW
 from coview.lab.services.process import Process, free_port
 from coview.server.settings import ServerSettings
 from coview.server.worker import background_worker
 from tests.support.catalogue import TODAY
-
-COVIEW = [sys.executable, "-m", "coview.cli"]
 
 
 @contextmanager

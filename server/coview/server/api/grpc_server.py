@@ -22,6 +22,9 @@ from coview.server.ports import address, cannot_listen
 LIVENESS = "liveness"
 # For health checks and reflection, which need no credential and so must not hold up other calls.
 _OTHER_THREADS = 8
+# gRPC itself cancels the calls that Python has not yet seen, by default past a thousand. A burst
+# should instead reach the lanes, which answer it with the status for overload.
+_MAX_UNSEEN_CALLS = 20_000
 _Status = health_pb2.HealthCheckResponse
 _Call = tuple[Iterator[bytes], grpc.ServicerContext]
 
@@ -34,6 +37,8 @@ class GrpcServer:
         self._options = [
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+            ("grpc.server.max_pending_requests", _MAX_UNSEEN_CALLS),
+            ("grpc.server.max_pending_requests_hard_limit", _MAX_UNSEEN_CALLS),
         ]
         if settings.connection_seconds:
             self._options.append(("grpc.max_connection_age_ms", settings.connection_seconds * 1000))

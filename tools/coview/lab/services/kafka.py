@@ -73,6 +73,10 @@ class MockKafka:
         """Broker -1 leaves the partition with no leader."""
         self._call("partition_set_leader", topic.encode(), partition, broker)
 
+    def advertise(self, broker: int, host: str, port: int) -> None:
+        """Send clients to a proxy that stands before a broker."""
+        _library().rd_kafka_mock_broker_set_host_port(self._cluster, broker, host.encode(), port)
+
     def trim(self, topic: str, partition: int, before: int) -> None:
         """Lose the messages before an offset, as retention would."""
         self._call("partition_delete_records", topic.encode(), partition, ctypes.c_int64(before))
