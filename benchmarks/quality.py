@@ -1,9 +1,10 @@
 """Hit rate at 10 on real sessions, through the served path, beside gensim, implicit and counting.
 
-    python -m benchmarks.quality DATA_FOLDER [--only NAME] [--work FOLDER] [--reuse-stores]
+    python -m benchmarks.quality DATA_FOLDER [--only NAME] [--reuse-stores] [--quick]
 
 The folder holds diginetica/{listings,train,test}.csv.gz and
-online-retail/{listings,interactions}.csv.gz. Peers are fitted once, and kept in the work folder.
+online-retail/{listings,interactions}.csv.gz. Fitting the peers takes minutes,
+so they are kept in the folder --work.
 """
 
 import argparse
@@ -38,15 +39,15 @@ STRIPS = {COVIEW: StripSettings(explore_slots=0)}
 PUBLISHED_ONLINE_RETAIL = 26.3
 
 
-def diginetica(data, work, reuse):
+def diginetica(data, work, options):
     """Every step of a test session from one item to another of its category."""
-    export, snapshot = built(data / "listings.csv.gz", data / "train.csv.gz", work, reuse)
+    export, snapshot = built(data / "listings.csv.gz", data / "train.csv.gz", work, options)
     training, test = (read(data / f"{name}.csv.gz", export) for name in ("train", "test"))
-    hits, sessions = contest(export, snapshot, training, test, training.split(0.03), work)
+    hits, sessions = contest(export, snapshot, training, test, training.split(0.03), work, options)
     print_hits("Diginetica: in-market hit rate at 10, from the anchor alone", hits, sessions)
 
 
-def online_retail(data, work, reuse):
+def online_retail(data, work, options):
     """Each history's last item, from the one before. A repeat of the anchor is a miss."""
     database = duckdb.connect()
     log = database.read_csv(str(data / "interactions.csv.gz"), all_varchar=True)
@@ -59,13 +60,14 @@ def online_retail(data, work, reuse):
     for name, rows in parts.items():
         query = f"select session_id, listing_id from histories where {rows} order by place"
         database.sql(query).write_csv(str(work / f"{name}.csv"))
-    export, snapshot = built(data / "listings.csv.gz", work / "train.csv", work, reuse)
+    export, snapshot = built(data / "listings.csv.gz", work / "train.csv", work, options)
     training, test = (read(work / f"{name}.csv", export) for name in parts)
 
     is_last = np.zeros(len(training.rows), bool)
     is_last[training.starts[1:] - 1] = True
     endings = Sessions.of(training.views(number)[-2:] for number in range(len(training)))
-    hits, _ = contest(export, snapshot, training, test, (training.keeping(~is_last), endings), work)
+    tuning_split = training.keeping(~is_last), endings
+    hits, _ = contest(export, snapshot, training, test, tuning_split, work, options)
     repeats = int((test.lengths == 1).sum())
     hits = {name: np.append(found, np.zeros(repeats, bool)) for name, found in hits.items()}
     histories = np.arange(len(hits[COVIEW]))
@@ -77,9 +79,9 @@ def online_retail(data, work, reuse):
     )
 
 
-def built(listings, interactions, work, reuse):
+def built(listings, interactions, work, options):
     folder = work / "store"
-    if not (reuse and folder.exists()):
+    if not (options.reuse_stores and folder.exists()):
         shutil.rmtree(folder, ignore_errors=True)
         start = time.perf_counter()
         build(BuildSettings(listings=listings, interactions=interactions, store=str(folder)))
@@ -97,7 +99,7 @@ def read(path, export):
         return prepare_sessions(log, SessionSettings(), window=False)[0]
 
 
-def contest(export, snapshot, training, test, tuning_split, work):
+def contest(export, snapshot, training, test, tuning_split, work, options):
     """Each model's hits on the same cases, and the session of each case."""
     listings, starts = len(export.listings), market_starts(export.listings)
     early, late = tuning_split
@@ -121,6 +123,8 @@ def contest(export, snapshot, training, test, tuning_split, work):
     for name, fit in fits.items():
         kept = work / f"{name.replace(', ', '-')}.npz"
         if not kept.exists():
+            if options.quick:
+                continue
             progress(f"Fitting {name}")
             np.savez(kept, **fit())
         model = dict(np.load(kept))
@@ -149,10 +153,11 @@ def main():
     parser.add_argument("--only", choices=benchmarks)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "coview-quality"))
     parser.add_argument("--reuse-stores", action="store_true", help="Keep the last run's builds.")
+    parser.add_argument("--quick", action="store_true", help="Leave out peers not yet fitted.")
     options = parser.parse_args()
     for name in [options.only] if options.only else benchmarks:
         (options.work / name).mkdir(parents=True, exist_ok=True)
-        benchmarks[name](options.data / name, options.work / name, options.reuse_stores)
+        benchmarks[name](options.data / name, options.work / name, options)
 
 
 if __name__ == "__main__":

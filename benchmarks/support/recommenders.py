@@ -12,7 +12,7 @@ from coview.indexer.evaluation.baselines import by_cosine, by_counts
 
 # The exponent of the negatives' distribution matters most, and more epochs help whichever it is.
 _EXPONENTS = (0.75, 0.25, -0.25)
-_TRIAL_EPOCHS, _FINAL_EPOCHS = 10, 50
+_TRIAL_EPOCHS, _FINAL_EPOCHS = 6, 30
 
 
 def default_gensim(sessions, listings):

@@ -20,7 +20,7 @@ from coview.indexer.training.evidence import Job, gather_evidence
 from coview.indexer.training.partitions import Workers
 from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import TrainingSettings
-from coview.indexer.training.train import rehearse, usual_cut
+from coview.indexer.training.train import late_cases, rehearse, usual_cut
 from coview.indexer.training.weights import fit_weights
 
 _BARE = dict.fromkeys(
@@ -35,7 +35,14 @@ _VECTOR_RUNGS: dict[str, dict[str, Any]] = {
     "softmax": {"objective": "softmax"},
 }
 # These add a term to the score, whose weights are then fitted afresh.
-_TERM_RUNGS = {"hubness": "hubness", "popularity": "popularity", "co-views": "coviews"}
+_TERM_RUNGS = {
+    "hubness, fitted": "hubness",
+    "popularity": "popularity",
+    "co-views": "coviews",
+    "bookings in the score": "booking_context",
+}
+# CSLS as published, in cosines. A fit may weaken it, or drop it.
+_FULL_PENALTY = {"hubness": -0.5}
 _NO_GUESSES = {"price_gap": 0.0, "party_gap": 0.0}
 
 
@@ -110,11 +117,13 @@ def _snapshots(job: Job, sessions: Sessions) -> Iterator[tuple[str, Snapshot]]:
     half_sessions = rehearsal.evidence.half_sessions if rehearsal else None
     evidence = gather_evidence(job, sessions, half_sessions=half_sessions)
     yield "blend", evidence.snapshot(_NO_GUESSES)
+    yield "hubness, in full", evidence.snapshot(_NO_GUESSES | _FULL_PENALTY)
 
-    fitted_on = (rehearsal.evidence, rehearsal.tuning) if rehearsal else (evidence, Cases.none())
+    job = changed(job, {"booking_context": False})
     for name, switch in _TERM_RUNGS.items():
         job = changed(job, {switch: True})
-        weights = fit_weights(*fitted_on, job.settings)
+        tuning = late_cases(job, sessions, rehearsal.cut)[0] if rehearsal else Cases.none()
+        weights = fit_weights(rehearsal.evidence if rehearsal else evidence, tuning, job.settings)
         yield name, evidence.snapshot(weights | _NO_GUESSES)
     whole = evidence.snapshot(weights)
     yield "guessed price and party", whole

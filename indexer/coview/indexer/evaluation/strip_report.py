@@ -1,6 +1,7 @@
 """The strip protocol's results in words, tables and plots."""
 
 from coview.core.model.snapshot import COLD_SESSIONS
+from coview.indexer.evaluation.baselines import NEIGHBOURS
 from coview.indexer.evaluation.ladder import Ladder
 from coview.indexer.evaluation.measures import Basis, Group
 from coview.indexer.evaluation.replay import COVIEW, UNCAPPED
@@ -16,6 +17,7 @@ from coview.stores.pages.report import (
     percent,
 )
 
+_MADE_FROM_COVIEW = (UNCAPPED, NEIGHBOURS)
 _TARGETS = {"bookings": "the booked listing", "views": "the next listing viewed"}
 
 
@@ -74,8 +76,11 @@ def ladder_section(ladder: Ladder) -> Section:
 
 def _verdict(results: StripResults) -> str:
     models = results.overall.models
-    leads = {name: each.coview_lead for name, each in models.items() if each.coview_lead}
-    leads.pop(UNCAPPED, None)
+    leads = {
+        name: figures.coview_lead
+        for name, figures in models.items()
+        if figures.coview_lead and name not in _MADE_FROM_COVIEW
+    }
     if not leads:
         return "Recall is not measured: it needs sessions with more than ten eligible listings."
     rival = min(leads, key=lambda name: leads[name].value)
