@@ -3,6 +3,8 @@
 Tuning tries each candidate on the training sessions alone, with `judge`.
 """
 
+import warnings
+
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
@@ -32,7 +34,10 @@ def tuned_gensim(sessions, listings, early, judge):
 
 
 def tuned_implicit(sessions, listings, early, judge):
-    from implicit import als, nearest_neighbours
+    from implicit import als, nearest_neighbours, utils
+
+    # Its own weightings return the format that it then warns of.
+    warnings.simplefilter("ignore", utils.ParameterWarning)
 
     def factors(log):
         model = als.AlternatingLeastSquares(64, regularization=1.0, alpha=20, random_state=0)
