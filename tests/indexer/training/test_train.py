@@ -9,11 +9,11 @@ from coview.core.index.index import Index
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.indexer.training import evidence
-from coview.indexer.training.cases import Cases, ranks
+from coview.indexer.training.cases import Cases, ranks, score_blocks
 from coview.indexer.training.evidence import Job, gather_evidence
 from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import TrainingSettings
-from coview.indexer.training.train import train
+from coview.indexer.training.train import late_cases, train
 from coview.indexer.training.weights import fit_weights
 from tests.support.catalogue import TODAY, export_of, home, ids_of, request
 from tests.support.sessions import (
@@ -123,3 +123,24 @@ def test_a_zero_or_non_finite_vector_never_reaches_a_snapshot(export, monkeypatc
     monkeypatch.setattr(evidence, "content_vectors", spoiled)
     with pytest.raises(CoviewError, match="non-finite"):
         train(export, Sessions.of([]), SETTINGS)
+
+
+def test_bookings_weigh_as_much_as_all_other_steps_in_the_fit(export):
+    views = [[n % 100, 101, 102, 103, 104] for n in range(4000)]
+    sessions = Sessions.of(views, booked=[104 if n % 4 == 0 else -1 for n in range(4000)])
+
+    def booked_share(**settings):
+        tuning, _ = late_cases(Job(export.listings, TrainingSettings(**settings)), sessions, 0)
+        return (tuning.targets == sessions.booked[tuning.sessions]).mean()
+
+    assert booked_share() == pytest.approx(0.5, abs=0.05)
+    assert booked_share(booking_context=False) == 1 / 8
+
+
+def test_listings_that_nobody_views_do_not_crowd_out_the_rest():
+    export = export_of([home(f"{row:03}") for row in range(2 * LISTINGS)])
+    snapshot = train(export, scrambled(planted_sessions(2000)), SETTINGS)
+    ((_, _, scores),) = score_blocks(snapshot, np.arange(LISTINGS))
+
+    assert (np.argsort(-scores, axis=1)[:, :10] < LISTINGS).all()
+    assert snapshot.new_term < 0

@@ -17,7 +17,7 @@ from coview.indexer.training.sessions import NO_ROW, Sessions
 from coview.indexer.training.settings import TrainingSettings
 
 # Unless they are set, epochs are as many as fit this many views, within these bounds.
-VIEW_BUDGET = 800_000_000
+VIEW_BUDGET = 600_000_000
 MIN_EPOCHS = 2
 # With more, skip-gram starts to learn a small log by heart.
 MAX_EPOCHS = {"softmax": 16, "skip-gram": 6, "none": 0}

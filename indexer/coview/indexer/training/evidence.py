@@ -26,9 +26,13 @@ LISTING_TERMS = ("hubness", *POPULARITY, "unseen")
 PAIR_TERMS = (
     *COUNTS,
     "paired",
+    "place",
     "paired_cosine",
+    "cosine_squared",
     "paired_anchor",
     "paired_candidate",
+    "near_squared",
+    "near_cosine",
     "near_anchor",
     "near_candidate",
 )
@@ -72,10 +76,10 @@ class Evidence:
         counts, rows = self.pairs.counts[places].astype(np.float32), self.pairs.rows[places]
         # One co-view says more of two quiet listings than of two busy ones.
         busy = np.log1p(self.sessions[np.stack([anchors, rows], axis=1)], dtype=np.float32)
-        cosines = self.cosines(anchors, rows)
-        return np.column_stack(
-            [counts, np.ones_like(cosines), cosines, busy, counts[:, [NEAR]] * busy]
-        )
+        place = np.log1p(places - self.pairs.starts[anchors], dtype=np.float32)
+        near, cosines = counts[:, [NEAR]], self.cosines(anchors, rows)
+        alone = [np.ones_like(cosines), place, cosines, cosines**2, busy]
+        return np.column_stack([counts, *alone, near * np.column_stack([near, cosines, busy])])
 
     @one_blas_thread()
     def snapshot(self, weights: dict[str, float], **facts: Any) -> Snapshot:
