@@ -4,6 +4,7 @@ from pydantic import Field
 
 from coview.core.strip.settings import ExperimentSettings, StripSettings
 from coview.server.api.settings import ApiSettings
+from coview.server.inspector.settings import InspectorSettings
 from coview.server.replica.settings import ReplicaSettings
 from coview.stores.strips.settings import StripFileSettings
 from coview.stores.telemetry.settings import TelemetrySettings
@@ -12,6 +13,7 @@ from coview.stores.visitors.settings import VisitorSettings
 
 class ServerSettings(
     TelemetrySettings,
+    InspectorSettings,
     StripFileSettings,
     ReplicaSettings,
     VisitorSettings,

@@ -63,8 +63,11 @@ def run_worker(
         watchers, http_port = [grpc.set_serving], None
         if settings.http_port is not None:
             from coview.server.api.http_server import HttpServer
+            from coview.server.inspector.routes import Inspector
 
             http = HttpServer(methods, lanes, settings, metrics.text, shared=shared is not None)
+            if settings.inspector:
+                enter(closing(Inspector(settings, replica))).mount(http.app)
             http_port = http.start(settings.http_port, settings.grace_seconds)
             stack.callback(http.stop)
             watchers.append(http.set_serving)

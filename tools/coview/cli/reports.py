@@ -1,11 +1,26 @@
 """A report in the terminal: its words and tables, without its plots."""
 
 import textwrap
+from pathlib import Path
+from typing import Any
 
-from coview.cli.output import print_table, say
+from coview.cli.output import print_json, print_table, progress, say
 from coview.stores.pages.report import Report
 
 _WIDTH = 100
+
+
+def show_report(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
+    """Print the JSON if there is any, or else the report. `html` gets it as a page too."""
+    if as_json is None:
+        print_report(report)
+    else:
+        print_json(as_json)
+    if html:
+        from coview.stores.pages.page import write_page
+
+        write_page(report, html)
+        progress(f"Wrote {html}")
 
 
 def print_report(report: Report) -> None:
@@ -17,3 +32,5 @@ def print_report(report: Report) -> None:
         say(textwrap.fill(" ".join(section.paragraphs), _WIDTH) + "\n")
         if section.table:
             print_table(section.table.headers, section.table.rows)
+        for footnote in section.footnotes:
+            say(textwrap.fill(footnote, _WIDTH, initial_indent="- ", subsequent_indent="  "))

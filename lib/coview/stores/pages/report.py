@@ -14,6 +14,7 @@ class Cell(NamedTuple):
 
     text: str
     aside: str = ""
+    tone: str = ""  # good, bad or faint, for a status
 
     def __str__(self) -> str:
         return f"{self.text} ({self.aside})" if self.aside else self.text
@@ -62,6 +63,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: Table | None = None
     plots: Sequence[Bars | Lines] = ()
+    footnotes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,5 @@ class Report:
     verdict: str
     notes: Sequence[str]
     sections: Sequence[Section]
+    # The verdict is bad news.
+    alarm: bool = False

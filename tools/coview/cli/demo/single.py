@@ -1,8 +1,11 @@
 """One server: a strip, a booking, and how to carry on."""
 
 import json
+import os
 import shlex
 import sys
+import webbrowser
+from urllib.parse import urlencode
 
 from google.protobuf.json_format import MessageToDict
 
@@ -10,6 +13,7 @@ from coview.cli.cards import print_strip
 from coview.cli.demo.marketplace import Marketplace
 from coview.cli.output import print_message, progress, say
 from coview.client import Client
+from coview.server.inspector.settings import PATH
 from coview.server.settings import ServerSettings
 from coview.server.worker import background_worker
 from coview.v1.inventory_pb2 import Block, Event
@@ -19,7 +23,12 @@ from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
 def tour(marketplace: Marketplace, as_json: bool) -> None:
     progress("Starting the server")
     settings = ServerSettings(
-        store=str(marketplace.store), today=marketplace.today, port=0, log_level="warning"
+        store=str(marketplace.store),
+        today=marketplace.today,
+        port=0,
+        http_port=0,
+        inspector_booking=True,
+        log_level="warning",
     )
     index = marketplace.open()
     request = marketplace.request(index)
@@ -39,8 +48,19 @@ def tour(marketplace: Marketplace, as_json: bool) -> None:
         say("\nThen build on your own files:")
         say("  coview build --listings listings.csv --calendar calendar.csv --store store")
         if sys.stdin.isatty() and sys.stdout.isatty():
+            _open_inspector(ports.http, request)
             say("\nThe server is running. Press Enter to stop it.")
             sys.stdin.readline()
+
+
+def _open_inspector(port: int | None, request: GetSimilarListingsRequest) -> None:
+    trip = MessageToDict(request.trip, preserving_proto_field_name=True)
+    view = {"anchor": request.anchor_id, **trip, "amenities": ",".join(request.trip.amenities)}
+    url = f"http://127.0.0.1:{port}{PATH}#{urlencode({k: v for k, v in view.items() if v})}"
+    say(f"\nSee this strip, ask why, and book a home in the inspector:\n  {url}")
+    # With no screen, a text browser would take over the terminal.
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        webbrowser.open(url)
 
 
 def _book(client: Client, request: GetSimilarListingsRequest, home: str) -> None:

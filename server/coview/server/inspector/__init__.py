@@ -1,0 +1,1 @@
+"""A page that shows a strip, and why each home is in it or not."""

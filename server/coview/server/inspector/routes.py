@@ -1,0 +1,135 @@
+"""The inspector's files and look-ups. For strips and bookings the page calls the RPCs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources
+from pathlib import PurePath
+
+from aiohttp import web
+
+from coview.core.errors import CoviewError, InputError, OverloadedError
+from coview.core.index.index import Index
+from coview.server.api.access import Access
+from coview.server.api.methods import CallError, status_of
+from coview.server.inspector.homes import describe_home, market_dots
+from coview.server.inspector.search import search
+from coview.server.inspector.settings import PATH
+from coview.server.replica.replica import Replica
+from coview.server.settings import ServerSettings
+
+_MOST_HOMES, _MOST_WAITING = 120, 32
+_PAGE = "index.html"
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+_LookUp = Callable[[Index, web.Request], object]
+_Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+
+class Inspector:
+    def __init__(self, settings: ServerSettings, replica: Replica) -> None:
+        self._access, self._replica = Access(settings), replica
+        self._booking = settings.inspector_booking
+        # A thread of its own: a search may take a second, and no strip should wait for it.
+        self._thread = ThreadPoolExecutor(1, "inspector")
+        self._waiting = 0
+
+    def mount(self, app: web.Application) -> None:
+        look_ups = {"about": self._about, "search": _search, "homes": _homes, "market": _market}
+        files = {
+            file.name: file.read_bytes()
+            for file in (resources.files(__package__) / "static").iterdir()
+        }
+        app.add_routes(
+            [
+                *(web.get(path, _redirect) for path in ("/", PATH.rstrip("/"))),
+                *(
+                    web.get(f"{PATH}api/{name}", self._answering(each))
+                    for name, each in look_ups.items()
+                ),
+                *(
+                    web.get(PATH + name.removesuffix(_PAGE), self._serving(name, files[name]))
+                    for name in files
+                ),
+            ]
+        )
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _serving(self, name: str, content: bytes) -> _Handler:
+        """The files hold no data. A browser cannot send a token by itself, so the page comes with
+        its refusal, and asks for one."""
+        kind = _TYPES[PurePath(name).suffix]
+
+        async def handle(request: web.Request) -> web.Response:
+            response = web.Response(
+                body=content, content_type=kind, charset="utf-8", headers=_HEADERS
+            )
+            if name == _PAGE and not self._access.admits(_authorization(request), writes=False):
+                response.set_status(401)
+                response.headers["WWW-Authenticate"] = "Bearer"
+            return response
+
+        return handle
+
+    def _answering(self, look_up: _LookUp) -> _Handler:
+        async def handle(request: web.Request) -> web.Response:
+            self._access.check(_authorization(request), writes=False)
+            self._waiting += 1
+            try:
+                if self._waiting > _MOST_WAITING:
+                    raise OverloadedError("the inspector is busy; try again")
+                work = self._thread.submit(lambda: look_up(self._replica.view().index, request))
+                return web.json_response(await asyncio.wrap_future(work), headers=_HEADERS)
+            except CoviewError as error:
+                raise CallError(status_of(error), str(error)) from None
+            finally:
+                self._waiting -= 1
+
+        return handle
+
+    def _about(self, index: Index, request: web.Request) -> object:
+        return {
+            "listings": len(index),
+            "snapshot": index.snapshot_version,
+            "booking": self._booking,
+        }
+
+
+def _search(index: Index, request: web.Request) -> object:
+    return [describe_home(index, each) for each in search(index, request.query.get("text", ""))]
+
+
+def _homes(index: Index, request: web.Request) -> object:
+    ids = request.query.getall("id", [])
+    if len(ids) > _MOST_HOMES:
+        raise InputError(f"at most {_MOST_HOMES} homes can be looked up at once")
+    return [describe_home(index, listing_id) for listing_id in ids]
+
+
+def _market(index: Index, request: web.Request) -> object:
+    return market_dots(index, request.query.get("name", ""))
+
+
+async def _redirect(request: web.Request) -> web.Response:
+    raise web.HTTPFound(PATH)
+
+
+def _authorization(request: web.Request) -> str:
+    return request.headers.get("Authorization", "")

@@ -1,0 +1,40 @@
+"""Check the guardrails, from the strip log and your interactions.
+
+Writes one self-contained page, and exits with 3 if a guardrail is broken.
+"""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from coview.cli.logs import ActivitySettings, open_logs
+from coview.cli.options import CommandOptions
+from coview.indexer.inputs.settings import Files
+from coview.lab.report.settings import ReportSettings
+from coview.stores.strips.settings import StripFileSettings
+
+BROKEN = 3
+
+
+class Options(CommandOptions, ActivitySettings, ReportSettings, StripFileSettings):
+    reviews: Files = Field(default_factory=list)
+    """Guests' reviews: listing_id, date and score."""
+    html: Path = Path("coview-report.html")
+    """The page to write."""
+    stale_seconds: float = Field(default=30, gt=0)
+    """A strip is stale if its calendar may have been this far behind."""
+
+
+def run(options: Options, as_json: bool) -> int:
+    from coview.cli.reports import show_report
+    from coview.core.model.snapshot import Snapshot
+    from coview.lab.report.describe import describe
+    from coview.lab.report.findings import measure
+    from coview.stores.releases import Store
+
+    store = Store(options.store)
+    snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))
+    with open_logs(options, options) as logs:
+        findings = measure(logs, snapshot, options, options.stale_seconds)
+    show_report(describe(findings), findings.as_json() if as_json else None, options.html)
+    return BROKEN if findings.broken else 0

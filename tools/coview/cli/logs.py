@@ -1,0 +1,52 @@
+"""Reads the strip log and the user's interactions, for the commands that judge the strip."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from coview.cli.output import progress
+from coview.indexer.inputs.settings import Files, ReadingSettings, Source, sources_of
+from coview.stores.strips.settings import StripFileSettings
+
+if TYPE_CHECKING:
+    from coview.lab.logs.logs import Logs
+
+
+class ActivitySettings(ReadingSettings):
+    interactions: Files = Field(default_factory=list)
+    """What visitors did, with timestamps. A click carries its strip's request_id."""
+    sources: list[Source] = Field(default_factory=list)
+    """Several sets of files, as for `build`."""
+
+
+@contextmanager
+def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator["Logs"]:
+    from coview.core.catalogue.export import Export
+    from coview.indexer.inputs.interactions import Kind, read_log
+    from coview.indexer.inputs.parsing.staging import Stager
+    from coview.indexer.inputs.reviews import read_reviews
+    from coview.indexer.inputs.workspace import literals, open_workspace
+    from coview.lab.logs.activity import add_activity
+    from coview.lab.logs.logs import Logs
+    from coview.lab.logs.strips import add_listings, add_strips
+    from coview.stores.releases import Store
+    from coview.stores.strips.files import StripFiles
+
+    store = Store(where.store)
+    export = Export.from_bundle(store.exports.read(store.current()[0]))
+    with open_workspace(activity) as workspace, workspace.connect() as db:
+        logs = Logs(db)
+        add_strips(logs, StripFiles(where).place, workspace.folder)
+        stager = Stager(workspace, sources_of(activity), progress)
+        with stager.db:
+            stager.know_listings(add_listings(logs, export.listings))
+            log, reviews = read_log(stager, with_ids=True), read_reviews(stager)
+        for table in filter(None, (log, reviews)):
+            if skipped := table.report.rows - table.report.kept:
+                progress(f"Skipped {skipped:,} rows of {table.report.name}; see `coview check`.")
+        kinds = literals(kind.name.lower() for kind in Kind)
+        named = log and f"(SELECT * REPLACE ({kinds}[kind + 1] AS kind) FROM {log.rows})"
+        add_activity(logs, named or None, reviews.rows if reviews else None)
+        yield logs

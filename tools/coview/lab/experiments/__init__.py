@@ -1,0 +1,1 @@
+"""Sizing and reading visitor-randomised tests."""

@@ -1,0 +1,1 @@
+"""Guardrails, drift and what the random slots show."""

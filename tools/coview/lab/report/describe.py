@@ -1,0 +1,189 @@
+"""A report's findings in words, tables and plots."""
+
+from datetime import date
+
+from coview.core.intervals import Estimate
+from coview.lab.report.exploration import Cost, Gain
+from coview.lab.report.findings import Findings
+from coview.lab.report.guardrail import Guardrail
+from coview.stores.pages.report import NOT_MEASURED, Bars, Cell, Lines, Report, Section, Table
+
+_FORMATS = {"share": ".2%", "count": ",.0f", "number": ".2f"}
+_Row = list[str | Cell]
+
+
+def describe(findings: Findings) -> Report:
+    served, activity = findings.served, findings.activity
+    notes = [f"{findings.strips:,} strips from {served.recent}, against {served.baseline}."]
+    if str(activity.recent) != str(served.recent):
+        notes.append(f"The interactions end on another day, so theirs are from {activity.recent}.")
+    notes.append("A guardrail is broken when the whole of its 95% interval is beyond its limit.")
+    sections = [
+        _guardrails(findings),
+        _traffic(findings),
+        _drift(findings),
+        _random_slots(findings),
+        _explore_slot(findings),
+    ]
+    present = [section for section in sections if section]
+    return Report("Strip report", _verdict(findings), notes, present, alarm=bool(findings.broken))
+
+
+def _verdict(findings: Findings) -> str:
+    if findings.broken:
+        return f"Broken: {'; '.join(each.title for each in findings.broken)}."
+    held = sum(each.status == "ok" for each in findings.guardrails)
+    rest = len(findings.guardrails) - held
+    return f"No guardrail is broken: {held} hold" + (f", and {rest} lack data." if rest else ".")
+
+
+def _guardrails(findings: Findings) -> Section:
+    rows: list[_Row] = [
+        [
+            each.title,
+            Cell(each.status, tone={"ok": "good", "broken": "bad"}.get(each.status, "faint")),
+            _figure(each.value, _FORMATS[each.unit]),
+            _figure(each.baseline, _FORMATS[each.unit]),
+            _limit(each),
+        ]
+        for each in findings.guardrails
+    ]
+    advice = list(dict.fromkeys(each.advice for each in findings.broken))
+    needs = [
+        f"{each.title}: {each.status}; needs {each.needs}."
+        for each in findings.guardrails
+        if each.needs
+    ]
+    table = Table(["Guardrail", "Status", "Now", "Before", "Limit"], rows)
+    return Section("Guardrails", advice, table, footnotes=needs)
+
+
+def _limit(guardrail: Guardrail) -> str:
+    if guardrail.limit is None:
+        return ""
+    side = "at most" if guardrail.worse == "higher" else "at least"
+    return f"{side} {guardrail.limit:{_FORMATS[guardrail.unit]}}"
+
+
+def _traffic(findings: Findings) -> Section | None:
+    days, plots = findings.days, []
+    if not days:
+        return None
+    if len(days) > 1:
+        last = date.fromisoformat(days[-1].day)
+        axis = f"days to {last}", [(date.fromisoformat(day.day) - last).days for day in days]
+        shares = {
+            "clicked": [day.click_rate for day in days],
+            "short": [day.short_share for day in days],
+        }
+        eligible = {"median": [day.eligible_median for day in days]}
+        plots = [
+            Lines("Strips a day", *axis, {"strips": [day.strips for day in days]}, percent=False),
+            Lines("Share of strips", *axis, shares),
+            Lines("Eligible homes", *axis, eligible, percent=False),
+        ]
+    if curves := findings.exposure_curves:
+        plots.append(Lines("Share of slots", "% of homes, most shown first", range(101), curves))
+    strips = sum(day.strips for day in days)
+    clicked = sum(day.strips * day.click_rate for day in days) / strips
+    short = sum(day.strips * day.short_share for day in days) / strips
+    words = f"Of both periods' {strips:,} strips, {clicked:.1%} were clicked and {short:.1%} short."
+    return Section("Strips", [words], plots=plots)
+
+
+def _drift(findings: Findings) -> Section | None:
+    if not findings.drift:
+        return None
+    words = (
+        "Recent sessions against those that the snapshot learned from. A stability index under "
+        "0.1 is little change, and over 0.25 a large one."
+    )
+    rows: list[_Row] = [
+        [
+            each.feature,
+            _figure(each.psi, ".3f"),
+            each.bin,
+            f"{each.trained:.1%}",
+            f"{each.recent:.1%}",
+        ]
+        for each in findings.drift
+    ]
+    table = Table(["Feature", "Index", "Moved most", "In training", "Now"], rows)
+    return Section("Drift", [words], table)
+
+
+def _random_slots(findings: Findings) -> Section:
+    title, found = "Estimates from the random slots", findings.exploration
+    if not found.estimates:
+        return Section(title, [f"{NOT_MEASURED.capitalize()}; needs {found.needs}."])
+    words = (
+        "What a home that the ranker passed over gets in the random slot. Each draw is weighted by "
+        "one over its probability, so that it stands for every home that could have been drawn. "
+        "If the score is sound, its best third is clicked most."
+    )
+    rows: list[_Row] = [
+        [
+            f"{each.pool}: {each.homes}",
+            Cell(f"{each.draws:,}", f"worth {each.effective_draws:,.0f}"),
+            _figure(each.click_rate, ".2%"),
+            _figure(each.booking_rate, ".3%"),
+        ]
+        for each in found.estimates
+    ]
+    plots = [
+        Bars(
+            f"Clicked: {pool}",
+            {e.homes: e.click_rate for e in found.estimates if e.pool == pool},
+            "all",
+        )
+        for pool in dict.fromkeys(each.pool for each in found.estimates)
+    ]
+    return Section(title, [words], Table(["Drawn from", "Draws", "Clicked", "Booked"], rows), plots)
+
+
+def _explore_slot(findings: Findings) -> Section:
+    title, found = "What the explore slot costs and brings", findings.exploration
+    if found.needs:
+        return Section(title, [f"{NOT_MEASURED.capitalize()}; needs {found.needs}."])
+    words = [
+        _cost(found.cost),
+        _gain(found.gain),
+        "A guest who books through one slot might have found the same home another way, so both "
+        "tend to overstate. An experiment with an arm of explore_slots = 0 measures the cost.",
+    ]
+    plots = []
+    if gain := found.gain:
+        lines = {"as it was": gain.waiting, "with no explore slot": gain.waiting_without}
+        days = range(1, gain.of_first_days + 1)
+        plots = [Lines("New hosts still waiting for a booking", "days since joining", days, lines)]
+    return Section(title, words, plots=plots)
+
+
+def _cost(cost: Cost | None) -> str:
+    if cost is None:
+        return f"Cost: {NOT_MEASURED}; needs strips with a ranked slot before the random one."
+    lost = _figure(Estimate(*(1000 * part for part in cost.lost)), ".2f")
+    share = "" if cost.lost_share is None else f", or {cost.lost_share:.1%} of all bookings"
+    doubt = " That is within chance of nothing." if cost.lost.low <= 0 <= cost.lost.high else ""
+    return (
+        f"Cost: a thousand random slots led to {1000 * cost.explored.value:.2f} bookings, and the "
+        f"ranked slots beside them to {1000 * cost.ranked.value:.2f}. The loss is {lost}{share}."
+        f"{doubt}"
+    )
+
+
+def _gain(gain: Gain | None) -> str:
+    if gain is None:
+        return f"Gain: {NOT_MEASURED}; needs new hosts, by host_id and host_since in the listings."
+    return (
+        f"Gain: of their first {gain.of_first_days} days, {gain.hosts:,} new hosts waited "
+        f"{gain.days.value:.1f} for a booking. Without the bookings that began at a random slot "
+        f"they would have waited {gain.days_without.value:.1f}."
+    )
+
+
+def _figure(estimate: Estimate | None, style: str) -> Cell:
+    if estimate is None:
+        return Cell("")
+    value, low, high = (f"{part:{style}}" for part in estimate)
+    return Cell(value, f"{low} to {high}" if low != high else "")

@@ -1,0 +1,163 @@
+"""What the random slots show, free of the ranker's own choices, and what they cost and bring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from coview.core.intervals import Estimate
+from coview.lab.logs.logs import Logs, Period
+from coview.lab.report.guardrail import Periods, ratio
+from coview.lab.report.newcomers import horizon_of, joined_lately, waits
+
+# A logged probability is that of a draw within its pool, so the pools are never mixed.
+_POOLS = {"cold listings": "NOT explore_all", "all eligible": "explore_all"}
+_THIRDS = ("best-scored third", "middle third", "worst-scored third")
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """What a home of some pool would get in the random slot, averaged over homes and requests."""
+
+    pool: str
+    homes: str
+    draws: int
+    # As many unweighted draws as would be equally precise.
+    effective_draws: float
+    click_rate: Estimate | None
+    booking_rate: Estimate | None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Bookings for each slot: the random one, and the last ranked one before it."""
+
+    slots: int
+    explored: Estimate
+    ranked: Estimate
+    lost: Estimate
+    # Of all the bookings of the period.
+    lost_share: float | None
+
+
+@dataclass(frozen=True)
+class Gain:
+    """New hosts' wait as it was, and without the bookings that began at a random slot."""
+
+    hosts: int
+    of_first_days: int
+    days: Estimate
+    days_without: Estimate
+    days_saved: float
+    waiting: list[float]
+    waiting_without: list[float]
+
+
+@dataclass(frozen=True)
+class Exploration:
+    estimates: list[Drawn]
+    cost: Cost | None
+    gain: Gain | None
+    needs: str | None = None
+
+
+def exploration(logs: Logs, served: Period, activity: Periods) -> Exploration:
+    if not logs.has(f"strips WHERE {served.holds()} AND list_contains(explore, true)"):
+        return Exploration([], None, None, "strips with a random slot (--explore-slots)")
+    if not logs.has("clicks SEMI JOIN strips USING (request_id)"):
+        return Exploration([], None, None, "clicks: interactions with their strip's request_id")
+    _make_draws(logs, served)
+    estimates = [
+        found
+        for pool, chosen in _POOLS.items()
+        for found in [_drawn(logs, pool, "all", chosen), *_by_score(logs, pool, chosen)]
+        if found.draws
+    ]
+    if not logs.has("bookings WHERE time IS NOT NULL"):
+        return Exploration(estimates, None, None, "bookings in the interactions, with timestamps")
+    return Exploration(estimates, _cost(logs, served), _gain(logs, activity))
+
+
+def _make_draws(logs: Logs, period: Period) -> None:
+    """A refresh repeats a session's draw, so it counts once."""
+    logs.execute(f"""
+        CREATE TABLE draws AS
+        WITH slots AS (
+            SELECT *, list_position(explore, true) - 1 AS last_ranked,
+                unnest(list_filter(range(1, len(explore) + 1), lambda i: explore[i])) AS place
+            FROM strips WHERE {period.holds()})
+        SELECT s.who, explore_all, 1 / probabilities[place] AS weight,
+            any_value(scores[place] - scores[last_ranked]) AS margin,
+            min(last_ranked) > 0 AS paired,
+            count(own.request_id) > 0 AS clicked, coalesce(bool_or(own.booked), false) AS booked,
+            coalesce(bool_or(other.booked), false) AS ranked_booked
+        FROM slots s
+        LEFT JOIN clicks own
+            ON own.request_id = s.request_id AND own.listing_id = listing_ids[place]
+        LEFT JOIN clicks other
+            ON other.request_id = s.request_id AND other.listing_id = listing_ids[last_ranked]
+        GROUP BY s.who, coalesce(session_id, s.request_id), anchor_id, listing_ids[place], place,
+            explore_all, weight
+    """)
+
+
+def _by_score(logs: Logs, pool: str, chosen: str) -> list[Drawn]:
+    """If the score means anything, the homes that it rates higher are clicked more."""
+    edges = logs.value(
+        f"SELECT approx_quantile(margin, [2 / 3, 1 / 3]::FLOAT[]) FROM draws WHERE {chosen}"
+    )
+    if edges is None:
+        return []
+    high, low = edges
+    bands = (f"margin > {high}", f"margin > {low} AND margin <= {high}", f"margin <= {low}")
+    return [
+        _drawn(logs, pool, name, f"{chosen} AND {band}")
+        for name, band in zip(_THIRDS, bands, strict=True)
+    ]
+
+
+def _drawn(logs: Logs, pool: str, homes: str, chosen: str) -> Drawn:
+    source = f"draws WHERE {chosen}"
+    draws, effective = logs.row(f"SELECT count(*), sum(weight) ^ 2 / sum(weight ^ 2) FROM {source}")
+
+    def rate(outcome: str) -> Estimate | None:
+        found = ratio(logs, f"sum(weight * {outcome}::INT)", "sum(weight)", source)
+        if found is None:
+            return None
+        # A few light clicks say little of the heavy draws. Clopper–Pearson allows for that.
+        hits = found.value * effective
+        high = np.nan_to_num(stats.beta.ppf(0.975, hits + 1, effective - hits), nan=1)
+        return found._replace(high=max(found.high, float(high))).within(0, 1)
+
+    return Drawn(pool, homes, draws, effective, rate("clicked"), rate("booked"))
+
+
+def _cost(logs: Logs, period: Period) -> Cost | None:
+    explored, ranked, lost = (
+        ratio(logs, f"sum({outcome})", "count(*)", "draws WHERE paired")
+        for outcome in ("booked::INT", "ranked_booked::INT", "ranked_booked::INT - booked::INT")
+    )
+    if not (explored and ranked and lost):
+        return None
+    slots = logs.value("SELECT count(*) FROM draws WHERE paired")
+    made = logs.value(f"SELECT count(*) FROM bookings WHERE {period.holds()} AND cancelled IS NULL")
+    share = lost.value * slots / made if made else None
+    return Cost(slots, explored.within(0, 1), ranked.within(0, 1), lost, share)
+
+
+def _gain(logs: Logs, periods: Periods) -> Gain | None:
+    joined = joined_lately(periods)
+    hosts = waits(logs, joined, joined.end)
+    if not len(hosts):
+        return None
+    logs.execute("""
+        CREATE TABLE unexplored AS
+        FROM bookings ANTI JOIN (
+            SELECT id FROM credits JOIN listings USING (row) JOIN strips USING (request_id)
+            WHERE explore[list_position(listing_ids, listing_id)]
+        ) USING (id)
+    """)
+    without, horizon = waits(logs, joined, joined.end, "unexplored"), horizon_of(hosts)
+    days, days_without = hosts.mean(horizon), without.mean(horizon)
+    curves = (each.waiting(horizon).tolist() for each in (hosts, without))
+    return Gain(len(hosts), horizon, days, days_without, days_without.value - days.value, *curves)
