@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from coview.cli.options import CommandOptions
-from coview.cli.output import print_json, progress
+from coview.cli.output import progress
 from coview.core.errors import InputError
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.settings import Files, ReadingSettings
@@ -24,7 +24,7 @@ class Options(CommandOptions, ReadingSettings, EvaluationSettings, StoreSettings
 
 
 def run(options: Options, as_json: bool) -> None:
-    from coview.cli.reports import print_report
+    from coview.cli.reports import show_report
     from coview.core.catalogue.export import Export
     from coview.core.model.snapshot import Snapshot
     from coview.indexer.evaluation.holdout import Subject
@@ -41,12 +41,5 @@ def run(options: Options, as_json: bool) -> None:
     ids = export.listings["listing_id"]
     with read_interactions(options.interactions, ids, options, progress) as log:
         results, report = evaluate(Subject(export, snapshot, log, progress), options)
-    if as_json:
-        print_json({"snapshot_version": snapshot_version} | results)
-    else:
-        print_report(report)
-    if options.html:
-        from coview.stores.pages.page import write_page
-
-        write_page(report, options.html)
-        progress(f"Wrote {options.html}")
+    results = {"snapshot_version": snapshot_version} | results
+    show_report(report, results if as_json else None, options.html)
