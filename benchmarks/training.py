@@ -4,7 +4,8 @@
 
 Speed is measured on made-up sessions, and on real ones if the folder is given. It holds
 diginetica/{listings,train,test}.csv.gz. Ours is timed from sessions to unit vectors, and gensim
-on `train` alone, in the faster of its two modes: from lists, or from a corpus file.
+on `train` alone, in the faster of its two modes: from lists, or from a corpus file. In both, each
+pair meets five negatives; in ours the pairs of one view share theirs.
 """
 
 import argparse

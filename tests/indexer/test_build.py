@@ -82,6 +82,12 @@ def test_the_gate_refuses_a_log_that_is_shuffled_to_its_end(build, timed):
     )
 
 
+def test_the_gate_refuses_a_log_whose_sessions_never_stay_in_a_market(build):
+    build(OLDER)
+    scattered = [[(row + MARKET_SIZE * n) % LISTINGS for n, row in enumerate(x)] for x in OLDER]
+    assert build([views[:2] for views in scattered], status=1)["gate"]["outcome"] == "refused"
+
+
 def test_the_gate_refuses_a_worse_recipe_on_the_newest_sessions_alone(build):
     build(OLDER)
     worse = build(NEWER + NEWER[:300], "--objective", "none", "--no-coviews", status=1)

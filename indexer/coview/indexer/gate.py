@@ -14,7 +14,14 @@ from coview.indexer.training.cases import Cases, hits
 from coview.indexer.training.evidence import Job, gather_evidence
 from coview.indexer.training.record import Record
 from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.train import LATE_SESSIONS, MIN_CASES, Rehearsal, late_cases, usual_cut
+from coview.indexer.training.train import (
+    LATE_SESSIONS,
+    MIN_CASES,
+    Rehearsal,
+    late_cases,
+    learn,
+    usual_cut,
+)
 
 # Of the hit rate on the served snapshot's own test, a new model may lose this share to drift.
 _DRIFT = 0.25
@@ -56,11 +63,11 @@ class Gate:
     def judge(self, rehearsal: Rehearsal | None) -> Verdict:
         if self._served is None:
             return Verdict("not measured", "there is no served snapshot to compare with")
+        if refusal := self._on_its_own_test(self._served, rehearsal):
+            return refusal
         if rehearsal is None:
             return Verdict("not measured", "there are too few sessions to hold any out")
-        return self._on_its_own_test(self._served, rehearsal) or self._on_unseen(
-            self._served, rehearsal
-        )
+        return self._on_unseen(self._served, rehearsal)
 
     def _on_unseen(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict:
         _, cases = late_cases(self._job, self._sessions, self._first_unseen)
@@ -85,7 +92,7 @@ class Gate:
         where = "that are newer than the training of both"
         return _compare(hits(served, as_served), hits(contender, cases), cases, where)
 
-    def _on_its_own_test(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict | None:
+    def _on_its_own_test(self, served: Snapshot, rehearsal: Rehearsal | None) -> Verdict | None:
         """A refusal, or None. In a scrambled log the newest sessions are no test of anything.
 
         The new model may have seen these cases, so they can count against it but never for it.
@@ -98,10 +105,10 @@ class Gate:
         known, cases = _carried(record.test, served.listings, self._job.listings)
         if cases.size < MIN_CASES:
             return None
+        # Views scrambled across markets leave no case to rehearse on.
+        contender = rehearsal.snapshot if rehearsal else learn(self._job, sessions, None)
         where = "that the served snapshot's build was tested on"
-        verdict = _compare(
-            record.hits[known], hits(rehearsal.snapshot, cases), cases, where, _DRIFT
-        )
+        verdict = _compare(record.hits[known], hits(contender, cases), cases, where, _DRIFT)
         return verdict if verdict.outcome == "refused" else None
 
 

@@ -81,7 +81,8 @@ def _skip_gram(
     table: Array, counts: Array, market_starts: Array, settings: TrainingSettings
 ) -> Step:
     sampler = Sampler.of(counts, market_starts, power=0.75)
-    table *= 0.5 / settings.width
+    # A start several times wider than word2vec's ranked better on real sessions.
+    table *= 0.7 / math.sqrt(settings.width)
     inputs, outputs = as_vectors(table), as_vectors(aligned_zeros(*table.shape))
 
     def step(batch: tuple[Array, Array, Array], share: float, counter: np.uint64) -> None:
