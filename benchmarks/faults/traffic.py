@@ -24,6 +24,8 @@ CLIENTS = 3
 HOMES = [f"home-{number}" for number in range(20 * CLIENTS)]
 _RECONNECT = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 200)]
 _DEADLINE = 10
+# An empty Redis has every event so far replayed, and the mock broker gives one for each fetch.
+_WRITE_SECONDS = 0.04
 
 
 class Traffic:
@@ -86,7 +88,7 @@ class Traffic:
     def _write(self, client, seed):
         rng = random.Random(f"{seed}-{client}")
         stubs = [InventoryStub(channel) for channel in self._channels]
-        while not self._stop.wait(0.01):
+        while not self._stop.wait(_WRITE_SECONDS):
             home = rng.choice(HOMES[client::CLIENTS])
             request = ApplyEventsRequest(events=[self.next_event(home)])
             while _call(rng.choice(stubs).ApplyEvents, request) is None:
