@@ -2,6 +2,7 @@ import json
 import shlex
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 
 from coview.cli.main import main
@@ -84,8 +85,10 @@ def test_the_gate_refuses_a_log_that_is_shuffled_to_its_end(build, timed):
 
 def test_the_gate_refuses_a_log_whose_sessions_never_stay_in_a_market(build):
     build(OLDER)
-    scattered = [[(row + MARKET_SIZE * n) % LISTINGS for n, row in enumerate(x)] for x in OLDER]
-    assert build([views[:2] for views in scattered], status=1)["gate"]["outcome"] == "refused"
+    pairs = np.random.default_rng(0).integers(MARKET_SIZE, size=(2000, 2)) + np.array(
+        [0, MARKET_SIZE]
+    )
+    assert build(pairs.tolist(), status=1)["gate"]["outcome"] == "refused"
 
 
 def test_the_gate_refuses_a_worse_recipe_on_the_newest_sessions_alone(build):
