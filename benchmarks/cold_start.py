@@ -111,7 +111,7 @@ def main():
     fresh = [secrets.randbelow(10**6) for _ in range(3)]
     parser.add_argument("--seeds", type=int, nargs="*", default=fresh)
     parser.add_argument("--listings", type=int, default=5_000)
-    parser.add_argument("--sessions", type=int, default=100_000)
+    parser.add_argument("--sessions", type=int, default=50_000)
     parser.add_argument("--retail", type=Path, help="The folder of Online Retail.")
     parser.add_argument("--text-encoder", help="For the names of Online Retail.")
     options = parser.parse_args()

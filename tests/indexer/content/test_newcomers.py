@@ -8,7 +8,7 @@ from coview.core.model.snapshot import Coviews
 from coview.indexer.content.newcomers import DEPTH, MAX_SHARE, StandIns, lift_newcomers
 from tests.support.catalogue import export_of, homes, snapshot_of
 
-COUNT, PAIRS = 1500, 150
+COUNT, PAIRS = 1000, 60
 
 
 def lifted(unseen_every):

@@ -15,7 +15,7 @@ from coview.core.parts import Array
 from coview.indexer.training.cases import score_blocks
 
 # How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
-DEPTH = 100
+DEPTH = 40
 # The most of those places that unseen listings get, unless the log is too thin to have met most.
 MAX_SHARE = 0.15
 _MAX_STAND_INS = 50_000
