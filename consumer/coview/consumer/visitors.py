@@ -76,7 +76,8 @@ class Reader:
         if time.monotonic() >= self._next_check_in:
             self._check_in()
             self._next_check_in = time.monotonic() + _CHECK_IN_SECONDS
-        updates, moves = [], {}
+        updates: list[tuple[str, VisitorState]] = []
+        moves = {}
         for partition, messages in self._consumer.poll(_POLL_MS).items():
             if partition in self._offsets:
                 updates += filter(None, map(_update, messages))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.feed.interests import Interests
+from coview.core.feed.replays import Interests
 from coview.core.feed.scope import Scope
 from coview.core.index.filters import Filters, eligible, rows_of
 from coview.core.index.layout import FACT_BYTES, Columns

@@ -1,43 +1,25 @@
 """Cards, the page that collects them, and the reason shown on each."""
 
-from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from coview.core.catalogue.trip import Trip
-from coview.core.feed.interests import WEIGHTS, Interests
+from coview.core.feed.replays import Taste
 from coview.core.feed.scope import Scope
-from coview.core.feed.tags import Tags
 from coview.core.index.market import Market
 from coview.core.kernels.compile import Direct
 from coview.core.strip.slots import Slots, write_slots
 from coview.v1.feed_pb2 import GetFeedResponse
 
-# An interest's tags are those of its weightiest listings.
-_TAGGED_MEMBERS = 8
 _PHRASES = {
-    "best": "Like a home you {did}",
-    "hidden_gem": "A hidden gem like a home you {did}",
-    "discover": "A little different from a home you {did}",
+    "best": "Like a home you ",
+    "hidden_gem": "A hidden gem like a home you ",
+    "discover": "A little different from a home you ",
 }
 
 _write_slots = Direct(write_slots)
-
-
-class Taste:
-    """What a card can say of the interest that offered it."""
-
-    def __init__(self, tags: Tags, interests: Interests, interest: int) -> None:
-        history, members = interests.history, interests.members[interest][:_TAGGED_MEMBERS]
-        self._tags, self._members = tags, [history.listing_ids[place] for place in members]
-        self.because_of = self._members[0]
-        self.did = "viewed" if history.weights[members[0]] == WEIGHTS["view"] else "liked"
-
-    @cached_property
-    def tags(self) -> list[str]:
-        return self._tags.telling(self._members)
 
 
 class Hand:
@@ -45,6 +27,7 @@ class Hand:
 
     def __init__(self, scope: Scope, count: int, passed_over: set[int]) -> None:
         self.response, self.wanted = GetFeedResponse(), count
+        self._add_card = self.response.listings.add
         self.listing_ids: list[str] = []
         # Clusters of twins.
         self.passed_over = passed_over
@@ -56,25 +39,20 @@ class Hand:
     ) -> None:
         if cluster in self.passed_over or not self.wanted:
             return
-        listing_id, reason, because_of, tag = market.listing_id(row), why, "", ""
-        own = (
-            self._tags.of(listing_id, market, row) if self._blocked_tags or lane in _PHRASES else []
-        )
+        listing_id = market.listing_id(row)
         # The filters know only the types of the export, and an event may have changed this one's.
-        if not self._blocked_tags.isdisjoint(own):
+        if self._blocked_tags and self._blocked_tags.intersection(
+            self._tags.of(listing_id, market, row)
+        ):
             return
-        if isinstance(why, Taste):
-            tag, because_of = next(filter(own.__contains__, why.tags), ""), why.because_of
-            reason = _PHRASES[lane].format(did=why.did) + (tag and f": {tag}")
-        self.response.listings.add(
-            listing_id=listing_id,
-            score=score,
-            lane=lane,
-            reason=str(reason),
-            because_of=because_of,
-            tag=tag,
-            market=market.name,
-        )
+        card = self._add_card(listing_id=listing_id, score=score, lane=lane, market=market.name)
+        if isinstance(why, str):
+            card.reason = why
+        else:
+            card.because_of, card.reason = why.because_of, _PHRASES[lane] + why.did
+            own = self._tags.of(listing_id, market, row) if why.tags else ()
+            if tag := next(filter(own.__contains__, why.tags), ""):
+                card.tag, card.reason = tag, f"{card.reason}: {tag}"
         self.passed_over.add(cluster)
         self.listing_ids.append(listing_id)
         self._cards.append((market, row, score))

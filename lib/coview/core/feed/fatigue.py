@@ -1,6 +1,6 @@
 """What a visitor should not be shown, or not so readily."""
 
-from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 from coview.core.feed.state import DAY, entries_of
@@ -25,20 +25,22 @@ class Fatigue(NamedTuple):
 
 
 def fatigue_of(state: VisitorState, started_at: int, generation: int) -> Fatigue:
-    tags = [tag for tag, _, blocked in entries_of(state.tags) if blocked]
+    tags = list(compress(state.tags.names, state.tags.details))
     fatigue = Fatigue([], [], [], tags)
     for column in state.save, state.book, state.dislike:
         for listing_id, time, _ in entries_of(column):
             (fatigue.out if time <= started_at else fatigue.out_since).append(listing_id)
 
-    showings = []
+    showings: dict[str, tuple[int, int]] = {}
     for listing_id, time, shown_in in entries_of(state.impressions):
-        if time <= started_at and shown_in != generation:
-            showings.append((time, listing_id))
-        else:
+        if time > started_at or shown_in == generation:
             fatigue.out_since.append(listing_id)
-    counts = Counter(listing_id for _, listing_id in showings)
-    for listing_id, last in {name: time for time, name in sorted(showings)}.items():
-        rest = LONG_REST if counts[listing_id] >= SHOWINGS_FOR_LONG_REST else REST
+        elif listing_id in showings:
+            count, last = showings[listing_id]
+            showings[listing_id] = count + 1, max(last, time)
+        else:
+            showings[listing_id] = 1, time
+    for listing_id, (count, last) in showings.items():
+        rest = LONG_REST if count >= SHOWINGS_FOR_LONG_REST else REST
         (fatigue.out if started_at < last + rest else fatigue.shown_before).append(listing_id)
     return fatigue

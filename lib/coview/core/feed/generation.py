@@ -9,12 +9,12 @@ from coview.core.catalogue.trip import read_trip
 from coview.core.errors import InputError
 from coview.core.feed import lanes, pages
 from coview.core.feed.candidates import gather
-from coview.core.feed.cards import Hand, Page, Taste
+from coview.core.feed.cards import Hand, Page
 from coview.core.feed.fatigue import Fatigue, fatigue_of
-from coview.core.feed.interests import Interests, history_of, interests_of
 from coview.core.feed.popular import Popularity, PopularList
+from coview.core.feed.replays import Interests
 from coview.core.feed.scope import Homes, Scope
-from coview.core.feed.state import DAY, LIMITS, strongest
+from coview.core.feed.state import DAY, LIMITS
 from coview.core.feed.survey import Survey
 from coview.core.feed.updates import check_size, generation_hash
 from coview.core.strip.money import Rates
@@ -73,14 +73,9 @@ class Generation:
 
     def interests(self) -> list[Interests]:
         """Of each visitor who has any."""
-        survey, then = self.scope.survey, self.started_at
-        histories = (strongest(state, then) for state in self._visitors.values())
-        found = (
-            interests_of(history_of(survey.index, history, then // DAY), survey.space)
-            for history in histories
-            if history
-        )
-        return [interests for interests in found if len(interests.weights)]
+        replays = self.scope.survey.replays
+        found = (replays.interests(state, self.started_at) for state in self._visitors.values())
+        return [interests for interests in found if interests.tastes]
 
     def deal_lanes(self, interests: Interests, companions_saved: Sequence[str] = ()) -> None:
         """The generation is dealt from its first card, and the hand passes over earlier pages."""
@@ -93,19 +88,20 @@ class Generation:
         places, dealt_to, scores = lanes.deal.call(
             candidates, interests.weights, leanings, self._behind + hand.wanted
         )
-        tastes = [Taste(scope.survey.tags, interests, at) for at in range(len(interests.weights))]
         cards = zip(
             candidates.take(places).tolist(), dealt_to.tolist(), scores.tolist(), strict=True
         )
         for (row, cluster, _, _, market, interest, _), lane, score in cards:
-            hand.add(markets[market], row, cluster, score, lanes.LANES[lane], tastes[interest])
+            hand.add(
+                markets[market], row, cluster, score, lanes.LANES[lane], interests.tastes[interest]
+            )
 
     def deal_popular(self, popularity: Popularity) -> None:
         scope, hand, bookmark = self.scope, self.hand, self._bookmark
         seed = _hash(sorted(self._visitors), self.started_at // DAY) % 2**63
         popular, wanted = PopularList(scope, popularity, seed, bookmark.popular), hand.wanted
         shown = Homes(scope.survey.index, [*bookmark.dealt, *hand.listing_ids, *self._out_since])
-        for score, _, cluster, market, row in popular.draw(shown.rows, hand.passed_over):
+        for score, _, cluster, market, row in popular.draw(shown, hand.passed_over):
             hand.add(market, row, cluster, score, "popular", f"Popular in {market.name}")
             if not hand.wanted:
                 break
@@ -130,7 +126,7 @@ class Generation:
             response.shortfall = f"A feed ends after {pages.MAX_CARDS:,} cards."
         return Page(
             *(response, self._surface, next(iter(self._visitors), "")),
-            *(scope.market and scope.market.name, scope.trip, self._count),
+            *(scope.market.name if scope.market else None, scope.trip, self._count),
             *(self.eligible_count, hand.slots()),
         )
 

@@ -8,7 +8,8 @@ import numpy as np
 from coview.core.feed.candidates import Pool, gather
 from coview.core.feed.cards import Hand
 from coview.core.feed.fatigue import SHOWN_BEFORE
-from coview.core.feed.interests import Interests, vectors_of
+from coview.core.feed.interests import vectors_of
+from coview.core.feed.replays import Interests, Taste
 from coview.core.feed.scope import Scope
 from coview.core.parts import Array
 
@@ -71,7 +72,7 @@ def _common_ground(members: Sequence[Interests]) -> Iterator[Interests]:
     """The mean of each one's weightiest interest, where homes may lie that nobody's own offer."""
     mean = np.sum([one.centroids[:1] for one in members], axis=0)
     if len(members) > 1 and (length := np.linalg.norm(mean)) > 1e-3:
-        yield members[0]._replace(centroids=mean / length, weights=np.ones(1), members=[[]])
+        yield Interests(mean / length, np.ones(1), [Taste("", "", [], [])])
 
 
 def _nearest_rows(pool: Pool) -> Iterator[tuple[str, Array]]:

@@ -18,7 +18,7 @@ MAX_INTERESTS = 6
 DAILY_DECAY = 0.97
 VANISHES = 0.05
 WEIGHTS = {kind: tenths / 10 for kind, tenths in TENTHS.items()} | {"dislike": -0.5}
-_SAVE, _VIEW = WEIGHTS["save"], WEIGHTS["view"]
+_VIEW = WEIGHTS["view"]
 _NONE = -1
 
 
@@ -32,14 +32,13 @@ class History(NamedTuple):
     ages: Array  # int64, in days
 
 
-class Interests(NamedTuple):
+class Clusters(NamedTuple):
     """The weightiest first."""
 
-    centroids: Array  # float32[interests, padded width], of unit length
+    centroids: Array  # float32[clusters, padded width], of unit length
     weights: Array
     # For each, the places in the history that it is made of, the weightiest first.
     members: list[list[int]]
-    history: History
 
 
 def vectors_of(market: Market, rows: Array) -> Array:
@@ -63,21 +62,20 @@ def history_of(index: Index, strongest: Mapping[str, tuple[int, str]], today: in
     )
 
 
-def interests_of(history: History, space: Space) -> Interests:
-    """Views open interests only for a visitor who has no other."""
-    for opens in _SAVE, _VIEW:
-        centroids, weights, owners = _replay.call(
-            history.vectors, history.weights, history.ages, opens, space.merge, space.ceiling
-        )
-        if weights.any():
-            break
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    members: dict[int, list[int]] = {slot: [] for slot in order.tolist()}
-    places = np.argsort(history.weights * DAILY_DECAY**history.ages, kind="stable")[::-1]
-    for place, owner in zip(places.tolist(), owners[places].tolist(), strict=True):
-        if owner != _NONE:
-            members[owner].append(place)
-    return Interests(centroids[order], weights[order], list(members.values()), history)
+def cluster(history: History, space: Space) -> Clusters:
+    centroids, weights, owners = _replay.call(
+        history.vectors, history.weights, history.ages, space.merge, space.ceiling
+    )
+    strengths, slots = history.weights.tolist(), owners.tolist()
+    left = (history.weights * DAILY_DECAY**history.ages).tolist()
+    members: dict[int, list[int]] = {}
+    for place in sorted(range(len(left)), key=left.__getitem__)[::-1]:
+        if slots[place] != _NONE:
+            members.setdefault(slots[place], []).append(place)
+    # One view may be a slip of the finger, and counts only for a visitor who has nothing more.
+    meant = [slot for slot, own in members.items() if len(own) > 1 or strengths[own[0]] > _VIEW]
+    order = sorted(meant or members, key=(-weights).tolist().__getitem__)
+    return Clusters(centroids.take(order, 0), weights.take(order), [members[x] for x in order])
 
 
 @Direct
@@ -93,7 +91,7 @@ def _vectors_of(columns: Columns, rows: Array) -> Array:
 @Direct
 @kernel()
 def _replay(
-    vectors: Array, strengths: Array, ages: Array, opens: float, merge: float, ceiling: float
+    vectors: Array, strengths: Array, ages: Array, merge: float, ceiling: float
 ) -> tuple[Array, Array, Array]:
     """Slots of centroids and weights, where 0 is free, and each interaction's slot."""
     # One slot to spare, which a newcomer takes before it is settled who must go.
@@ -107,7 +105,7 @@ def _replay(
         elif distance <= merge:
             _absorb(centroids, weights, slot, vector, strength)
             owners[place] = slot
-        elif strength >= opens:
+        elif strength > 0:
             slot = owners[place] = _weakest(weights, np.int64(0))  # type: ignore[arg-type]
             _absorb(centroids, weights, slot, vector, strength)
             if weights[_weakest(weights, slot)] > 0:

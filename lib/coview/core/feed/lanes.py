@@ -50,7 +50,7 @@ def luck(seed: int, mark: int) -> float:
     """From 0 to 1, and always the same for a seed and a listing."""
     value = (np.uint64(seed) ^ np.uint64(mark)) * np.uint64(0x9E3779B97F4A7C15)
     value = (value ^ value >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return (value >> np.uint64(40)) / 2.0**24  # type: ignore[return-value]
+    return (value >> np.uint64(40)) / 2.0**24
 
 
 @Direct

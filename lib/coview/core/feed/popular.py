@@ -10,7 +10,7 @@ import numpy as np
 from coview.core.feed.candidates import mark_of
 from coview.core.feed.interests import WEIGHTS
 from coview.core.feed.lanes import luck
-from coview.core.feed.scope import Scope
+from coview.core.feed.scope import Homes, Scope
 from coview.core.feed.state import Count
 from coview.core.feed.survey import Survey
 from coview.core.index.filters import Filters, eligible, rows_of
@@ -100,11 +100,12 @@ class PopularList:
     def __init__(self, scope: Scope, popularity: Popularity, seed: int, dealt: int) -> None:
         self._scope, self._popularity, self._seed, self._dealt = scope, popularity, seed, dealt
         self._markets = [scope.market.name] if scope.market else popularity.markets()
+        self._listed: dict[Market, list[Array]] = defaultdict(list)
         self.eligible_count = 0
 
-    def draw(self, shown: dict[Market, Array], passed_over: set[int]) -> Iterator[Popular]:
+    def draw(self, shown: Homes, passed_over: set[int]) -> Iterator[Popular]:
         """What was shown is not ranked again, so its own impressions cannot reorder later pages."""
-        shown, dealt = dict(shown), self._dealt
+        dealt = self._dealt
         while shortlist := self._shortlist(shown, _SHORTLIST - dealt % _SHORTLIST):
             homes: dict[int, Popular] = {}
             for one in sorted(shortlist, key=lambda one: (-one.score, one.luck)):
@@ -117,17 +118,18 @@ class PopularList:
                 yield from sorted(ranked[max(stop - DRAWN_FROM, 0) : stop], key=lambda x: x.luck)
             dealt = 0
 
-    def _shortlist(self, shown: dict[Market, Array], size: int) -> list[Popular]:
-        """It adds what it returns to `shown`, and forgets the markets that have nothing left."""
-        scope, found, floor, eligible_count = self._scope, [], -1.0, 0
+    def _shortlist(self, shown: Homes, size: int) -> list[Popular]:
+        """The best rates not yet listed. It forgets the markets that have nothing left."""
+        scope, floor, eligible_count = self._scope, -1.0, 0
+        found: list[tuple[Market, Array, Array]] = []
         rates, spent = np.zeros(0, np.float32), set()
         for name in self._markets:
             if len(found) >= DRAWN_FROM and len(rates) >= size:
                 break
             market, count = scope.survey.index.market(name), 0
             if filters := scope.filters(market):
-                if market in shown:
-                    filters = filters._replace(excluded=np.append(filters.excluded, shown[market]))
+                out = [filters.excluded, shown.rows_in(market), *self._listed[market]]
+                filters = filters._replace(excluded=np.concatenate(out))
                 own = self._popularity.rates(market)
                 rows, top, count = _leaders.call(market.columns, filters, own, floor, size)
             if not count:
@@ -148,7 +150,7 @@ class PopularList:
             tied = np.flatnonzero(top == floor)[:ties]
             kept[tied], ties = True, ties - len(tied)
             if len(rows := rows[kept]):
-                shown[market] = np.append(shown.get(market, rows[:0]), rows)
+                self._listed[market].append(rows)
                 today = market.today() if market.profile.has_calendar else -1
                 columns = _scored.call(
                     market.columns, rows, top[kept], today, scope.survey.space.lead_days, self._seed
@@ -169,7 +171,7 @@ def _leaders(
     for row in rows:
         rate = rates[row] if row < len(rates) else np.float32(0)
         rows[count], own[count] = row, rate
-        count += rate > floor
+        count += int(rate > floor)
     top = best(rows[:count], own[:count], size)
     return top.rows, top.scores, len(rows)
 

@@ -1,6 +1,7 @@
 """What one page may draw on: the strip's own filters, in any market, less what must stay out."""
 
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
@@ -16,16 +17,30 @@ from coview.core.strip.money import Rates
 
 
 class Homes:
-    """Some listings, by market. A home is a cluster of twins, whichever of them was named."""
+    """Some listings. A home is a cluster of twins, whichever of them was named."""
 
     def __init__(self, index: Index, listing_ids: Sequence[str]) -> None:
-        located = index.locate(listing_ids) if listing_ids else {}
-        self.rows = {market: rows for market, (_, rows) in located.items()}
         # int32, sorted, with one for each listing named.
-        self.clusters: Array = NO_ROWS
-        if located:
-            clusters = [market.facts["cluster"][rows] for market, rows in self.rows.items()]
-            self.clusters = np.sort(np.concatenate(clusters))
+        self.clusters = self._exported = NO_ROWS
+        self._changed: dict[Market, tuple[Array, Array]] = {}
+        if not listing_ids:
+            return
+        if changed := list(filter(index.changed_listing, listing_ids)):
+            self._changed = index.locate(changed)
+            listing_ids = list(filterfalse(index.changed_listing, listing_ids))
+        rows = index.export_rows(listing_ids)
+        rows.sort()
+        self._exported = rows[rows.searchsorted(0) :]
+        self.clusters = index.export.founders.take(self._exported)
+        for market, (_, rows) in self._changed.items():
+            self.clusters = np.append(self.clusters, market.facts["cluster"][rows])
+        self.clusters.sort()
+
+    def rows_in(self, market: Market) -> Array:
+        first = market.profile.first
+        start, stop = self._exported.searchsorted((first, first + market.profile.exported)).tolist()
+        rows = self._exported[start:stop] - first if stop > start else NO_ROWS
+        return np.append(rows, self._changed[market][1]) if market in self._changed else rows
 
 
 class Scope:
@@ -68,7 +83,7 @@ class Scope:
             raise self._refusal
 
     def _filters_for(self, market: Market) -> Filters:
-        index, trip, excluded = self.survey.index, self.trip, self.out.rows.get(market, NO_ROWS)
+        index, trip, excluded = self.survey.index, self.trip, self.out.rows_in(market)
         currency = trip_currency(market, trip, None)
         filters = filters_for(index, market, trip, currency, self._rates, None, excluded)
         if not self.blocked_tags:

@@ -38,7 +38,7 @@ class Space(NamedTuple):
     def of(cls, snapshot: Snapshot) -> "Space":
         """As its build measured it. A snapshot that was made some other way is measured now."""
         stored = snapshot.models.get(MODEL)
-        return cls(**stored.parts, **stored.facts) if stored else measure(snapshot)
+        return cls(**(stored.facts | stored.parts)) if stored else measure(snapshot)
 
     def to_bundle(self) -> Bundle:
         fields = self._asdict()

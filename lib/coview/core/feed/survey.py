@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from coview.core.feed.interests import Interests
+from coview.core.feed.replays import Interests, Replays
 from coview.core.feed.space import Space
 from coview.core.feed.tags import Tags
 from coview.core.index.ids import MISSING
@@ -22,6 +22,7 @@ ENOUGH_LISTINGS = 30_000
 class Survey:
     def __init__(self, index: Index) -> None:
         self.index, self.space, self.tags = index, Space.of(index.snapshot), Tags(index)
+        self.replays = Replays(index, self.space, self.tags)
         known = set(index.market_names())
         names = index.snapshot.market_rows
         self._names = [name for name in names if name in known]
@@ -56,9 +57,8 @@ class Survey:
         cosines = interests.centroids[:, : self._means.shape[1]] @ self._means.T
         alike = np.argsort(-cosines, axis=1, kind="stable")[:, :MOST_MARKETS].tolist()
         wanted: dict[Market, list[int]] = {}
-        for interest, members in enumerate(interests.members):
-            own = list(dict.fromkeys(interests.history.markets[place] for place in members))
-            own, listings = own[:OWN_MARKETS], 0
+        for interest, taste in enumerate(interests.tastes):
+            own, listings = taste.markets[:OWN_MARKETS], 0
             names = dict.fromkeys(own + [self._names[at] for at in alike[interest]])
             for name in list(names)[:MOST_MARKETS]:
                 if listings >= ENOUGH_LISTINGS and name not in own:

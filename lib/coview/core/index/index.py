@@ -71,6 +71,10 @@ class Index:
         row = self._ids.row(listing_id)
         return None if row == MISSING else row
 
+    def export_rows(self, listing_ids: Sequence[str]) -> Array:
+        """MISSING for those that the export lacks."""
+        return self._ids.rows(listing_ids, 0, len(self.export.founders))
+
     def find(self, listing_id: str) -> tuple[Market, int]:
         """A listing's market and its row there."""
         if listing_id in self._placed:
@@ -94,7 +98,7 @@ class Index:
 
     def locate(self, listing_ids: Sequence[str]) -> dict[Market, tuple[Array, Array]]:
         """For each market that has some of these listings: their places in the list, and rows."""
-        rows = self._ids.rows(listing_ids, 0, len(self._ids.ids.starts) - 1).tolist()
+        rows = self.export_rows(listing_ids).tolist()
         found: dict[Market, tuple[list[int], list[int]]] = {}
         placed, first, stop = self._placed, 0, 0
         # In the export's order, so that each market is looked up once.

@@ -39,7 +39,8 @@ class RedisVisitors(Visitors):
         """Count a consumer as alive for so long."""
         members, now = f"{self._prefix}members", time.time()
         with reaching_redis(), self._redis.pipeline() as pipeline:
-            pipeline.zremrangebyscore(members, "-inf", now).zadd(members, {member: now + seconds})
+            pipeline.zremrangebyscore(members, "-inf", now)
+            pipeline.zadd(members, {member: now + seconds})
             pipeline.zrange(members, 0, -1)
             pipeline.hgetall(f"{self._prefix}offsets")
             *_, alive, offsets = pipeline.execute()

@@ -1,0 +1,190 @@
+"""The feed protocol: did the feed hold the listings that a returning visitor went on to open?"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from coview.core.catalogue.export import Export
+from coview.core.days import Clock
+from coview.core.errors import MissingDataError
+from coview.core.feed.candidates import gather
+from coview.core.feed.feeds import Feeds
+from coview.core.feed.generation import Generation
+from coview.core.feed.interests import DAILY_DECAY, Clusters, history_of
+from coview.core.feed.replays import Interests
+from coview.core.feed.state import DAY, LIMITS, Entry, strongest, update_of
+from coview.core.feed.survey import Survey
+from coview.core.feed.warming import FixedRecords
+from coview.core.index.index import Index
+from coview.core.intervals import Estimate, gain_of, share_of
+from coview.core.model.snapshot import Snapshot
+from coview.core.strip.money import Rates
+from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.settings import EvaluationSettings
+from coview.indexer.evaluation.visits import Visit, held_out_visits
+from coview.indexer.inputs.interactions import Kind
+from coview.stores.pages.report import Bars, Cell, Report, Section, Table, percent
+from coview.v1.feed_pb2 import GetFeedRequest
+
+CARDS = 20
+FEED = "interests"
+AVERAGED = "one averaged vector"
+NEAREST = "one averaged vector, no lanes"
+POPULARITY = "popularity"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each gain is the feed's figure less this model's, paired."""
+
+    # The share of visits in which some card was opened.
+    hit_rate_at_20: Estimate | None
+    hit_rate_gain: Estimate | None
+    # The share of the opened listings that were on a card.
+    recall_at_20: Estimate | None
+    recall_gain: Estimate | None
+
+
+@dataclass(frozen=True)
+class FeedResults:
+    method: str
+    notes: list[str]
+    feeds: int
+    cases: int
+    hit_rate_at_20: Estimate | None  # the feed's, as in `models`
+    models: dict[str, Outcome]
+
+
+def evaluate_feeds(subject: Subject, settings: EvaluationSettings) -> FeedResults:
+    trial, idle = subject.trial(settings.test_share), subject.recipe.idle_minutes
+    visits = (
+        held_out_visits(subject.log, trial.test, idle, settings.most_cases)
+        if len(trial.test)
+        else []
+    )
+    if not visits:
+        raise MissingDataError(
+            "no held-out visitor opens a new listing after an earlier one, so there is no feed to "
+            "judge. Give a longer log, with visitor_id and timestamp if you have them."
+        )
+    subject.progress(f"Replaying {len(visits):,} visits")
+    notes = [
+        *trial.notes,
+        "Every model spans markets, ignores calendars, and leaves out what the visitor had opened.",
+    ]
+    models = replay_visits(trial.export, trial.snapshot, visits)
+    cases = sum(len(visit.targets) for visit in visits)
+    return FeedResults(trial.method, notes, len(visits), cases, models[FEED].hit_rate_at_20, models)
+
+
+def replay_visits(export: Export, snapshot: Snapshot, visits: list[Visit]) -> dict[str, Outcome]:
+    models, hits = _Models(export, snapshot), defaultdict(list)
+    for visit in visits:
+        targets = export.founders[visit.targets].tolist()
+        for name, homes in models.shown(visit).items():
+            hits[name] += [target in homes for target in targets]
+    visitors, sizes = [x.visitor for x in visits], [len(x.targets) for x in visits]
+    of_visits, of_cases = np.array(visitors), np.repeat(visitors, sizes)
+    found = {name: np.array(own) for name, own in hits.items()}
+    starts = np.cumsum(sizes) - sizes
+    any_found = {name: np.logical_or.reduceat(own, starts) for name, own in found.items()}
+    return {
+        name: Outcome(
+            share_of(any_found[name], of_visits),
+            None if name == FEED else gain_of(any_found[FEED], any_found[name], of_visits),
+            share_of(found[name], of_cases),
+            None if name == FEED else gain_of(found[FEED], found[name], of_cases),
+        )
+        for name in found
+    }
+
+
+def outcome_table(models: dict[str, Outcome]) -> Table:
+    rows: list[list[str | Cell]] = []
+    for name, one in models.items():
+        gains = (one.hit_rate_gain, one.recall_gain)
+        first, second = ("" if name == FEED else percent(gain, "+") for gain in gains)
+        rows.append([name, percent(one.hit_rate_at_20), first, percent(one.recall_at_20), second])
+    gain = "Interests gain"
+    return Table(["Feed from", "Hit rate (%)", gain, "Recall (%)", gain], rows, FEED)
+
+
+def feed_report(results: FeedResults) -> Report:
+    rates = {name: one.hit_rate_at_20 for name, one in results.models.items()}
+    section = Section(
+        "Beside simpler feeds",
+        [
+            f"Hit rate is over {results.feeds:,} visits, and recall over the {results.cases:,} "
+            "listings first opened in them. Intervals are 95%, and gains are paired."
+        ],
+        outcome_table(results.models),
+        [Bars(f"Hit rate at {CARDS}", rates, FEED)],
+    )
+    verdict = (
+        f"In {percent(results.hit_rate_at_20).text}% of visits, the visitor opened a listing "
+        f"that the first {CARDS} cards of their feed would have shown."
+    )
+    return Report("Feed evaluation", verdict, results.notes, [section])
+
+
+class _Models:
+    """Each shows homes, as the founders of their clusters of twins."""
+
+    def __init__(self, export: Export, snapshot: Snapshot) -> None:
+        undated = replace(export, calendar=None, blocks=None)
+        self._index = index = Index.of(undated, snapshot, Clock(), Clock().horizon(1))
+        self._records, self._rates = FixedRecords(update_of(1)), Rates({})
+        self._feeds = Feeds(self._records, self._rates)
+        self._ids, self._founders = export.listings["listing_id"], export.founders
+        rows = index.links.export_rows[np.argsort(-snapshot.sessions, kind="stable")]
+        self._most_seen = export.founders[rows[rows >= 0]]
+
+    def shown(self, visit: Visit) -> dict[str, set[int]]:
+        index, lists = self._index, defaultdict[str, list[Entry]](list)
+        opened = [self._ids[row].as_py() for row in visit.rows.tolist()]
+        for listing_id, kind, time in zip(opened, visit.kinds, visit.times.tolist(), strict=True):
+            lists[Kind(kind).name.lower()].append((listing_id, time, 0))
+        newest = {kind: entries[-LIMITS[kind] :] for kind, entries in lists.items()}
+        self._records.state = state = update_of(1, **newest)
+        request = GetFeedRequest(visitor_id=str(visit.visitor), count=CARDS, exclude_ids=opened)
+        cards = self._feeds.feed(index, request, visit.time).response.listings
+
+        visitors = {request.visitor_id: state}
+        survey = self._feeds.survey(index)
+        plain = Generation(survey, self._rates, request, "feed", visitors, visit.time)
+        nearest: list[int] = []
+        if average := _average(survey, strongest(state), visit.time):
+            plain.deal_lanes(average)
+            found = gather(plain.scope, average).candidates
+            nearest = found["cluster"][np.argsort(-found["cosine"])].tolist()
+        averaged = self._homes(plain.hand.listing_ids)
+        out = set(self._founders[visit.rows].tolist())
+        popular = self._most_seen[: 50 * CARDS + len(out)].tolist()
+        return {
+            FEED: set(self._homes([card.listing_id for card in cards])),
+            AVERAGED: _first(averaged + popular, out),
+            NEAREST: _first(nearest + popular, out),
+            POPULARITY: _first(popular, out),
+        }
+
+    def _homes(self, listing_ids: Sequence[str]) -> list[int]:
+        return [int(self._founders[self._index.export_row(one)]) for one in listing_ids]
+
+
+def _average(survey: Survey, known: dict[str, tuple[int, str]], now: int) -> Interests | None:
+    """The whole history as one interest, with the weights and the decay of the feed."""
+    history = history_of(survey.index, known, now // DAY)
+    weights = history.weights.clip(min=0) * DAILY_DECAY**history.ages
+    mean = (weights[:, None] * history.vectors).sum(0, keepdims=True)
+    if not (length := np.linalg.norm(mean)):
+        return None
+    members = np.argsort(weights, kind="stable")[::-1].tolist()
+    clusters = Clusters((mean / length).astype(np.float32), np.ones(1), [members])
+    return survey.replays.describe(history, clusters)
+
+
+def _first(homes: Iterable[int], out: set[int]) -> set[int]:
+    return set(islice((home for home in dict.fromkeys(homes) if home not in out), CARDS))
