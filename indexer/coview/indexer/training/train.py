@@ -14,7 +14,7 @@ import numpy as np
 from coview.core.catalogue.export import Export
 from coview.core.errors import CoviewError
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
-from coview.core.parts import Array
+from coview.core.parts import Array, Bundle
 from coview.indexer.training.behaviour import epochs_for
 from coview.indexer.training.cases import Cases, hits
 from coview.indexer.training.evidence import Evidence, Job, gather_evidence
@@ -149,7 +149,10 @@ def learn(job: Job, sessions: Sessions, findings: Findings | None) -> Snapshot:
         else {},
     )
     _check_sound(snapshot)
-    return replace(snapshot, models=snapshot.models | {"record": record.to_bundle()})
+    # Each listing's sessions as training weighed them, which drift is measured against.
+    demand = {"sessions": sessions.tally(len(evidence.sessions), sessions.weights).astype("f4")}
+    models = {"record": record.to_bundle(), "demand": Bundle(demand, {})}
+    return replace(snapshot, models=snapshot.models | models)
 
 
 def _check_sound(snapshot: Snapshot) -> None:
