@@ -68,7 +68,7 @@ def enrol(feed, survey, number, rng):
     for place, listing_id in enumerate(named[:30]):
         moment = {"seconds": now // 1000 - 3600 * (30 - place)}
         did.interactions.add(
-            listing_id=listing_id, kind="view" if place % 3 else "save", occurred_at=moment
+            listing_id=listing_id, kind="save" if place < 10 else "view", occurred_at=moment
         )
     saw = feed_pb2.RecordImpressionsRequest(
         visitor_id=visitor_id, generation="earlier", listing_ids=named[30:]

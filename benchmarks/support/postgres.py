@@ -17,7 +17,7 @@ from coview.core.index.layout import NIGHTS
 from coview.lab.services.process import Process
 from coview.lab.services.programs import program
 
-# All in memory and on one core, like the server beside it. Compiling plans costs more than it saves.
+# All in memory and on one core, like the server beside it. JIT costs more than it saves.
 _SETTINGS = {
     "listen_addresses": "",
     "shared_buffers": "1GB",

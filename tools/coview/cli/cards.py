@@ -11,8 +11,8 @@ from coview.v1.similar_pb2 import SOURCE_GUESS, GetSimilarListingsResponse, Used
 def print_strip(
     anchor: Listing, response: GetSimilarListingsResponse, find: Callable[[str], Listing]
 ) -> None:
-    facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", _price(anchor)]
-    say(f"Instead of {anchor.listing_id} in {anchor.market}: {_name(anchor) or 'no name'}")
+    facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", price_of(anchor)]
+    say(f"Instead of {anchor.listing_id} in {anchor.market}: {name_of(anchor) or 'no name'}")
     if any(facts):
         say("  " + ", ".join(str(fact) for fact in facts if fact))
     say(f"Trip: {_trip(response.trip)}. Listings that pass: {response.eligible_count:,}.")
@@ -24,9 +24,9 @@ def print_strip(
             {
                 "#": place,
                 "Listing": home.listing_id,
-                "Name": _name(home),
+                "Name": name_of(home),
                 "Sleeps": home.capacity,
-                "Price": _price(home),
+                "Price": price_of(home),
                 "Away": _distance(anchor, home),
                 "Why": f"{slot.reason} (explore)" if slot.explore else slot.reason,
             }
@@ -39,12 +39,12 @@ def print_strip(
         say(f"\n{response.shortfall}")
 
 
-def _name(listing: Listing) -> str:
+def name_of(listing: Listing) -> str:
     name = " ".join((listing.name or "").split())
     return name if len(name) <= 60 else f"{name[:59]}…"
 
 
-def _price(listing: Listing) -> str | None:
+def price_of(listing: Listing) -> str | None:
     if listing.price is None:
         return None
     return f"{listing.price:,.2f}".removesuffix(".00") + f" {listing.currency or ''}".rstrip()

@@ -5,6 +5,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from coview.core.intervals import Estimate
+from coview.indexer.evaluation.feed import evaluate_feeds, feed_report
 from coview.indexer.evaluation.holdout import Subject
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.strip import evaluate_strips
@@ -12,7 +13,7 @@ from coview.indexer.evaluation.strip_report import strip_report
 from coview.stores.pages.report import Report
 
 _PROTOCOLS: dict[str, tuple[Callable[[Subject, EvaluationSettings], Any], Callable[[Any], Report]]]
-_PROTOCOLS = {"strip": (evaluate_strips, strip_report)}
+_PROTOCOLS = {"strip": (evaluate_strips, strip_report), "feed": (evaluate_feeds, feed_report)}
 
 
 def evaluate(subject: Subject, settings: EvaluationSettings) -> tuple[dict[str, Any], Report]:

@@ -8,8 +8,9 @@ from coview.core.strip.settings import StripSettings
 
 
 class EvaluationSettings(StripSettings):
-    protocol: Literal["strip"] = "strip"
-    """What to measure. strip: whether the strip holds the listing that was wanted next."""
+    protocol: Literal["strip", "feed"] = "strip"
+    """What to measure. strip: whether the strip holds the listing that was wanted next.
+    feed: whether a returning visitor's feed holds what they went on to open."""
 
     targets: Literal["auto", "bookings", "views"] = "auto"
     """What the strip should find: bookings, views, or auto for bookings if there are enough."""

@@ -121,17 +121,18 @@ def _replay(
 
 @leaf()
 def _make_room(centroids: Array, weights: Array, owners: Array, new: int, ceiling: float) -> None:
-    """Two interests that offer the same homes become one, before any taste is given up."""
+    """Two interests that offer the same homes become one, before more than a view is given up."""
     kept, joined, closest = 0, 0, np.inf
     for slot in range(len(weights)):
         other, distance = _nearest(centroids, weights, centroids[slot], slot + 1)
         if distance < closest:
             kept, joined, closest = slot, other, distance
-    if closest <= ceiling:
+    weakest = _weakest(weights, new)
+    if closest <= ceiling and weights[weakest] > _VIEW:
         _absorb(centroids, weights, kept, centroids[joined], weights[joined])
         _close(weights, owners, joined, kept)
     else:
-        _close(weights, owners, _weakest(weights, new), np.int64(_NONE))  # type: ignore[arg-type]
+        _close(weights, owners, weakest, np.int64(_NONE))  # type: ignore[arg-type]
 
 
 @leaf(fastmath={"reassoc"})

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from google.protobuf.json_format import MessageToDict
 
 from coview.cli.cards import print_strip
+from coview.cli.demo.feed import show_feed
 from coview.cli.demo.marketplace import Marketplace
 from coview.cli.output import print_message, progress, say
 from coview.client import Client
@@ -40,6 +41,7 @@ def tour(marketplace: Marketplace, as_json: bool) -> None:
         say("\nA strip over gRPC. The marketplace is simulated.\n")
         print_strip(index.listing(request.anchor_id), response, index.listing)
         _book(client, request, response.listings[0].listing_id)
+        show_feed(client, index.listing)
 
         body = json.dumps(MessageToDict(request, preserving_proto_field_name=True))
         say("\nAsk a running server yourself:")
