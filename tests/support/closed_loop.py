@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.catalogue.export import Export
+from coview.core.catalogue.listing import Listing
 from coview.core.days import Clock, Horizon, day_of
 from coview.core.errors import InputError
 from coview.core.index.index import Index
@@ -24,6 +25,7 @@ from coview.stores.releases import Store
 from coview.stores.strip_log import StripLog
 from coview.stores.strips.files import StripFiles
 from coview.stores.strips.settings import StripFileSettings
+from tests.support.catalogue import export_of, snapshot_of, store_of
 
 _NO_RULES = np.zeros((0, 3), np.int32)
 
@@ -34,6 +36,11 @@ class _SimulatedClock(Clock):
 
     def now(self):
         return self.site.now
+
+
+def bookings_per_visitor(days):
+    log = pa.concat_tables(days)
+    return log["kind"].to_pylist().count("book") / len(log["visitor_id"].unique())
 
 
 class Site:
@@ -58,6 +65,25 @@ class Site:
                 store=str(self.store), today=self.simulation.today, threads=1, **files, **settings
             )
         )
+        self.use(self.store)
+
+    def know_tastes(self):
+        """With no log to learn from, place each home by its true traits, spot and price."""
+        listings = [
+            Listing(**row) for part in self.simulation.listings() for row in part.to_pylist()
+        ]
+        export = export_of(listings)
+        columns = export.listings.to_pydict()
+        traits = self.simulation.truth.traits(columns["listing_id"])
+        facts = [
+            np.log(columns["price"]) * 4,
+            *(np.array(columns[x]) * 150 for x in ("latitude", "longitude")),
+        ]
+        points = np.column_stack([traits, *facts])
+        # Random Fourier features, whose cosine falls with the distance between points.
+        phases = points @ np.random.default_rng(0).normal(0, 0.2, (points.shape[1], 64))
+        vectors = (np.hstack([np.cos(phases), np.sin(phases)]) / 8).astype(np.float16)
+        store_of(self.store, export, replace(snapshot_of(export), vectors=vectors))
         self.use(self.store)
 
     def use(self, built):

@@ -43,9 +43,9 @@ def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator[
         with stager.db:
             stager.know_listings(add_listings(logs, export.listings))
             log, reviews = read_log(stager, with_ids=True), read_reviews(stager)
-        for table in filter(None, (log, reviews)):
-            if skipped := table.report.rows - table.report.kept:
-                progress(f"Skipped {skipped:,} rows of {table.report.name}; see `coview check`.")
+        for report in (table.report for table in (log, reviews) if table):
+            if skipped := report.rows - report.kept:
+                progress(f"Skipped {skipped:,} rows of {report.name}; see `coview check`.")
         kinds = literals(kind.name.lower() for kind in Kind)
         named = log and f"(SELECT * REPLACE ({kinds}[kind + 1] AS kind) FROM {log.rows})"
         add_activity(logs, named or None, reviews.rows if reviews else None)

@@ -12,15 +12,15 @@ _WIDTH = 100
 
 def show_report(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
     """Print the JSON if there is any, or else the report. `html` gets it as a page too."""
-    if as_json is None:
-        print_report(report)
-    else:
-        print_json(as_json)
     if html:
         from coview.stores.pages.page import write_page
 
         write_page(report, html)
         progress(f"Wrote {html}")
+    if as_json is None:
+        print_report(report)
+    else:
+        print_json(as_json)
 
 
 def print_report(report: Report) -> None:

@@ -113,7 +113,8 @@ class Inspector:
 
 
 def _search(index: Index, request: web.Request) -> object:
-    return [describe_home(index, each) for each in search(index, request.query.get("text", ""))]
+    found = search(index, request.query.get("text", ""), request.query.get("market", ""))
+    return [describe_home(index, listing_id) for listing_id in found]
 
 
 def _homes(index: Index, request: web.Request) -> object:

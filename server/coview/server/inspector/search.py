@@ -17,17 +17,21 @@ _MOST_CHARACTERS, _MOST_WORDS = 300, 8
 _PIECE = 50_000
 
 
-def search(index: Index, text: str) -> list[str]:
-    """With no text, the listings that most sessions saw."""
+def search(index: Index, text: str, market: str = "") -> list[str]:
+    """With no text, the listings that most sessions saw. An id is found in any market."""
     text = text.strip()
     words = text.split()
     if len(text) > _MOST_CHARACTERS or len(words) > _MOST_WORDS:
         raise InputError(f"a search may have {_MOST_WORDS} words and {_MOST_CHARACTERS} characters")
-    if not words:
+    if not (words or market):
         return _most_seen(index)
-    changed = listings_table(index.changed_listings())
-    exported = _matches(index.export.listings, words)
-    replaced = set(changed["listing_id"].to_pylist())
+    listings, changes = index.export.listings, index.changed_listings()
+    replaced = {listing.listing_id for listing in changes}
+    if market:
+        profile = index.market(market).profile
+        listings = listings.slice(profile.first, profile.exported)
+        changes = [listing for listing in changes if listing.market == market]
+    changed, exported = listings_table(changes), _matches(listings, words)
     found = chain(
         [text] if text in index else [],
         _matches(changed, words),

@@ -61,7 +61,7 @@ class Logs:
         return self.row(sql, **values)[0]
 
     def columns(self, sql: str, **values: object) -> list[Array]:
-        return list(self.db.execute(sql, values).fetchnumpy().values())  # type: ignore[arg-type]
+        return list(self.db.execute(sql, values).fetchnumpy().values())
 
     def has(self, source: str) -> bool:
         """Whether a table, with any WHERE clause, has a row."""

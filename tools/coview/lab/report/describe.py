@@ -96,7 +96,7 @@ def _drift(findings: Findings) -> Section | None:
         return None
     words = (
         "Recent sessions against those that the snapshot learned from. A stability index under "
-        "0.1 is little change, and over 0.25 a large one."
+        "0.1 is little change."
     )
     rows: list[_Row] = [
         [

@@ -12,8 +12,8 @@ from coview.core.parts import Array
 from coview.lab.logs.logs import DAY, SECOND, Logs, Period
 from coview.lab.report.guardrail import FEWEST, Guardrail
 
-# The customary line between a moderate shift and a large one.
-_MOST_PSI = 0.25
+# Stricter than the customary 0.25, which a change from winter to summer barely reaches.
+_MOST_PSI = 0.15
 # A visitor who views more homes than this in a day is a crawler, and training left them out.
 _MOST_VIEWS = 100
 # Bins with fewer visits than this on both sides are pooled, since their logarithms are noise.
@@ -39,7 +39,7 @@ def _bands(value: str, edges: list[int]) -> str:
     return f"CASE {' '.join(cases)} WHEN {value} IS NOT NULL THEN 'over {edges[-1]}' END"
 
 
-# Of the listings viewed, which the snapshot has counted.
+# Of the listings viewed, which the snapshot has counted with older sessions weighing less.
 _OF_LISTINGS = {
     "market": "market",
     "price": "['cheapest', 'second', 'middle', 'fourth', 'dearest'][quintile] || ' fifth'",
@@ -66,7 +66,7 @@ class Shift:
 
 def drift(logs: Logs, period: Period | None, snapshot: Snapshot) -> tuple[Guardrail, list[Shift]]:
     """With no period, the interactions have no times, and all of them count as recent."""
-    if not snapshot.sessions.any():
+    if "demand" not in snapshot.models or not snapshot.sessions.any():
         return _DRIFT.lacking("a snapshot that was built with interactions"), []
     _make_visits(logs, "recent", period)
     visits = logs.value("SELECT count(*) FROM recent")
@@ -109,7 +109,8 @@ def _interest(period: Period | None) -> str:
 def _listing_shifts(
     logs: Logs, period: Period | None, snapshot: Snapshot, visits: int
 ) -> list[Shift]:
-    counted = pa.table({"listing_id": snapshot.listings["listing_id"], "seen": snapshot.sessions})
+    demand = snapshot.models["demand"].parts["sessions"]
+    counted = pa.table({"listing_id": snapshot.listings["listing_id"], "seen": demand})
     logs.db.register("counted", counted)
     logs.execute(f"""
         CREATE TABLE interest AS
@@ -124,13 +125,13 @@ def _listing_shifts(
         FROM listings LEFT JOIN counted c USING (listing_id) LEFT JOIN viewed v USING (row)
     """)
     # The homes of one session are alike, so each side has only as many observations as sessions.
-    sizes = snapshot.facts.get("training", {}).get("sessions") or snapshot.sessions.sum(), visits
+    sizes = snapshot.facts["training"]["sessions"], visits
     found = (_shift(logs, name, sql, "interest", sizes) for name, sql in _OF_LISTINGS.items())
     return [shift for shift in found if shift]
 
 
 def _trip_shifts(logs: Logs, snapshot: Snapshot) -> list[Shift]:
-    newest = snapshot.facts.get("training", {}).get("newest_time")
+    newest = snapshot.facts["training"]["newest_time"]
     if newest is None:
         return []
     end, weeks = (newest + 1) * SECOND, snapshot.facts["settings"]["training_weeks"]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from coview.core.intervals import Estimate
-from coview.lab.logs.logs import Logs, Period
+from coview.lab.logs.logs import DAY, Logs, Period
 from coview.lab.report.guardrail import Periods, ratio
 from coview.lab.report.newcomers import horizon_of, joined_lately, waits
 
@@ -140,7 +140,11 @@ def _cost(logs: Logs, period: Period) -> Cost | None:
     if not (explored and ranked and lost):
         return None
     slots = logs.value("SELECT count(*) FROM draws WHERE paired")
-    made = logs.value(f"SELECT count(*) FROM bookings WHERE {period.holds()} AND cancelled IS NULL")
+    first = logs.value(f"SELECT min(time) FROM served WHERE {period.holds()}")
+    made = logs.value(f"""
+        SELECT count(*) FROM bookings
+        WHERE time BETWEEN {first} AND {period.end + DAY} AND cancelled IS NULL
+    """)
     share = lost.value * slots / made if made else None
     return Cost(slots, explored.within(0, 1), ranked.within(0, 1), lost, share)
 

@@ -48,7 +48,7 @@ class Findings:
             for each in self.guardrails
         }
         broken = [each.name for each in self.broken]
-        return {"ok": not broken, "broken": broken} | _plain(self) | {"guardrails": guardrails}
+        return {"ok": not broken, "broken": broken, **_plain(self), "guardrails": guardrails}
 
 
 def measure(

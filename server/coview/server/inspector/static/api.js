@@ -17,6 +17,13 @@ function rpc(method, message) {
   return call(`../coview.v1.${method}`, { method: "POST", headers, body: JSON.stringify(message) });
 }
 
+/** RPCs answer in camelCase. The page uses the names of the .proto files throughout. */
+function withProtoNames(_, value) {
+  if (value?.constructor !== Object) return value;
+  const rename = (name) => name.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+  return Object.fromEntries(Object.entries(value).map(([name, field]) => [rename(name), field]));
+}
+
 async function call(url, options = {}) {
   for (;;) {
     const token = sessionStorage.getItem(TOKEN);
@@ -24,7 +31,7 @@ async function call(url, options = {}) {
     const response = await fetch(url, { ...options, headers }).catch(() => {
       throw new Error("The server does not answer. Is it still running?");
     });
-    if (response.ok) return response.json();
+    if (response.ok) return JSON.parse(await response.text(), withProtoNames);
     if (response.status !== 401) throw new Error((await response.json()).message);
     signingIn ??= signIn(token ? "The server refused that token." : "");
     await signingIn;

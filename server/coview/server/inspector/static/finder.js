@@ -1,4 +1,4 @@
-// A search box with a list of matching homes under it.
+// A search box with a list of matching homes under it. Its data-market narrows the search.
 
 import { lookUp } from "./api.js";
 import { fill, html } from "./dom.js";
@@ -26,7 +26,7 @@ export function finder(box, pick) {
   async function search() {
     const text = input.value;
     let note = "No listing matches.";
-    const homes = await lookUp("search", { text }).catch((error) => ((note = error.message), []));
+    const homes = await lookUp("search", { text, market: box.dataset.market ?? "" }).catch((error) => ((note = error.message), []));
     if (text !== input.value || !box.contains(document.activeElement)) return [];
     const rows = homes.length ? homes.map(option) : [html("small", {}, note)];
     fill(list, rows.map((row) => html("li", {}, row))).hidden = false;

@@ -71,6 +71,7 @@ function draw(view) {
     element.classList.toggle("chosen", element.dataset.id === candidate?.listing_id);
     element.classList.toggle("arriving", before.size > 0 && !before.has(element.dataset.id));
   }
+  find("#find-candidate").dataset.market = anchor.market;
   fill(find("#strip"), cards);
   fill(find("#strip-note"), noteOn(strip));
   fill(find("#funnel"), funnel(answer));

@@ -17,9 +17,9 @@ const NAMES = {
   shortlist: "On the shortlist",
   strip: "In the strip",
   cosine: "Similarity",
-  listing: "Popularity, hubness",
+  listing: "Its own standing",
   coviews: "Viewed together",
-  guesses: "Guessed price, party",
+  guesses: "Guessed trip",
 };
 
 const named = (name) => NAMES[name] ?? name.replaceAll("_", " ");

@@ -1,0 +1,50 @@
+import json
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+TOKEN = "a-reading-token"
+
+
+def get(url, token=None):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        return build_opener(ProxyHandler({})).open(Request(url, headers=headers))
+    except HTTPError as refusal:
+        return refusal
+
+
+def test_search_and_calendars(inspecting):
+    with inspecting() as url:
+
+        def found(text):
+            return [home["listing_id"] for home in json.load(get(f"{url}api/search?text={text}"))]
+
+        assert found("COTTAGE+lisbon") == ["15"]
+        assert found("1")[0] == "1"
+        assert found("porto") == ["nowhere & <else>"]
+        assert found("porto&market=Lisbon") == []
+        assert found("%25") == found(".*") == []
+        assert len(found("")) == len(found("flat")) == 12
+        (booked,) = json.load(get(f"{url}api/homes?id=2"))
+        assert (booked["today"], booked["nights"][9:13]) == ("2027-07-01", "1001")
+        assert len(json.load(get(f"{url}api/market?name=Lisbon"))) == 20
+        assert json.load(get(f"{url}api/market?name=Porto")) == []
+        assert not json.load(get(f"{url}api/about"))["booking"]
+        assert get(f"{url}api/homes?id=99").status == 404
+        assert get(f"{url}api/search?text={'a+' * 9}").status == 400
+        assert get(url.removesuffix("inspector/")).url == url
+
+
+def test_the_page_and_its_data_need_the_servers_token(inspecting):
+    with inspecting(read_token=[TOKEN]) as url:
+        for path in "", "api/about", "api/search", "api/homes?id=1", "api/market?name=Lisbon":
+            assert get(url + path).status == get(url + path, "another-token").status == 401
+            assert get(url + path, TOKEN).status == 200
+        policy = get(url, TOKEN).headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy
+        assert "unsafe" not in policy
+
+
+def test_it_can_be_turned_off(inspecting):
+    with inspecting(inspector=False) as url:
+        assert get(url).status == get(f"{url}api/about").status == 404
