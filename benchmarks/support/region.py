@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 
-from coview.lab.services.kafka import API_VERSION, MockKafka
+from coview.lab.services.kafka import MockKafka
 from coview.lab.services.process import Process, free_port, listening
 from coview.lab.services.redis import RedisServer
 from coview.server.replica.settings import ReplicaSettings
@@ -19,11 +19,7 @@ class Services(ExitStack):
         self._folder = folder
         self.redis = self.enter_context(RedisServer(folder / "redis"))
         self.kafka = self.enter_context(MockKafka())
-        cluster = {
-            "redis": self.redis.url,
-            "kafka": self.kafka.hosts,
-            "kafka_api_version": ".".join(map(str, API_VERSION)),
-        }
+        cluster = {"redis": self.redis.url, "kafka": self.kafka.hosts}
         self.settings = ReplicaSettings(store=store.url, today=today, **cluster)
         self.kafka.create_topic(self.settings.events_topic, partitions)
         self.store_flags = _flags({"store": store.url, "today": today})

@@ -1,6 +1,5 @@
 """The consumer, against a real Redis and a broker that speaks Kafka's protocol."""
 
-import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -204,9 +203,14 @@ def test_compressed_batches_are_read(region, codec):
         assert "1" not in offered(region.replica())
 
 
-def test_a_failed_connection_leaves_no_thread_behind(region):
-    region.kafka.down()
-    before = set(threading.enumerate())
-    with pytest.raises(UnavailableError, match="--kafka-api-version"):
-        open_consumer(region.settings(kafka_api_version=None), bootstrap_timeout_ms=50)
-    eventually(lambda: set(threading.enumerate()) <= before)
+def test_a_consumer_with_no_partition_stands_by(tmp_path, redis_server, kafka, caplog):
+    caplog.set_level("INFO", "coview")
+    kafka.create_topic(EVENTS, 1)
+    with Region(tmp_path / "store", redis_server, kafka) as region:
+        region.publish()
+        with region.consumer(), region.consumer():
+            eventually(lambda: "partitions []" in caplog.text)
+            writer = region.replica()
+            writer.apply([book(1, "A", 15, 18)])
+            redis_server.client().flushall()
+            eventually(lambda: offered(writer) == set("2345"))

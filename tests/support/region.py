@@ -8,7 +8,6 @@ from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import NotFoundError, UnavailableError
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.lab.services.kafka import API_VERSION
 from coview.lab.services.process import wait_until
 from coview.server.replica.replica import Replica
 from coview.server.replica.settings import ReplicaSettings
@@ -25,8 +24,7 @@ class Region(ExitStack):
         self.folder, self.redis, self.kafka = folder, redis, kafka
         self.cluster = {"region": name}
         if redis:
-            version = ".".join(map(str, API_VERSION))
-            self.cluster |= {"redis": redis.url, "kafka": kafka.hosts, "kafka_api_version": version}
+            self.cluster |= {"redis": redis.url, "kafka": kafka.hosts}
 
     def publish(self, export=None):
         self.store = store_of(self.folder, export or export_of(homes(6)))

@@ -5,8 +5,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaProtocolError
 from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+from kafka.protocol.broker_version_data import BrokerVersionData
 
 from coview.core.errors import UnavailableError
 from coview.stores.kafka.settings import KafkaSettings
@@ -14,6 +17,8 @@ from coview.stores.kafka.settings import KafkaSettings
 # Seconds that a broker has to answer.
 TIMEOUT = 4.0
 _TIMEOUT_MS = int(TIMEOUT * 1000)
+# The last version of Kafka that asks for a broker's versions in the first, plain form.
+_PLAIN_VERSION = (2, 3)
 
 
 @contextmanager
@@ -47,12 +52,32 @@ def open_consumer(settings: KafkaSettings, **overrides: Any) -> KafkaConsumer:
     return _open(KafkaConsumer, _connection(settings) | defaults | overrides)
 
 
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Negotiates as the library does, unless the broker's answer cannot be decoded.
+
+    librdkafka's mock garbles its refusal of a newer form of the question.
+    """
+
+    broker_version_data: BrokerVersionData | None
+
+    def get_connection(self, *arguments: Any, **options: Any) -> Any:
+        connection = super().get_connection(*arguments, **options)
+        if self.broker_version_data is None:
+            connection.init_future.add_errback(self._fall_back)
+        return connection
+
+    def _fall_back(self, error: Exception) -> None:
+        if isinstance(error, KafkaProtocolError) and self.broker_version_data is None:
+            self.broker_version_data = BrokerVersionData(_PLAIN_VERSION)
+
+
 def _open(kind: Callable[..., Any], config: dict[str, Any]) -> Any:
     """A constructor that reaches no broker leaves its thread and sockets open, at every retry."""
     with ExitStack() as leftovers:
 
         def network(**options: Any) -> KafkaNetClient:
-            client = KafkaNetClient(**options)
+            selector = NetworkSelector(**options)
+            client = KafkaNetClient(selector, _Connections(selector, **options))
             leftovers.callback(client.close)
             return client
 
@@ -60,8 +85,8 @@ def _open(kind: Callable[..., Any], config: dict[str, Any]) -> Any:
             opened = kind(**config, kafka_client=network)
         except KafkaError as error:
             raise UnavailableError(
-                f"Kafka cannot be reached: {error}. If it is up, check --kafka-tls, the "
-                "credentials, and whether it needs --kafka-api-version (the mock broker needs 2.3)."
+                f"Kafka cannot be reached: {error}. If it is up, check --kafka-tls and the "
+                "credentials."
             ) from error
         leftovers.pop_all()
     return opened

@@ -9,7 +9,7 @@ from typing import Any, Self
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from coview.lab.services.kafka import API_VERSION, MockKafka
+from coview.lab.services.kafka import MockKafka
 from coview.lab.services.process import LOOPBACK, Process, free_port
 from coview.lab.services.redis import RedisServer
 
@@ -68,11 +68,7 @@ class Cluster:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.kafka = stack.enter_context(MockKafka())
-            environment = {
-                **self._environment,
-                "COVIEW_KAFKA": self.kafka.hosts,
-                "COVIEW_KAFKA_API_VERSION": ".".join(map(str, API_VERSION)),
-            }
+            environment = {**self._environment, "COVIEW_KAFKA": self.kafka.hosts}
             self.regions = [Region(name, self._folder / name, environment) for name in self._names]
             for region in self.regions:
                 stack.callback(region.kill)
