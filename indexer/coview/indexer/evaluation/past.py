@@ -53,7 +53,7 @@ class Past:
         self._dated = why_undated(export, sessions) is None
         self._clock, self._export, self._sessions = _Moment(), export, sessions
         self._ids = export.listings["listing_id"]
-        now = replace(export, calendar=None, blocks=None)
+        now = replace(export, calendar=None, blocks=None, markets_without_blocks=frozenset())
         if not self._dated or export.blocks is None:
             self.index = Index.of(now, snapshot, self._clock, Horizon(0, 1))
             return

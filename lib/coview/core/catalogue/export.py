@@ -80,6 +80,8 @@ class Export:
     amenity_aliases: dict[str, str] = field(default_factory=dict)
     # The day after the last calendar night of each market that has one. Empty: all span it whole.
     calendar_ends: dict[str, int] = field(default_factory=dict)
+    # Of several sources only some may have blocks. These are the markets of the others.
+    markets_without_blocks: frozenset[str] = frozenset()
     # When the files were read. Whatever `as_of` says, the export knows of nothing later.
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -93,6 +95,15 @@ class Export:
             return None
         return self.calendar_ends.get(market) if self.calendar_ends else self.calendar.span.end_day
 
+    def has_blocks(self, market: str) -> bool:
+        """Whether the export tells of every block of a market, even if there is none."""
+        return self.blocks is not None and market not in self.markets_without_blocks
+
+    def day_to_try(self, market: str) -> int:
+        """The `--today` that shows a market's calendar as it was: at most a year from its end."""
+        first_day = self.calendar.span.first_day if self.calendar else 0
+        return max(first_day, (self.calendar_end(market) or 0) - 365)
+
     def to_bundle(self) -> Bundle:
         parts: dict[str, Part] = {
             "listings": self.listings,
@@ -105,6 +116,7 @@ class Export:
             "as_of": self.as_of.isoformat() if self.as_of else None,
             "amenity_aliases": self.amenity_aliases,
             "calendar_ends": self.calendar_ends,
+            "markets_without_blocks": sorted(self.markets_without_blocks),
             "read_at": self.read_at.isoformat(),
         }
         if self.calendar is not None:
@@ -127,5 +139,6 @@ class Export:
             as_of=datetime.fromisoformat(facts["as_of"]) if facts["as_of"] else None,
             amenity_aliases=facts["amenity_aliases"],
             calendar_ends=facts["calendar_ends"],
+            markets_without_blocks=frozenset(facts.get("markets_without_blocks", ())),
             read_at=datetime.fromisoformat(facts["read_at"]),
         )

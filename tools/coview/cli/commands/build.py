@@ -101,10 +101,9 @@ def _published(built: "Built") -> list[str]:
 def _next_commands(built: "Built", snapshot: "Snapshot", options: Options) -> list[str]:
     anchor = snapshot.listings.slice(int(snapshot.sessions.argmax()), 1).to_pylist()[0]
     flags, today = ["--store", options.store], options.today
-    calendar, end = built.export.calendar, built.export.calendar_end(anchor["market"])
-    if calendar and end and end <= options.clock.local_day(None)[0]:
-        # A calendar that has run out can still be tried as it was.
-        today = date_of(max(calendar.span.first_day, end - 365))
+    end = built.export.calendar_end(anchor["market"])
+    if end and end <= options.clock.local_day(None)[0]:
+        today = date_of(built.export.day_to_try(anchor["market"]))
     if today is not None:
         flags += ["--today", str(today)]
     return [
