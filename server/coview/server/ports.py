@@ -15,8 +15,10 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def cannot_listen(host: str, port: int) -> InputError:
-    return InputError(f"cannot listen on {address(host, port)}. Is it in use? Choose another port.")
+def cannot_listen(host: str, port: int, error: Exception) -> InputError:
+    # gRPC does not say why.
+    cause = getattr(error, "strerror", None) or "it may be in use"
+    return InputError(f"cannot listen on {address(host, port)}: {cause}. Choose another port.")
 
 
 def reserve(host: str, port: int) -> socket.socket:
@@ -28,6 +30,6 @@ def reserve(host: str, port: int) -> socket.socket:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         reserved.bind((host, port))
-    except OSError:
-        raise cannot_listen(host, port) from None
+    except OSError as error:
+        raise cannot_listen(host, port, error) from None
     return reserved

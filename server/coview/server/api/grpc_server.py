@@ -80,8 +80,8 @@ class GrpcServer:
             if certificates is None:
                 return server.add_insecure_port(address(host, port))
             return server.add_secure_port(address(host, port), certificates.for_grpc())
-        except RuntimeError:
-            raise cannot_listen(host, port) from None
+        except RuntimeError as error:
+            raise cannot_listen(host, port, error) from None
 
 
 def _handler(method: Method, access: Access, lanes: Lanes) -> Any:

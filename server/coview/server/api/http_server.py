@@ -81,9 +81,9 @@ class HttpServer:
         )
         try:
             self._wait(site.start())
-        except OSError:
+        except OSError as error:
             self.stop()
-            raise cannot_listen(self._settings.host, port) from None
+            raise cannot_listen(self._settings.host, port, error) from None
         return int(self._runner.addresses[0][1])
 
     def set_serving(self, serving: bool) -> None:

@@ -40,7 +40,8 @@ def run_cluster_demo(
     """`request` has dates, and `retrain` publishes another snapshot."""
     check_cluster_extra()
     # So that the regions are stopped with us.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.default_int_handler)
     progress("Starting Kafka's mock broker and two regions. Redis is fetched on the first run.")
     environment = {"COVIEW_STORE": str(store.resolve()), "COVIEW_TODAY": str(today or "")}
     with Cluster(folder, environment) as cluster, ExitStack() as clients:

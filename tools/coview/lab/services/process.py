@@ -20,10 +20,16 @@ _PORTS = range(12_000, 32_000)
 _GRACE_SECONDS = 15
 T = TypeVar("T")
 
+_given: set[int] = set()
+
 
 def free_port() -> int:
     while True:
         port = random.SystemRandom().choice(_PORTS)
+        # One that was given out may not have been bound yet.
+        if port in _given:
+            continue
+        _given.add(port)
         with suppress(OSError), socket.socket() as probe:
             probe.bind((LOOPBACK, port))
             return port
