@@ -28,6 +28,8 @@ from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
 
 TODAY = date(2027, 1, 1)
+# Some thousands of feeds each: a simulated visit opens about six listings, and a purchase is one.
+SIMULATED_CASES, RETAIL_CASES = 60_000, 6_000
 
 
 def trial(listings, interactions, cases):
@@ -62,15 +64,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--retail", type=Path)
     parser.add_argument("--seeds", type=int, nargs="*", default=[secrets.randbelow(10**6)])
-    parser.add_argument("--cases", type=int, default=12_000)
     options = parser.parse_args()
     for seed in options.seeds:
-        show(f"Simulated, seed {seed}", *simulated(seed, options.cases))
+        show(f"Simulated, seed {seed}", *simulated(seed, SIMULATED_CASES))
     if folder := options.retail:
         files = folder / "listings.csv.gz", folder / "interactions.csv.gz"
-        export, snapshot, visits = trial(*files, options.cases)
+        export, snapshot, visits = trial(*files, RETAIL_CASES)
         show("Online Retail, purchases as bookings", export, snapshot, as_bookings(visits))
-        show("Online Retail, purchases as views", export, snapshot, visits)
 
 
 if __name__ == "__main__":

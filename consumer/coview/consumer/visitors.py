@@ -25,7 +25,7 @@ from coview.stores.visitors.redis import RedisVisitors
 from coview.stores.visitors.settings import FollowingSettings
 from coview.v1.visitors_pb2 import VisitorState
 
-_CHECK_IN_SECONDS, _ALIVE_SECONDS = 0.5, 3.0
+_CHECK_IN_SECONDS, _ALIVE_SECONDS = 1.0, 4.0
 _RETRY_SECONDS = 0.5
 _POLL_MS, _BATCH = 50, 200
 # Kept among the offsets: a digest of the erasures that this Redis has had.

@@ -81,7 +81,7 @@ def evaluate_feeds(subject: Subject, settings: EvaluationSettings) -> FeedResult
 
 
 def replay_visits(export: Export, snapshot: Snapshot, visits: list[Visit]) -> dict[str, Outcome]:
-    models, hits = _Models(export, snapshot), defaultdict(list)
+    models, hits = _Models(export, snapshot), defaultdict[str, list[bool]](list)
     for visit in visits:
         targets = export.founders[visit.targets].tolist()
         for name, homes in models.shown(visit).items():

@@ -66,10 +66,10 @@ def _visits(visitor: int, own: dict[str, Array], idle: float) -> Iterator[Visit]
     rows, kinds, times = own["row"], own["kind"], own["time"]
     wanted = np.zeros(len(rows), bool)
     wanted[np.unique(rows, return_index=True)[1]] = True
-    wanted &= ~np.isin(rows, rows[kinds == Kind.DISLIKE])
+    wanted &= own["held_out"] & ~np.isin(rows, rows[kinds == Kind.DISLIKE])
     starts = np.flatnonzero(np.diff(times) >= idle) + 1
     for first, stop in pairwise([*starts.tolist(), len(rows)]):
-        if own["held_out"][first] and wanted[first:stop].any():
+        if wanted[first:stop].any():
             before = slice(max(first - _REMEMBERED, 0), first)
             targets = rows[first:stop][wanted[first:stop]]
             yield Visit(

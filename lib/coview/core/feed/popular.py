@@ -33,6 +33,7 @@ SCARCITY_LIFT = 0.3
 _FEW_NIGHTS, _SCARCITY_WINDOW = 15, 60
 # The calendar is read for the listings with the best rates, this many at a time.
 _SHORTLIST = 10 * DRAWN_FROM
+_NO_RATES = np.zeros(0, np.float32)
 
 # From a stamp and a first day: a later stamp, and all the counts of each listing changed between.
 CountsSince: TypeAlias = Callable[[int, int], tuple[int, list[Count]]]
@@ -53,7 +54,7 @@ class Popularity:
         self.today, self._survey = today, survey
         snapshot = survey.index.snapshot
         self._most_sessions = int(snapshot.sessions.max(initial=0))
-        self._stamp, self._following = 0, threading.Lock()
+        self._stamp, self._following = 0, threading.RLock()
         self._rates: dict[str, Array] = {}
         # The best rate in each market, which says where to look first.
         self._tops = dict.fromkeys(snapshot.market_rows, 0.0)
@@ -78,11 +79,12 @@ class Popularity:
             self._stamp = stamp
 
     def rates(self, market: Market) -> Array:
-        rates = self._rates.get(market.name, np.zeros(0, np.float32))
-        if len(rates) < market.size:
-            added = self._survey.sessions(market, np.arange(len(rates), market.size))
-            self._rates[market.name] = rates = np.concatenate([rates, self._prior(added)])
-        return rates
+        if len(self._rates.setdefault(market.name, _NO_RATES)) < market.size:
+            with self._following:
+                rates = self._rates[market.name]
+                added = self._survey.sessions(market, np.arange(len(rates), market.size))
+                self._rates[market.name] = np.concatenate([rates, self._prior(added)])
+        return self._rates[market.name]
 
     def markets(self) -> list[str]:
         """The most promising first."""
@@ -122,7 +124,7 @@ class PopularList:
         """The best rates not yet listed. It forgets the markets that have nothing left."""
         scope, floor, eligible_count = self._scope, -1.0, 0
         found: list[tuple[Market, Array, Array]] = []
-        rates, spent = np.zeros(0, np.float32), set()
+        rates, spent = _NO_RATES, set()
         for name in self._markets:
             if len(found) >= DRAWN_FROM and len(rates) >= size:
                 break

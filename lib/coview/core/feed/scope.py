@@ -60,8 +60,10 @@ class Scope:
         self._filters: dict[Market, Filters | None] = {}
         self._refusal: CoviewError | None = None
         priced = trip.min_price or trip.max_price
-        if priced and not (market or trip.currency) and len(survey.currencies) > 1:
-            raise InputError("the markets use several currencies, so name the trip's currency")
+        if priced and not (market or trip.currency):
+            if len(survey.currencies) > 1:
+                raise InputError("the markets use several currencies, so name the trip's currency")
+            self.trip = trip._replace(currency=next(iter(survey.currencies), None) or "")
 
     def filters(self, market: Market) -> Filters | None:
         """None for a market that cannot answer the trip, since what is unknown fails a filter."""

@@ -1,6 +1,6 @@
 """What a feed must know of a snapshot's vector space. Distances are one minus the cosine."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,10 @@ class Space(NamedTuple):
     def of(cls, snapshot: Snapshot) -> "Space":
         """As its build measured it. A snapshot that was made some other way is measured now."""
         stored = snapshot.models.get(MODEL)
-        return cls(**(stored.facts | stored.parts)) if stored else measure(snapshot)
+        if stored is None:
+            return measure(snapshot)
+        fields: dict[str, Any] = stored.facts | stored.parts
+        return cls(**fields)
 
     def to_bundle(self) -> Bundle:
         fields = self._asdict()
