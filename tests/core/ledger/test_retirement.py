@@ -12,8 +12,8 @@ from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.events import clean_event
-from coview.core.ledger.merge import entry_of, merge, withholding
-from coview.core.ledger.retirement import check_complete, sweep
+from coview.core.ledger.merge import BLOCK, entry_of, merge, withholding
+from coview.core.ledger.retirement import check_complete, surely_retired, sweep
 from tests.support.catalogue import TODAY, export_of, homes, july
 from tests.support.events import book, calendar_of, cancel, create, delist, nights
 
@@ -97,6 +97,15 @@ def test_an_export_with_no_blocks_keeps_live_holds_and_blocks_that_it_does_not_s
     booking = book(0, "A", 15, 18), OLD
     assert not closed_days(baseline_of(closed=[]), booking)
     assert closed_days(baseline_of(closed=[16]), booking) == STAY
+
+
+def test_the_blocks_of_one_source_retire_nothing_of_a_source_that_has_none():
+    others = {"markets_without_blocks": frozenset({"Lisbon"})}
+    baseline = baseline_of([], closed=[], **others)
+    hold = book(0, "H", 15, 18, kind="hold", expires_at=AS_OF + timedelta(days=1))
+    assert closed_days(baseline, (hold, OLD)) == STAY
+    assert BLOCK not in surely_retired(baseline).kinds
+    assert len(closed_days(baseline_of([], **others))) == 30
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ class Export:
 
     @property
     def cut(self) -> datetime | None:
-        return self.as_of - CUT_MARGIN if self.as_of else None
+        return min(self.as_of - CUT_MARGIN, self.read_at) if self.as_of else None
 
     def calendar_end(self, market: str) -> int | None:
         """The day after a market's last calendar night, or None if it has no calendar."""

@@ -28,10 +28,16 @@ class Baseline:
         # Whatever --as-of says, an export knows nothing that was logged after it was read.
         read_at = export.read_at.timestamp()
         self.moment = min(export.as_of.timestamp(), read_at) if export.as_of else read_at
-        self.cut = min(export.cut.timestamp(), read_at) if export.cut else -math.inf
-        self.has_blocks = export.blocks is not None
+        self.cut = export.cut.timestamp() if export.cut else -math.inf
         self._blocks = _Blocks(export.blocks, horizon) if export.blocks else None
         self._markets = export.listings["market"]
+
+    def has_blocks(self, row: int | None) -> bool:
+        """Whether the export tells of a listing's blocks. With no row: of every market's."""
+        export = self.export
+        if row is None or not export.markets_without_blocks:
+            return export.blocks is not None and not export.markets_without_blocks
+        return export.has_blocks(self._markets[row].as_py())
 
     def calendar_end(self, row: int | None) -> int | None:
         """The day after the last night that the calendar tells of, if the listing has one."""
@@ -51,7 +57,7 @@ class Baseline:
             return 0, 0
         calendar, end = self.export.calendar, self.calendar_end(row)
         if calendar is None or end is None:
-            return (1 << self.horizon.nights) - 1 if self.has_blocks else 0, 0
+            return (1 << self.horizon.nights) - 1 if self.has_blocks(row) else 0, 0
         shown_open = calendar.open_nights(row, self.horizon)
         return shown_open, self.horizon.mask(calendar.span.first_day, end) & ~shown_open
 

@@ -34,7 +34,7 @@ class Retired(NamedTuple):
 
 
 def surely_retired(baseline: Baseline) -> Retired:
-    kinds = LISTING + WITHHELD + NIGHTS + (BLOCK if baseline.has_blocks else "")
+    kinds = LISTING + WITHHELD + NIGHTS + (BLOCK if baseline.has_blocks(None) else "")
     end_day = baseline.shortest_calendar_end() or baseline.horizon.first_day
     return Retired(baseline.cut, kinds, end_day)
 
@@ -44,7 +44,7 @@ def block_is_retired(baseline: Baseline, row: int | None, tied: Sequence[Entry])
     for entry in tied:
         if entry.logged_at >= baseline.cut:
             return False
-        if baseline.has_blocks or not entry.closes:
+        if baseline.has_blocks(row) or not entry.closes:
             continue
         # A calendar does not show holds, and cannot say which block closed a night.
         block = entry.event.block
@@ -103,10 +103,11 @@ def check_complete(baseline: Baseline, marks: Marks) -> None:
             "Run `coview reconcile` on an export whose --as-of is over an hour later."
         )
     has_calendar = baseline.export.calendar is not None
+    has_blocks = baseline.export.blocks is not None
     for mark, is_met, table in (
         (_NIGHTS_UNTIL, has_calendar, "--calendar"),
-        (_HOLDS_UNTIL, baseline.has_blocks, "--blocks"),
-        (_BLOCKS_UNTIL, baseline.has_blocks or has_calendar, "--blocks"),
+        (_HOLDS_UNTIL, has_blocks, "--blocks"),
+        (_BLOCKS_UNTIL, has_blocks or has_calendar, "--blocks"),
     ):
         if marks.get(mark, 0) > baseline.horizon.first_day and not is_met:
             raise UnavailableError(
