@@ -10,6 +10,8 @@ from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events, lis
 from coview.v1 import inventory_pb2
 from tests.support.events import book, cancel, create, event, nights
 
+MILLISECONDS = {"seconds": 1_814_400_000_000}
+
 
 @pytest.mark.parametrize(
     ("bad", "message"),
@@ -18,6 +20,8 @@ from tests.support.events import book, cancel, create, event, nights
         (book("x" * 257, "A", 1, 2), "at most 256 bytes"),
         (book("a\0b", "A", 1, 2), "null"),
         (book(1, "A", 1, 2, revision=None), "revision or occurred_at"),
+        (book(1, "A", 1, 2, occurred_at=MILLISECONDS), "occurred_at must lie"),
+        (book(1, "A", 1, 2, kind="hold", expires_at=MILLISECONDS), "expires_at must lie"),
         (event(1), "one of block"),
         (book(1, "", 1, 2), "block_id is required"),
         (book(1, "A", 2, 2), "after check_in"),
@@ -44,6 +48,12 @@ from tests.support.events import book, cancel, create, event, nights
 def test_a_malformed_event_is_refused_by_name(bad, message):
     with pytest.raises(InputError, match=message):
         clean_event(bad)
+
+
+def test_a_hold_whose_expiry_is_zero_does_not_lapse():
+    hold = book(1, "A", 1, 2, kind="hold", expires_at={"seconds": 0})
+    clean_event(hold)
+    assert not hold.block.HasField("expires_at")
 
 
 def test_too_many_events_are_refused():

@@ -22,6 +22,8 @@ MAX_EVENT_BYTES = 256_000
 MAX_AMENITIES = 1_000
 MAX_PRICE = 1e12
 HOLD = "hold"
+# The years 1 to 9999, which are all that a Timestamp may hold.
+_SECONDS = range(-62_135_596_800, 253_402_300_800)
 
 _KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, "host": "host", "host_block": "host"}
 _DECIMAL = re.compile(r"\d+(\.\d*)?|\.\d+", re.ASCII)
@@ -67,6 +69,8 @@ def clean_event(event: Event) -> None:
     event.listing_id = clean_id(event.listing_id, "listing_id")
     if not (event.HasField("revision") or event.HasField("occurred_at")):
         raise InputError("give a revision or occurred_at, so that the newest event can win")
+    if event.HasField("occurred_at"):
+        _check_moment(event.occurred_at, "occurred_at")
     match event.WhichOneof("change"):
         case "block":
             _clean_block(event.block)
@@ -91,12 +95,8 @@ def days_of(change: Block | Nights) -> tuple[int, int]:
     return parse_day(change.check_in, "check_in"), parse_day(change.check_out, "check_out")
 
 
-def seconds_of(moment: Timestamp) -> float:
-    return moment.seconds + moment.nanos / 1e9
-
-
 def expiry_of(block: Block) -> float:
-    return seconds_of(block.expires_at) if block.HasField("expires_at") else math.inf
+    return block.expires_at.ToNanoseconds() / 1e9 if block.HasField("expires_at") else math.inf
 
 
 def delists(event: Event) -> bool:
@@ -116,6 +116,12 @@ def listing_of(event: Event, aliases: Mapping[str, str]) -> Listing:
     return Listing(listing_id=event.listing_id, **columns)
 
 
+def _check_moment(moment: Timestamp, field: str) -> None:
+    """Milliseconds taken for seconds would outrank every later event, or hold a night for ever."""
+    if moment.seconds not in _SECONDS or not 0 <= moment.nanos < 1_000_000_000:
+        raise InputError(f"{field} must lie in the years 1 to 9999. Are its seconds milliseconds?")
+
+
 def _clean_block(block: Block) -> None:
     block.block_id = clean_id(block.block_id, "block.block_id")
     kind = _KINDS.get(block.kind) or _KINDS.get(block.kind.strip().lower().replace(" ", "_"))
@@ -125,6 +131,11 @@ def _clean_block(block: Block) -> None:
     if kind != HOLD:
         # A hold that becomes a booking often keeps its expiry, and must not lapse.
         block.ClearField("expires_at")
+    elif block.HasField("expires_at"):
+        _check_moment(block.expires_at, "block.expires_at")
+        if not block.expires_at.seconds:
+            # Some clients send zero for a time that is not set. It must not open the nights.
+            block.ClearField("expires_at")
     if block.check_in or block.check_out or not block.cancelled:
         _clean_dates(block)
 
