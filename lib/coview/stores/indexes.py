@@ -3,21 +3,23 @@
 import multiprocessing
 import os
 import shutil
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
-from coview.core.errors import CorruptReleaseError, UnavailableError
+from coview.core.errors import CorruptReleaseError, NotFoundError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.index.join import LAYOUT, join
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Bundle
 from coview.stores.folders import read_folder, write_folder
-from coview.stores.releases import Store
+from coview.stores.releases import Shelf, Store
 
 # The one being served, and one to roll back to or to hold beside it.
 _KEPT = 3
@@ -55,6 +57,24 @@ def open_index(
         for old in sorted(joins.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
             shutil.rmtree(old)
     return Index(export, snapshot, joined, clock, export_version, snapshot_version)
+
+
+def last_sound(store: Store) -> tuple[str, str]:
+    """The export and the snapshot that were last served and are whole, or else the current ones."""
+    export, snapshot = store.current()
+    return (
+        _last_sound(store.exports, Export.from_bundle) or export,
+        _last_sound(store.snapshots, Snapshot.from_bundle) or snapshot,
+    )
+
+
+def _last_sound(shelf: Shelf, unpack: Callable[[Bundle], object]) -> str | None:
+    at = shelf.position()
+    for version in filter(None, (at.version, *reversed(at.earlier))):
+        with suppress(CorruptReleaseError, NotFoundError):
+            unpack(shelf.read(version))
+            return version
+    return None
 
 
 def _releases(store: Store, export: str, snapshot: str) -> tuple[Export, Snapshot]:

@@ -8,11 +8,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coview.core.days import Clock, day_of
-from coview.core.errors import UnavailableError
+from coview.core.errors import CorruptReleaseError, UnavailableError
 from coview.core.index.index import Index
-from coview.stores.ledger.current import open_current
+from coview.core.ledger.merge import entry_of
+from coview.stores.ledger.current import open_current, open_ledger
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
-from tests.support.events import book, calendar_of, cancel, create, nights
+from tests.support.events import book, calendar_of, cancel, create, delist, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped
 
 LATER = timedelta(hours=2)
@@ -97,6 +98,43 @@ def test_a_damaged_snapshot_is_refused_and_does_not_hold_back_exports(machine, d
     assert replica.status().snapshot_version == good
     store.snapshots.point_to(good)
     eventually(lambda: replica.status().refusal is None)
+
+
+@pytest.mark.parametrize("kind", ["exports", "snapshots"])
+def test_a_replica_that_starts_on_a_damaged_release_serves_the_last_sound_one(machine, kind):
+    store = machine.publish()
+    shelf, sound = getattr(store, kind), store.current()
+    machine.replica(release_poll_seconds=1000).apply([book(1, "A", 15, 18), delist(2)])
+    bundle = shelf.read(shelf.current())
+    for _ in range(2):
+        shelf.point_to(bad := shelf.write(bundle))
+        flip_a_byte(min((shelf.folder / bad).glob("*.npy")))
+    replica = machine.replica()
+    status = replica.status()
+    assert (status.export_version, status.snapshot_version) == sound
+    assert bad in status.refusal
+    assert offered(replica) == {"3", "4", "5"}
+    shelf.point_to(shelf.write(bundle))
+    swapped(replica)
+    eventually(lambda: replica.status().refusal is None)
+
+
+def test_a_replica_with_no_sound_release_does_not_start(machine):
+    snapshots = machine.publish().snapshots
+    flip_a_byte(next((snapshots.folder / snapshots.current()).glob("vectors*")))
+    with pytest.raises(CorruptReleaseError, match="checksum"):
+        machine.replica()
+
+
+def test_the_first_replica_to_swap_leaves_the_others_time_to_follow(machine):
+    machine.publish(export_of(homes(6), as_of=datetime.now(UTC) - timedelta(days=10)))
+    slow, quick = machine.replica(release_poll_seconds=1000), machine.replica()
+    with open_ledger(machine.settings(), machine.store) as ledger:
+        ledger.write([entry_of(delist(1), time.time() - 9 * 86_400)])
+    machine.store.publish_export(export_of(homes(6), as_of=datetime.now(UTC)))
+    swapped(quick)
+    time.sleep(0.3)
+    assert offered(slow) == set("2345")
 
 
 def test_a_new_export_retires_the_ledger_only_if_it_has_a_cut(region):

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 
 from coview.core.days import Horizon
-from coview.core.errors import CoviewError
+from coview.core.errors import CorruptReleaseError, CoviewError
 from coview.core.index.index import Index
 from coview.server.replica.follower import Follower
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.swaps import Refusals, Release, candidates
-from coview.stores.indexes import open_index
+from coview.stores.indexes import last_sound, open_index
 from coview.stores.ledger.following import RESTARTED
 from coview.stores.ledger.ledger import Ledger
 from coview.stores.releases import Store
@@ -22,6 +22,8 @@ _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica 
 # With no requests to make it, a replica reads the head this often.
 _FOLLOW_SECONDS = 0.1
 _SWEEP_SECONDS = 6 * 3600.0
+# By then every replica of the region has swapped to a new export.
+_SWAP_SECONDS = 600.0
 # Work beside requests holds the GIL this long, then leaves it free for as long.
 _SLICE_SECONDS = 0.0001
 _FLIPS_IN_A_SLICE, _FLIPS_AT_ONCE = 4, 10_000
@@ -40,6 +42,7 @@ class Upkeep:
     ) -> None:
         self._settings, self._store, self._ledger = settings, store, ledger
         self._warm, self._pinned_snapshot = warm, snapshot
+        self._retention = settings.retention_days * 86_400
         self.follower: Follower | None = None
         # Why the replica cannot answer, and why it refused the release that is current.
         self.fault: str | None = "the replica is starting"
@@ -54,9 +57,17 @@ class Upkeep:
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
     def start(self) -> None:
-        """Raises for a bad release. A ledger that is not ready yet is waited for behind."""
-        self._release = self._wanted()
-        self._spare = self._prepare(self._release)
+        """Raises if no release is sound. A ledger that is not ready yet is waited for behind."""
+        self._release = wanted = self._wanted()
+        try:
+            self._spare = self._prepare(wanted)
+        except CorruptReleaseError as error:
+            # These are what a replica that had not restarted would still serve.
+            export, snapshot = last_sound(self._store)
+            self._release = Release(export, self._pinned_snapshot or snapshot, wanted.horizon)
+            self._spare = self._prepare(self._release)
+            self._refuse(wanted, error)
+        self._put_off_sweep()
         self._follow()
         self._next_poll = time.monotonic() + self._settings.release_poll_seconds
         self._thread.start()
@@ -108,20 +119,24 @@ class Upkeep:
             try:
                 self._serve(release, self._prepare(release))
             except Exception as error:
-                self._refusals.add(release, time.monotonic())
-                self._note_refusal(f"export {release.export}, snapshot {release.snapshot}: {error}")
+                self._refuse(release, error)
             else:
                 return
 
     def _sweep_a_little(self) -> None:
         if self.follower is None or self.fault:
             return
-        retention = self._settings.retention_days * 86_400
+        retention = self._retention
         if self._sweep is None and time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + min(_SWEEP_SECONDS, retention)
             self._sweep = self._ledger.sweep(self.follower.live.baseline, time.time() - retention)
         if self._sweep is not None and next(self._sweep, False) is False:
             self._sweep = None
+
+    def _put_off_sweep(self) -> None:
+        """A replica that has yet to swap to this export would refuse once the sweep began."""
+        wait = min(_SWAP_SECONDS, self._retention)
+        self._sweep, self._next_sweep = None, time.monotonic() + wait
 
     def _wanted(self) -> Release:
         export, snapshot = self._store.current()
@@ -143,7 +158,7 @@ class Upkeep:
             follower.load(_FLIPS_IN_A_SLICE if self.fault is None else _FLIPS_AT_ONCE, self._pause)
         follower.read_head()
         if self._release and release.export != self._release.export:
-            self._sweep, self._next_sweep = None, 0.0
+            self._put_off_sweep()
         self.follower, self._release, self._spare = follower, release, None
         self._note_fault(None)
         _log.info("Serving export %s with snapshot %s.", release.export, release.snapshot)
@@ -161,8 +176,12 @@ class Upkeep:
                 _log.warning("Refusing requests: %s", fault)
         self.fault = fault
 
+    def _refuse(self, release: Release, error: Exception) -> None:
+        self._refusals.add(release, time.monotonic())
+        self._note_refusal(f"export {release.export}, snapshot {release.snapshot}: {error}")
+
     def _note_refusal(self, refusal: str) -> None:
         if refusal != self.refusal:
             _SWAP_FAILURES.add()
-            _log.error("Keeping the old release. Refused %s", refusal)
+            _log.error("Serving an older release. Refused %s", refusal)
         self.refusal = refusal
