@@ -33,3 +33,11 @@ def test_a_fault_is_a_message(check):
     code, _, message = check("--blocks", "homes.csv")
     assert code == 1
     assert "coview check: homes.csv: no column 'listing_id'" in message
+
+
+def test_says_when_twins_cannot_be_looked_for(read):
+    header = "id,market,lat,lon,capacity,room_type,bedrooms,unit_id\n"
+    known = "a,m,1,1,2,room,1,\nb,m,1,1,2,room,,u\nc,m,1,1,2,room,0,\n"
+    assert not any("twins" in note for note in read(header + known).report.warnings)
+    notes = read(header + known + "d,m,1,1,2,room,,").report.warnings
+    assert any(note.startswith("25% of listings lack") for note in notes)

@@ -124,3 +124,20 @@ def test_text_may_span_lines(read):
     inputs = read('listing_id,market,name\n1,a,"One, two\nthree, four, five"\n2,a,5" screen')
     assert column(inputs, "name") == {"1": "One, two\nthree, four, five", "2": '5" screen'}
     assert findings(inputs, "listings") == {}
+
+
+def test_json_keys_match_whatever_their_case_on_each_line(read):
+    lines = [
+        {"id": "a", "market": "m", "active": True},
+        {"ID": "b", "market": "m", "Active": False},
+    ]
+    assert column(read("\n".join(map(json.dumps, lines))), "active") == {"a": True, "b": False}
+
+
+def test_an_empty_file_is_passed_over_in_a_log_but_not_among_blocks(read):
+    empty = read.save("log/03.jsonl", b"")
+    read.save("log/04.jsonl", '{"session_id": "s", "listing_id": "a"}')
+    assert read(interactions=empty.parent).interactions.count == 1
+    assert "is empty" in read.refusal(interactions=empty)
+    blocks = read.save("blocks.csv", "listing_id,block_id,check_in,check_out")
+    assert "is empty" in read.refusal(blocks=[blocks, empty])

@@ -1,6 +1,7 @@
 """Prices, dates, times and lists, as people write them."""
 
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -136,3 +137,26 @@ def test_an_unreadable_value_is_unknown_and_reported(read):
         ("unreadable", "price"): 2,
         ("unreadable", "capacity"): 1,
     }
+
+
+def test_a_whole_number_with_three_zero_decimals_is_not_thousands(read):
+    assert values(read, "capacity", [Decimal("2.000"), Decimal("2.500")]) == [2, None]
+    assert values(read, "capacity", ["2.000", "3.0"]) == [2, 3]
+    assert values(read, "maximum_nights", ["1,000", "1,125"]) == [1000, 1125]
+    assert values(read, "maximum_nights", ["1.000"], decimal_mark="comma") == [1000]
+    assert column(read("id,market,price,capacity\n1,m,90.50,2.000"), "capacity") == {"1": 2}
+    assert "--decimal-mark" in read.refusal(listings=listings("capacity", ["2.000"]))
+
+
+def test_an_id_of_a_decimal_type_has_no_decimals(read):
+    hosts = [Decimal("120.000"), Decimal("9007199254740993.000"), Decimal("1.500")]
+    assert values(read, "host_id", hosts) == ["120", "9007199254740993", "1.500"]
+    assert values(read, "host_id", [Decimal(120)]) == ["120"]
+
+
+def test_a_price_that_names_another_currency_than_its_row_is_unknown(read):
+    in_column = read("id,market,price,currency\n1,m,90 GBP,EUR\n2,m,80 EUR,EUR\n3,m,$70,EUR")
+    by_flag = read("id,market,price\n1,m,90 GBP\n2,m,80 EUR\n3,m,$70", currency="EUR")
+    for inputs in in_column, by_flag:
+        assert column(inputs, "price") == {"1": None, "2": 80, "3": 70}
+        assert findings(inputs, "listings") == {("unreadable", "price"): 1}

@@ -58,10 +58,11 @@ _COLUMNS = (
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
+_OTHER_CURRENCY = "price > 0 AND code_in(price_cell::VARCHAR) <> currency"
 _CLEANED = {
     "latitude": f"CASE WHEN {_PLACED} THEN latitude END",
     "longitude": f"CASE WHEN {_PLACED} THEN longitude END",
-    "price": "nullif(price, 0)",
+    "price": f"CASE WHEN {_OTHER_CURRENCY} THEN NULL ELSE nullif(price, 0) END",
     # A code beside the price, unlike a symbol, names one currency.
     "currency": "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)",
     "capacity": "nullif(capacity, 0)",
@@ -70,13 +71,16 @@ _CLEANED = {
     "maximum_nights": "nullif(maximum_nights, 0)",
     "active": "coalesce(active, active_cell IS NULL)",
 }
-_HALF_A_PLACE = Check(
-    Effect.UNREADABLE,
-    "latitude",
-    "(latitude_cell IS NULL) <> (longitude_cell IS NULL)",
-    "is half a place: latitude and longitude come together",
+_CHECKS = (
+    Check(
+        Effect.UNREADABLE,
+        "latitude",
+        "(latitude_cell IS NULL) <> (longitude_cell IS NULL)",
+        "is half a place: latitude and longitude come together",
+    ),
+    Check(Effect.UNREADABLE, "price", _OTHER_CURRENCY, "is not in the currency of its row"),
 )
-LISTINGS_TABLE = Table("listings", _COLUMNS, "", Effect.REFUSED, [_HALF_A_PLACE])
+LISTINGS_TABLE = Table("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS)
 
 
 class ListingColumns:
@@ -105,7 +109,8 @@ class ListingColumns:
             select["market"] = f"coalesce(market, {others})"
         for name in ("market", "currency", "timezone"):
             if given := getattr(source, name):
-                columns[name], select[name] = Column(name, values.TEXT), literal(given)
+                columns[name] = Column(name, values.TEXT, given=given)
+                select[name] = name
         if file.is_local:
             folder = literal(f"{Path(file.path).parent}/")
             elsewhere = "regexp_matches(photo, '^(/|[a-zA-Z][a-zA-Z0-9+.-]*:)')"

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
+from coview.core.catalogue.twins import comparable_share
 from coview.core.days import Clock, date_of
 from coview.indexer.inputs.calendar import Nights
 from coview.indexer.inputs.findings import Effect, TableReport
@@ -18,6 +19,7 @@ from coview.indexer.inputs.reviews import Reviews
 _FILTERS = {"guests": "capacity", "price": "price", "amenities": "amenities"}
 _ALWAYS_KNOWN = ("listing_id", "market", "active")
 _NAMES_SHOWN = 8
+_FEW = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,11 @@ def report_on(
     }
     sizes = {row["values"]: row["counts"] for row in pc.value_counts(table["market"]).to_pylist()}
     dated = nights.listings_covered if nights else 0
-    if blocks:
-        dated += sum(size for market, size in sizes.items() if market not in export.calendar_ends)
+    dated += sum(
+        size
+        for market, size in sizes.items()
+        if export.has_blocks(market) and market not in export.calendar_ends
+    )
     clusters = np.bincount(export.founders)
 
     warnings = [
@@ -107,7 +112,7 @@ def report_on(
         warnings += _run_out(nights, clock)
     if 0 < dated < count:
         warnings.append(
-            f"{_count(count - dated, 'listing')} with no calendar rows cannot be booked."
+            f"{_count(count - dated, 'listing')} with no known nights cannot be booked for dates."
         )
     if not dated:
         warnings.append("With no calendar or blocks, only undated requests can be answered.")
@@ -115,6 +120,11 @@ def report_on(
         warnings.append("Prices have no currency, since a symbol sets none. Pass --currency.")
     if dated and not coverage["timezone"]:
         warnings.append("With no time zone, a day ends at UTC-12. Pass --timezone.")
+    if coverage["latitude"] and (unsought := 1 - comparable_share(table)) > _FEW:
+        warnings.append(
+            f"{_share(unsought)} of listings lack a place, capacity, bedrooms or room_type, so "
+            "their twins are not found. Give those, or a unit_id."
+        )
     if export.as_of and export.as_of > export.read_at:
         warnings.append("--as-of is in the future. No export with an earlier one can follow this.")
     parts = (listings.staged, nights, log, reviews)

@@ -6,6 +6,7 @@ chain whole districts together.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,12 @@ def founders(listings: pa.Table) -> Array:
         found[start:stop] = start + _cluster(batch, order, settled=0)
         start = stop
     return found
+
+
+def comparable_share(listings: pa.Table) -> float:
+    """The share of the listings that are well enough known to be found a twin."""
+    known = [listings[name].is_valid() for name in ("latitude", *_SHAPE)]
+    return float(pc.mean(pc.or_(reduce(pc.and_, known), listings["unit_id"].is_valid())).as_py())
 
 
 def first_twin(listing: Listing, founders: Sequence[Listing]) -> int | None:

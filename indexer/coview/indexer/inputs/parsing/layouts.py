@@ -24,6 +24,10 @@ _SEPARATORS = ",;\t|"
 _EXACT_ROWS = 100_000
 
 
+class EmptyFileError(InputError):
+    """A file has not even a header."""
+
+
 class Cell(NamedTuple):
     header: str
     sql: str
@@ -71,7 +75,7 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
         return _parquet(db, path, source)
     source += f", compression = '{'gzip' if is_gzipped(path) else 'none'}'"
     if not head.strip():
-        raise InputError(f"{name}: the file is empty. Export it again, with its header.")
+        raise EmptyFileError(f"{name}: the file is empty. Export it again, with its header.")
     if re.match(rb"\s*(\[\s*)?\{", head):
         return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
     if b"\0" in head[:4]:
@@ -101,10 +105,17 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
     if not keys:
         raise InputError(f"{name}: no line is a JSON object. Write one object on each line.")
     pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    # Lines from different writers may differ in the case of a key.
+    spellings: dict[str, list[Cell]] = {}
+    for place, key in enumerate(keys, 1):
+        spellings.setdefault(key.casefold(), []).append(Cell(key, f"cells[{place}]"))
     return Layout(
         f"""(SELECT json_extract_string(json, {literals(pointers)}::VARCHAR[]) AS cells,
             json IS NULL AS invalid, ordinality AS _record FROM {scan} WITH ORDINALITY)""",
-        [Cell(key, f"cells[{place}]") for place, key in enumerate(keys, 1)],
+        [
+            Cell(cells[0].header, f"coalesce({', '.join(cell.sql for cell in cells)})")
+            for cells in spellings.values()
+        ],
         misshapen="invalid",
         decimal_mark="point",
         path=None if is_array else path,

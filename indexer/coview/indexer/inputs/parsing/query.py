@@ -128,6 +128,8 @@ class Query:
         return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"
 
     def _read(self, column: Column) -> str:
+        if column.given:
+            return literal(column.given)
         if column.name not in self.cells:
             return f"NULL::{column.value.type}"
         sql = column.value.typed_reader(self.cells[column.name].type) or column.value.from_text

@@ -41,9 +41,19 @@ CREATE MACRO read_decimal(v) AS CASE WHEN v IS NOT NULL THEN coalesce(
 
 CREATE MACRO mark_in(v) AS CASE WHEN v LIKE '%,%' THEN 'comma' WHEN v LIKE '%.%' THEN 'point' END;
 
-CREATE MACRO read_whole(v) AS CASE
+-- 1,125 can only be whole if its comma marks thousands. 2.000 may be two, as a database writes it.
+CREATE MACRO whole_is_unclear(v) AS regexp_full_match(v, '[1-9]\d{0,2}[.,]000');
+
+CREATE MACRO mark_of_whole(v) AS CASE
+    WHEN whole_is_unclear(v) THEN NULL
+    WHEN regexp_full_match(v, '\d+\.00?|[1-9]\d{0,2}(,\d{3})+') THEN 'point'
+    WHEN regexp_full_match(v, '\d+,00?|[1-9]\d{0,2}(\.\d{3})+') THEN 'comma' END;
+
+CREATE MACRO read_whole(v, mark) AS CASE
     WHEN v IS NULL THEN NULL
     WHEN try_cast(v AS BIGINT)::VARCHAR = v THEN v::BIGINT
+    WHEN whole_is_unclear(v) AND mark IN ('', mark_in(v))
+        THEN CASE WHEN mark <> '' THEN v[:-5]::BIGINT END
     WHEN regexp_full_match(v, '\+?(\d+|\d{1,3}([.,''’\pZ]\d{3})+)([.,]00?)?')
         THEN try_cast(regexp_replace(v, '[.,]00?$|\D', '', 'g') AS BIGINT)
     WHEN read_decimal(v) % 1 = 0 THEN try_cast(read_decimal(v) AS BIGINT) END;

@@ -14,7 +14,13 @@ import pyarrow as pa
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, TableReport
 from coview.indexer.inputs.parsing.files import File, find_files, local_copy, not_in_encoding
-from coview.indexer.inputs.parsing.layouts import MAX_COLUMNS, MAX_ROW_BYTES, Layout, find_layout
+from coview.indexer.inputs.parsing.layouts import (
+    MAX_COLUMNS,
+    MAX_ROW_BYTES,
+    EmptyFileError,
+    Layout,
+    find_layout,
+)
 from coview.indexer.inputs.parsing.query import Query
 from coview.indexer.inputs.parsing.tables import Table
 from coview.indexer.inputs.parsing.values import DOUBTS, Doubt
@@ -71,7 +77,7 @@ class Stager:
 
     def stage(self, table: Table, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
-        staged = Staged(TableReport(table.name))
+        staged, empty = Staged(TableReport(table.name)), None
         for source, file in self._files(table):
             self.progress(f"Reading {table.name} from {file.name}")
             parquet = self.workspace.new_file(".parquet")
@@ -83,10 +89,17 @@ class Stager:
                         raise InputError(f"{file.name}: over {MAX_COLUMNS} columns. Remove some.")
                     adapted = adapt(source, file, layout) if adapt else table
                     self._stage_file(adapted, StagedFile(file, source, layout, parquet), staged)
+                except EmptyFileError as error:
+                    # A quiet hour leaves an empty file in a log. Elsewhere, it is a failed export.
+                    if table.name not in ("interactions", "reviews"):
+                        raise
+                    empty = error
                 except duckdb.OutOfMemoryException:
                     raise
                 except duckdb.Error as error:
                     raise InputError(_explain(error, file, source)) from None
+        if empty and not staged.files:
+            raise empty
         staged.report.refuse_if_unsound()
         return staged if staged.files else None
 

@@ -18,6 +18,8 @@ class Column(NamedTuple):
     required: bool = False
     # Other headers, for a file that has none by this name.
     aliases: tuple[str, ...] = ()
+    # The value of every row, whatever the file says.
+    given: str | None = None
 
 
 class Check(NamedTuple):
@@ -55,7 +57,7 @@ class Table:
             )
         taken = {header_key(header) for header in mapping.values()}
         matched = {}
-        for name, _, required, aliases in self.columns:
+        for name, _, required, aliases, _ in self.columns:
             headers = [header for header in (name, *aliases) if header_key(header) not in taken]
             if name in mapping:
                 headers.insert(0, mapping[name])

@@ -18,6 +18,7 @@ MAX_AMENITIES = 1000
 MAX_EMBEDDING_WIDTH = 8192
 _INTEGER = "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER"
 _NUMBER = f"{_INTEGER}|FLOAT|DOUBLE|DECIMAL.*[)]"
+_IF_WHOLE = "CASE WHEN $v = floor($v) THEN $v END"
 
 
 class Doubt(NamedTuple):
@@ -80,6 +81,8 @@ ID = Value(
     f"read_id($v, {MAX_ID_BYTES})",
     {
         _INTEGER: "$v",
+        # A warehouse's one type for numbers writes 12 as 12.000000000.
+        "DECIMAL.*[)]": "regexp_replace($v::VARCHAR, '[.]0+$$', '')",
         # A column of whole numbers with a gap in it is often saved as floats.
         "DOUBLE": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 53 THEN $v::BIGINT END",
         "FLOAT": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 24 THEN $v::BIGINT END",
@@ -142,9 +145,11 @@ def whole(least: int, most: int) -> Value:
     return Value(
         "INTEGER" if most < 2**31 else "BIGINT",
         f"a whole number from {least} to {most:,}",
-        "read_whole($v)",
-        {_INTEGER: "$v"},
+        "read_whole($v, $decimal_mark)",
+        {_INTEGER: "$v", _NUMBER: _IF_WHOLE},
         valid=f"$v BETWEEN {least} AND {most}",
+        doubts=(DECIMAL_MARK,),
+        shows={"decimal_mark": "mark_of_whole($v)"},
     )
 
 
