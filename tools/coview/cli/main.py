@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from coview.cli import commands
-from coview.cli.options import add_flags, resolve
+from coview.cli.options import add_flags, flag_like, resolve
 from coview.core.errors import CoviewError
 
 _COMMANDS = {path.stem: path for path in sorted(Path(commands.__file__).parent.glob("[a-z]*.py"))}
@@ -31,11 +31,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     add_flags(parser, command.Options)
     parser.add_argument("--json", action="store_true", help="Print results as JSON.")
-    flags = vars(parser.parse_intermixed_args(arguments[1:]))
+    known, strange = parser.parse_known_intermixed_args(arguments[1:])
+    if strange:
+        parser.error(f"unrecognized argument {strange[0]}{flag_like(strange[0], command.Options)}")
+    flags = vars(known)
     try:
         return command.run(resolve(command.Options, flags, _every_setting), flags["json"]) or 0
     except (CoviewError, OSError) as error:
-        print(f"coview {name}: {error}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"coview {name}: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

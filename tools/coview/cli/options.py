@@ -4,8 +4,10 @@ import argparse
 import difflib
 import json
 import os
+import sys
 import tomllib
 from collections.abc import Callable, Collection
+from datetime import date
 from pathlib import Path
 from types import UnionType
 from typing import Any, ClassVar, TypeVar, Union, get_args, get_origin
@@ -17,6 +19,18 @@ from coview.core.errors import InputError
 from coview.core.settings import Settings
 
 DEFAULT_FILE = Path("coview.toml")
+# What most runs need, at the top of --help.
+_FIRST = (
+    *("listings", "calendar", "blocks", "interactions", "reviews", "store"),
+    *("market", "currency", "timezone", "as_of", "host", "port", "http_port", "workers"),
+    *("check_in", "check_out", "guests", "min_price", "max_price", "today"),
+)
+# For pydantic's kinds of fault whose own words do not help, by how the kind's name starts.
+_PLAIN_WORDS: dict[str | tuple[str, ...], str] = {
+    "extra_forbidden": "unknown key",
+    "date_": "must be a date like 2027-07-04",
+    ("datetime_", "timezone_"): "must be a time with its UTC offset, like 2027-07-04T03:00:00Z",
+}
 T = TypeVar("T", bound="CommandOptions")
 
 
@@ -28,22 +42,30 @@ class CommandOptions(Settings):
 
 
 def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) -> None:
+    fields = options.model_fields
     for name in options.positional:
-        help_text = _help(options.model_fields[name])
-        parser.add_argument(name, nargs="?", metavar=name.upper(), help=help_text)
-    for name, field in options.model_fields.items():
+        parser.add_argument(name, nargs="?", metavar=name.upper(), help=_help(fields[name]))
+    for name in dict.fromkeys([*(name for name in _FIRST if name in fields), *fields]):
         if name in options.positional:
             continue
-        kinds = _kinds(field)
-        style: dict[str, Any] = {"metavar": name.rpartition("_")[2].upper()}
-        if bool in kinds:
+        field, last_word = fields[name], name.removesuffix("_").rpartition("_")[2]
+        # The last word names the value, unless it is the "in" of check_in.
+        style: dict[str, Any] = {"metavar": (last_word if len(last_word) > 3 else name).upper()}
+        if bool in _kinds(field):
             style = {"action": argparse.BooleanOptionalAction}
         elif _is_table(field):
             style["metavar"] = "JSON"
-        elif kinds & {list, tuple}:
+        elif _is_list(field):
             style |= {"action": "extend", "nargs": "+"}
         parser.add_argument(_flag(name), dest=name, help=_help(field), **style)
     parser.add_argument("--config", metavar="FILE", help=f"Settings file. [{DEFAULT_FILE}]")
+
+
+def flag_like(given: str, options: type[CommandOptions]) -> str:
+    """A hint at the flag that was meant, if one is close."""
+    names = options.model_fields.keys() - options.positional
+    close = difflib.get_close_matches(given.partition("=")[0], list(map(_flag, names)), 1, 0.7)
+    return f"; did you mean {close[0]}?" if close else ""
 
 
 def resolve(
@@ -58,6 +80,7 @@ def resolve(
             close = difflib.get_close_matches(key, known, n=1)
             remedy = f"did you mean {close[0]!r}?" if close else "remove it."
             raise InputError(f"{file}: unknown key {key!r}; {remedy}")
+    _point_out_misspelt_variables(options, every_name)
 
     values, origins = {}, {}
     for name, field in options.model_fields.items():
@@ -69,12 +92,28 @@ def resolve(
             origins[name] = variable
             values[name] = _from_text(os.environ[variable], field, variable)
         elif name in written:
-            origins[name], values[name] = f"{file}: {name}", written[name]
+            value = written[name]
+            origins[name] = f"{file}: {name}"
+            # TOML has dates of its own, and a trip's are text.
+            values[name] = value.isoformat() if isinstance(value, date) else value
     try:
         return options.model_validate(values)
     except ValidationError as error:
         faults = [_fault(fault, origins, options) for fault in error.errors()]
         raise InputError("\n".join(faults)) from None
+
+
+def _point_out_misspelt_variables(
+    options: type[CommandOptions], every_name: Callable[[], Collection[str]]
+) -> None:
+    """Not an error, since Kubernetes sets COVIEW_* variables for a service of that name."""
+    for variable in sorted(os.environ):
+        name = variable.removeprefix("COVIEW_").lower()
+        if variable.startswith("COVIEW_") and name not in options.model_fields:
+            close = difflib.get_close_matches(name, options.model_fields, n=1, cutoff=0.85)
+            if close and name not in every_name():
+                meant = f"COVIEW_{close[0].upper()}"
+                print(f"{variable} is no setting; did you mean {meant}?", file=sys.stderr)
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
@@ -93,12 +132,13 @@ def _from_text(value: Any, field: FieldInfo, origin: str) -> Any:
             return json.loads(value)
         except ValueError as error:
             raise InputError(f"{origin} must be JSON: {error}") from None
-    return value.split(",") if _kinds(field) & {list, tuple} else value
+    return [item.strip() for item in value.split(",")] if _is_list(field) else value
 
 
 def _fault(fault: Any, origins: dict[str, str], options: type[CommandOptions]) -> str:
     # The value is left out of the message, since it may be a secret.
-    message: str = fault["msg"].removeprefix("Value error, ")
+    plain = (words for kind, words in _PLAIN_WORDS.items() if fault["type"].startswith(kind))
+    message: str = next(plain, fault["msg"]).removeprefix("Value error, ")
     if not fault["loc"]:
         return message
     name, *inner = fault["loc"]
@@ -117,6 +157,10 @@ def _kinds(field: FieldInfo) -> set[Any]:
     return {get_origin(choice) or choice for choice in _choices(field)}
 
 
+def _is_list(field: FieldInfo) -> bool:
+    return bool(_kinds(field) & {list, tuple})
+
+
 def _is_table(field: FieldInfo) -> bool:
     inner = [item for choice in _choices(field) for item in (choice, *get_args(choice))]
     models = any(isinstance(item, type) and issubclass(item, BaseModel) for item in inner)
@@ -130,6 +174,6 @@ def _flag(name: str) -> str:
 def _help(field: FieldInfo) -> str:
     text = " ".join((field.description or "").split())
     default = None if field.is_required() else field.get_default(call_default_factory=True)
-    if default is not False and default not in (None, "", (), [], {}):
+    if default:
         text += f" [{default}]"
     return text.replace("%", "%%")

@@ -3,14 +3,16 @@
 Exits with 1 if the gate refuses the new model. The export is published all the same.
 """
 
+import os
 import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.core.days import date_of
-from coview.core.errors import CoviewError
+from coview.core.errors import CoviewError, InputError
 from coview.indexer.training.settings import BuildSettings
 
 if TYPE_CHECKING:
@@ -24,7 +26,11 @@ class Options(CommandOptions, BuildSettings):
 
 def run(options: Options, as_json: bool) -> None:
     from coview.indexer.build import build
+    from coview.stores.places import place_at
 
+    # Before hours of training, not after.
+    if folder := place_at(options.store).local:
+        _refuse_unwritable(folder)
     built = build(options, progress)
     commands = _next_commands(built, built.snapshot, options) if built.snapshot else []
     if as_json:
@@ -38,6 +44,12 @@ def run(options: Options, as_json: bool) -> None:
             f"the gate refused the new model, and the served snapshot stays: {built.gate.reason}. "
             "Check the interactions, or pass --force to publish it anyway."
         )
+
+
+def _refuse_unwritable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"--store: {existing} is not a folder that you may write to.")
 
 
 def _as_json(built: "Built") -> dict[str, Any]:
