@@ -2,7 +2,8 @@
 
 python -m benchmarks.closed_loop [--seeds N ...] [--listings N] [--daily-sessions N]
 
-The marketplaces are simulated. Their strips come from the real Recommender and strip log.
+The marketplaces are simulated. Their strips come from the real Recommender and strip log. The
+explore slot's effects are small, so telling them from chance takes more --daily-sessions.
 """
 
 import argparse
@@ -80,9 +81,10 @@ def exploration(folder, seed, options):
     reports = report_on(on), report_on(off)
     days = [each["guardrails"]["new_host_days_to_first_booking"]["value"] for each in reports]
     cost, gain = (reports[0]["exploration"][part] for part in ("cost", "gain"))
+    chance = 1.96 * sum(1 / count for count in bookings) ** 0.5
     return [
         *(seed, f"{bookings[0]:,} / {bookings[1]:,}"),
-        *(f"{1 - bookings[0] / bookings[1]:+.1%}", f"{cost['lost_share']:+.1%}"),
+        *(f"{1 - bookings[0] / bookings[1]:+.1%} ± {chance:.1%}", f"{cost['lost_share']:+.1%}"),
         *(gain["hosts"], f"{days[0]:.1f} / {days[1]:.1f}"),
         *(f"{days[1] - days[0]:+.1f}", f"{gain['days_saved']:+.1f}"),
     ]

@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -10,6 +11,9 @@ from coview.cli.main import main
 from coview.lab.report.drift import stability
 from coview.lab.report.exposure import gini
 from coview.lab.report.newcomers import Waits
+from coview.stores.strip_log import STRIPS
+from coview.stores.strips.files import StripFiles
+from coview.stores.strips.settings import StripFileSettings
 from tests.support.catalogue import home, homes
 from tests.support.logs import START, MadeUpLogs, run_json
 
@@ -173,3 +177,12 @@ def test_logs_that_cannot_be_read_are_refused(tmp_path, capsys):
     assert "newer coview" in refusal()
     file.write_bytes(b"half a file")
     assert file.name in refusal()
+
+
+def test_a_strip_log_in_object_storage(tmp_path, report, s3_url):
+    logs = MadeUpLogs(tmp_path)
+    logs.strip(1, "a")
+    logs.strip(2, "b")
+    StripFiles(StripFileSettings(store=s3_url)).write(pa.Table.from_pylist(logs.strips, STRIPS))
+    logs.strips.clear()
+    assert report(logs, "--strip-log", f"{s3_url}/strips")["strips"] == 2

@@ -21,8 +21,11 @@ def inspecting(tmp_path, markup):
             number,
             name=names.get(number, f"Flat {number}"),
             description=markup,
-            latitude=38.7 + number / 200, longitude=-9.1 + number % 5 / 100,
-            price=100.0 + number, currency="EUR", capacity=2 + number % 2,
+            latitude=38.7 + number / 200,
+            longitude=-9.1 + number % 5 / 100,
+            price=100.0 + number,
+            currency="EUR",
+            capacity=2 + number % 2,
         )
         for number in range(20)
     ] + [home("nowhere & <else>", "Porto")]

@@ -9,8 +9,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from coview.cli.logs import ActivitySettings, open_logs
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
@@ -19,15 +17,13 @@ from coview.lab.experiments.settings import AnalysisSettings, SizeSettings
 from coview.stores.strips.settings import StripFileSettings
 
 
-class Options(CommandOptions, ActivitySettings, AnalysisSettings, SizeSettings):
+class Options(CommandOptions, ActivitySettings, StripFileSettings, AnalysisSettings, SizeSettings):
     positional = ("action",)
 
     action: Literal["size", "analyze"]
     """size or analyze."""
-    store: str | None = Field(default=None, min_length=1)
+    store: str = ""
     """For `analyze`: the folder or fsspec URL that holds exports and snapshots."""
-    strip_log: str | None = None
-    """For `analyze`: where the strip log is, if not in the store."""
     html: Path | None = None
     """For `analyze`: also write the result to this self-contained file."""
 
@@ -63,10 +59,9 @@ def _analyze(options: Options, as_json: bool) -> None:
     from coview.lab.experiments.analysis import analyze
     from coview.lab.experiments.describe import describe
 
-    if options.store is None:
+    if not options.store:
         raise InputError("`analyze` needs --store")
-    where = StripFileSettings(store=options.store, strip_log=options.strip_log)
-    with open_logs(where, options) as logs:
+    with open_logs(options, options) as logs:
         analysis = analyze(logs, options)
     report = describe(analysis)
     summary = {"verdict": report.verdict, "trustworthy": not analysis.faults}

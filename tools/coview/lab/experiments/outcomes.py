@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from coview.core.errors import MissingDataError
 from coview.lab.experiments.statistics import Sample
-from coview.lab.logs.logs import DAY, Logs, Period, moment
+from coview.lab.logs.logs import DAY, SECOND, Logs, Period, moment
 
 MEASURES = ("bookings", "gross_bookings", "cancellations", "clicks")
 
@@ -37,10 +37,12 @@ def logged_experiments(logs: Logs) -> dict[str, list[str]]:
 
 
 def outcomes_of(logs: Logs, experiment: str) -> Outcomes:
+    # The first exposure is rounded down, since many logs give whole seconds.
     logs.execute(
-        """CREATE OR REPLACE TABLE exposed AS
-        SELECT who, min(arm) AS arm, min(arm) <> max(arm) AS mixed, min(time) AS first,
-            max(time) AS last, max(len(listing_ids)) > 0 AS shown
+        f"""CREATE OR REPLACE TABLE exposed AS
+        SELECT who, min(arm) AS arm, min(arm) <> max(arm) AS mixed,
+            min(time - time % {SECOND}) AS first, max(time) AS last,
+            max(len(listing_ids)) > 0 AS shown
         FROM strips WHERE experiment = $experiment AND arm IS NOT NULL GROUP BY who""",
         experiment=experiment,
     )
