@@ -1,9 +1,12 @@
 """Calendars and blocks. When in doubt, a night stays closed."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
 
+from coview.cli.main import main
+from coview.core.catalogue.export import Export
 from coview.core.days import Horizon, day_of
 from tests.support.catalogue import july
 from tests.support.tables import findings
@@ -95,13 +98,34 @@ def test_one_malformed_block_refuses(read, row, fault):
 
 
 def test_one_sources_blocks_do_not_open_anothers_nights(read):
-    def source(name, **tables):
-        tables["listings"] = f"id,market\n{name},{name}"
+    def source(name, market=None, **tables):
+        tables["listings"] = f"id,market\n{name},{market or name}"
         return {table: read.save(f"{name}/{table}.csv", text) for table, text in tables.items()}
 
     booked, dated = source("x", blocks=BLOCKS), source("y", calendar=calendar(("y", 1, "t")))
-    export = read([], sources=[booked, dated]).export
+    inputs = read([], sources=[booked, dated, source("z")])
+    export = Export.from_bundle(inputs.export.to_bundle())
     assert export.calendar_ends == {"y": day_of(july(2))}
-    assert "no calendar and no blocks" in read.refusal(listings=[], sources=[booked, source("z")])
+    assert [export.has_blocks(market) for market in "xyz"] == [True, False, False]
+    assert inputs.report.filters["dates"] == 2 / 3
+    torn = [booked, source("w", market="x")]
+    assert "no calendar and no blocks" in read.refusal(listings=[], sources=torn)
     both = read("id,market\nx,x\ny,y", blocks=BLOCKS, calendar=calendar(("y", 1, "t")))
     assert both.export.calendar_ends.keys() == {"x", "y"}
+
+
+def test_a_market_with_neither_table_is_served_undated_beside_one_with_blocks(read, capsys):
+    booked = {
+        "listings": str(read.save("x.csv", "id,market\nx1,x\nx2,x")),
+        "blocks": str(read.save("blocks.csv", BLOCKS)),
+    }
+    bare = {"listings": str(read.save("z.csv", "id,market\nz1,z\nz2,z"))}
+    store = ["--store", str(read.folder / "store"), "--today", "2027-07-01"]
+    stay = ["--check-in", "2027-07-04", "--check-out", "2027-07-08"]
+    assert main(["build", "--sources", json.dumps([booked, bare]), *store]) == 0
+    for request in ["x1", *stay], ["z1"]:
+        capsys.readouterr()
+        assert main(["similar", *request, *store, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["eligible_count"] == 1
+    assert main(["similar", "z1", *stay, *store]) == 1
+    assert "z has no calendar or blocks" in capsys.readouterr().err

@@ -77,6 +77,14 @@ class TableReport:
                 return
         self.findings.append(found)
 
+    def include(self, other: "TableReport") -> None:
+        """Add the report on some further files of this table."""
+        self.files += other.files
+        self.rows += other.rows
+        for finding in other.findings:
+            self.add(finding)
+        self.unused_columns = list(dict.fromkeys(self.unused_columns + other.unused_columns))
+
     def refuse_if_unsound(self) -> None:
         """A few bad rows are noise. Many mean that the table is not what it was taken for."""
         rows = self.rows - self.rows_that_are(Effect.IGNORED)

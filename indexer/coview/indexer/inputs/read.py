@@ -16,11 +16,12 @@ from coview.core.catalogue.twins import founders
 from coview.core.errors import InputError
 from coview.core.parts import Array
 from coview.indexer.inputs.blocks import read_blocks
-from coview.indexer.inputs.calendar import Nights, read_calendar
+from coview.indexer.inputs.calendar import read_calendar
 from coview.indexer.inputs.interactions import Interactions, read_log
-from coview.indexer.inputs.listings import Listings, read_listings
+from coview.indexer.inputs.known_nights import known_nights
+from coview.indexer.inputs.listings import read_listings
 from coview.indexer.inputs.parsing.files import find_files, local_copy
-from coview.indexer.inputs.parsing.staging import RECORD_BITS, Progress, Stager
+from coview.indexer.inputs.parsing.staging import Progress, Stager
 from coview.indexer.inputs.report import Report, report_on
 from coview.indexer.inputs.reviews import Reviews, read_reviews
 from coview.indexer.inputs.settings import (
@@ -63,7 +64,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             workspace.give_back_memory()
             nights = read_calendar(stager, listings.table)
             blocks, blocks_report = read_blocks(stager) or (None, None)
-            calendar_ends = _calendar_ends(stager, listings, nights)
+            known = known_nights(stager, listings, nights)
             log = read_log(stager, with_ids=False) if everything else None
             reviews = read_reviews(stager) if everything else None
         progress("Finding twins")
@@ -76,7 +77,8 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             blocks=blocks,
             as_of=as_of or settings.as_of,
             amenity_aliases=aliases,
-            calendar_ends=calendar_ends,
+            calendar_ends=known.calendar_ends,
+            markets_without_blocks=known.markets_without_blocks,
         )
         report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
         workspace.give_back_memory()
@@ -116,29 +118,6 @@ def _read_as_of(url: str, workspace: Workspace) -> datetime:
                 f"{file.name}: must hold only the time when the export began, with its UTC offset, "
                 "like 2027-07-04T03:00:00Z."
             ) from None
-
-
-def _calendar_ends(stager: Stager, listings: Listings, nights: Nights | None) -> dict[str, int]:
-    """Blocks open every other night of a market that is left out, so that must be meant."""
-    ends = {market: span.end_day for market, span in nights.spans.items()} if nights else {}
-    if not any(source.blocks for source in stager.sources):
-        return ends
-    # A source with no listings of its own has the calendar or the blocks of them all.
-    common = [source for source in stager.sources if not source.listings]
-    spelled = {market.lower(): market for market in pc.unique(listings.table["market"]).to_pylist()}
-    for market, number in stager.db.execute(
-        f"SELECT DISTINCT market, position >> {RECORD_BITS} FROM {listings.staged.rows}"
-    ).fetchall():
-        file, source, *_ = listings.staged.files[number]
-        market = spelled.get(market.lower(), market)
-        if nights and any(other.calendar for other in (source, *common)):
-            ends.setdefault(market, nights.calendar.span.end_day)
-        elif market not in ends and not any(other.blocks for other in (source, *common)):
-            raise InputError(
-                f"{file.name}: this source has no calendar and no blocks, while another has "
-                "blocks, so all its nights would count as open. Give it one or the other."
-            )
-    return ends
 
 
 def _with_photo_hashes(listings: pa.Table) -> pa.Table:

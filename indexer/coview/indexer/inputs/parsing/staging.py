@@ -62,9 +62,28 @@ class Staged:
         return Sample(self.files[number].file.name, self.files[number].layout.row_of(record))
 
 
+def files_of(sources: Sequence[Source], table: str) -> Iterator[tuple[Source, File]]:
+    # Overlapping globs must not count a log twice.
+    seen = set()
+    for source in sources:
+        for pattern in getattr(source, table):
+            for file in find_files(pattern):
+                if (url := file.system.unstrip_protocol(file.path)) not in seen:
+                    seen.add(url)
+                    yield source, file
+
+
 class Stager:
-    def __init__(self, workspace: Workspace, sources: Sequence[Source], progress: Progress) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        sources: Sequence[Source],
+        progress: Progress,
+        share: Sequence[tuple[Source, File]] = (),
+    ) -> None:
+        """With a `share`, it reads only those files, and leaves the whole table to be judged."""
         self.workspace, self.sources, self.progress = workspace, sources, progress
+        self._share = share
         self.db = workspace.connect()
         self.db.execute(resources.files(__package__).joinpath("spelling.sql").read_text("utf-8"))
         # Files are streamed past the listings' ids. DuckDB cannot know a text file's length, and
@@ -78,7 +97,7 @@ class Stager:
     def stage(self, table: Table, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
-        for source, file in self._files(table):
+        for source, file in self._share or files_of(self.sources, table.name):
             self.progress(f"Reading {table.name} from {file.name}")
             parquet = self.workspace.new_file(".parquet")
             mapping = source.columns.get(table.name, {})
@@ -98,9 +117,10 @@ class Stager:
                     raise
                 except duckdb.Error as error:
                     raise InputError(_explain(error, file, source)) from None
-        if empty and not staged.files:
-            raise empty
-        staged.report.refuse_if_unsound()
+        if not self._share:
+            if empty and not staged.files:
+                raise empty
+            staged.report.refuse_if_unsound()
         return staged if staged.files else None
 
     def collect(
@@ -114,16 +134,6 @@ class Stager:
         return self.workspace.keep(
             (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
         )
-
-    def _files(self, table: Table) -> Iterator[tuple[Source, File]]:
-        # Overlapping globs must not count a log twice.
-        seen = set()
-        for source in self.sources:
-            for pattern in getattr(source, table.name):
-                for file in find_files(pattern):
-                    if (url := file.system.unstrip_protocol(file.path)) not in seen:
-                        seen.add(url)
-                        yield source, file
 
     def _stage_file(self, table: Table, target: StagedFile, staged: Staged) -> None:
         file, source, layout, _ = target
@@ -141,16 +151,11 @@ class Stager:
         if refused := [finding for finding in findings if finding.effect == Effect.REFUSED]:
             raise InputError("\n".join(finding.explain() for finding in refused))
 
-        report = staged.report
-        staged.files.append(target)
-        report.files.append(file.name)
-        report.rows += rows
-        for finding in findings:
-            report.add(finding)
         unused = [
             cell.header for cell in layout.cells if cell.header and cell not in cells.values()
         ]
-        report.unused_columns = list(dict.fromkeys(report.unused_columns + unused))
+        staged.files.append(target)
+        staged.report.include(TableReport(table.name, [file.name], rows, 0, findings, unused))
 
     def _run(self, query: Query, target: StagedFile, number: int) -> tuple[int, list[Finding]]:
         """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
