@@ -1,13 +1,17 @@
 """The cluster of twins for a listing that an event brings."""
 
 import dataclasses
+import math
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.catalogue.listing import Listing, listing_at
+from coview.core.catalogue.twin_search import FEWEST_AMENITIES
 from coview.core.catalogue.twins import first_twin
 from coview.core.index.market import Profile
 
@@ -32,21 +36,25 @@ class Clusters:
 
     def __init__(self, export: Export) -> None:
         self._export = export
-        self._founded: dict[str, dict[int, Listing]] = defaultdict(dict)
+        # The founders that events have brought, under each of their clues.
+        self._founded: dict[Hashable, dict[int, Listing]] = defaultdict(dict)
         self._count = 0
 
     def choose(self, listing: Listing, market: Profile, was: tuple[Listing, int] | None) -> int:
         """`was` is the listing as it stood before this change, with its cluster."""
         if was and _same_home(listing, was[0]):
             return was[1]
-        founded = self._founded[market.name]
-        founders = self._exported_founders(listing, market)
-        founders |= {key: other for key, other in founded.items() if _may_match(listing, other)}
+        clues = _clues(listing, (-1, 0, 1))
+        founders = self._exported_founders(listing, market) if clues else {}
+        for clue in clues:
+            founded = self._founded.get(clue, {})
+            founders |= {key: other for key, other in founded.items() if _may_match(listing, other)}
         match = first_twin(listing, list(founders.values())) if founders else None
         if match is not None:
             return list(founders)[match]
         self._count += 1
-        founded[-self._count] = listing
+        for clue in _clues(listing, (0,)):
+            self._founded[clue][-self._count] = listing
         return -self._count
 
     def _exported_founders(self, listing: Listing, market: Profile) -> dict[int, Listing]:
@@ -55,8 +63,7 @@ class Clusters:
         possible = np.zeros(market.exported, bool)
         if listing.latitude is not None and listing.longitude is not None:
             possible = np.abs(np.asarray(table["latitude"]) - listing.latitude) < _DEGREES
-            east = (np.asarray(table["longitude"])[possible] - listing.longitude + 180) % 360 - 180
-            possible[possible] = np.abs(east) * np.cos(np.radians(listing.latitude)) < _DEGREES
+            possible[possible] = _is_level(listing, np.asarray(table["longitude"])[possible])
             possible &= np.asarray(table["capacity"].fill_null(0)) == listing.capacity
         if listing.unit_id is not None:
             possible |= np.asarray(pc.equal(table["unit_id"], listing.unit_id).fill_null(False))
@@ -72,9 +79,26 @@ def _same_home(listing: Listing, before: Listing) -> bool:
     return same and set(listing.amenities or ()) == set(before.amenities or ())
 
 
+def _clues(listing: Listing, bands: Sequence[int]) -> list[Hashable]:
+    """Twins share one of these. `bands` are steps north from the listing's own latitude."""
+    clues: list[Hashable] = [(listing.market, listing.unit_id)] if listing.unit_id else []
+    shape = listing.market, listing.capacity, listing.bedrooms, listing.room_type
+    if listing.latitude is None or None in shape:
+        return clues
+    band = listing.latitude // _DEGREES
+    # The fewest are counted over both twins, and one may lack one of them.
+    is_well_equipped = len(listing.amenities or ()) >= FEWEST_AMENITIES - 1
+    marks = listing.photo_hash, listing.description, is_well_equipped
+    return clues + [(shape, band + step, mark) for step in bands for mark in marks if mark]
+
+
 def _may_match(listing: Listing, other: Listing) -> bool:
     if listing.unit_id is not None and listing.unit_id == other.unit_id:
         return True
-    if listing.latitude is None or other.latitude is None:
-        return False
-    return abs(listing.latitude - other.latitude) < _DEGREES and listing.capacity == other.capacity
+    return bool(_is_level(listing, other.longitude))
+
+
+def _is_level(listing: Listing, longitudes: Any) -> Any:
+    """Whether places at about a listing's latitude are near it from east to west too."""
+    east = (longitudes - listing.longitude + 180) % 360 - 180
+    return abs(east) * math.cos(math.radians(listing.latitude or 0)) < _DEGREES
