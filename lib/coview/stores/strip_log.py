@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from coview.core.feed.cards import Page
 from coview.core.index.index import Index
+from coview.core.strip.plan import SURFACES
 from coview.core.strip.recommender import Strip
 from coview.core.strip.slots import read_slots
 from coview.stores.telemetry.metrics import Counter
@@ -92,12 +93,14 @@ class StripLog:
         experiment: str = "",
         arm: str = "",
     ) -> None:
-        request_id, session_id, anchor_id, market, _, trip, currency, _, ask, _ = strip.plan
+        request_id, session_id, anchor_id, market, _, trip, currency, _, ask, _, surface, _, _ = (
+            strip.plan
+        )
         check_in, nights, guests, min_price, max_price, _, amenities = trip
         # fmt: off
         self._queue((
             request_id, self._now(), index.snapshot_version, index.export_version, calendar_age,
-            experiment, arm, "listing_page", session_id, visitor_id, anchor_id, market.name,
+            experiment, arm, SURFACES[surface], session_id, visitor_id, anchor_id, market.name,
             check_in, nights, guests, min_price, max_price, currency, amenities,
             ask.count, strip.eligible_count, ask.explore_all, strip.slots, strip.shown,
         ))

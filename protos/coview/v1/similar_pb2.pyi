@@ -19,6 +19,38 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Surface:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SurfaceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Surface.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SURFACE_LISTING_PAGE: _Surface.ValueType  # 0
+    """Substitutes in the anchor's market."""
+    SURFACE_SOLD_OUT: _Surface.ValueType  # 1
+    """The anchor cannot be had: the homes of its market that are likeliest to be booked instead."""
+    SURFACE_NEARBY_DESTINATIONS: _Surface.ValueType  # 2
+    """Substitutes in up to four neighbouring markets."""
+    SURFACE_AFTER_BOOKING: _Surface.ValueType  # 3
+    """The anchor has just been booked: homes for another trip, outside its market and the
+    neighbouring ones. Only what this request states is a filter, so leave out the booked dates.
+    """
+
+class Surface(_Surface, metaclass=_SurfaceEnumTypeWrapper):
+    """The page that a strip is for. Only the listing page has slots that explore."""
+
+SURFACE_LISTING_PAGE: Surface.ValueType  # 0
+"""Substitutes in the anchor's market."""
+SURFACE_SOLD_OUT: Surface.ValueType  # 1
+"""The anchor cannot be had: the homes of its market that are likeliest to be booked instead."""
+SURFACE_NEARBY_DESTINATIONS: Surface.ValueType  # 2
+"""Substitutes in up to four neighbouring markets."""
+SURFACE_AFTER_BOOKING: Surface.ValueType  # 3
+"""The anchor has just been booked: homes for another trip, outside its market and the
+neighbouring ones. Only what this request states is a filter, so leave out the booked dates.
+"""
+Global___Surface: _TypeAlias = Surface  # noqa: Y015
+
 class _Source:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -109,6 +141,7 @@ class GetSimilarListingsRequest(_message.Message):
     VISITOR_ID_FIELD_NUMBER: _builtins.int
     RECENT_LISTING_IDS_FIELD_NUMBER: _builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
+    SURFACE_FIELD_NUMBER: _builtins.int
     anchor_id: _builtins.str
     """The listing being read. It may be sold out or delisted."""
     count: _builtins.int
@@ -117,6 +150,7 @@ class GetSimilarListingsRequest(_message.Message):
     """Keeps the explore slot stable on a refresh, and keys the session's memory."""
     visitor_id: _builtins.str
     """Logged with the strip."""
+    surface: Global___Surface.ValueType
     @_builtins.property
     def trip(self) -> Global___Trip:
         """Unstated fields come from what this session last stated in the anchor's market."""
@@ -124,7 +158,7 @@ class GetSimilarListingsRequest(_message.Message):
     @_builtins.property
     def recent_listing_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What was viewed before the anchor, oldest first. At most 1,000, of which the last 20 count.
-        Unknown ids are ignored.
+        They may lie in any market, and unknown ids are ignored. Empty means the session's own views.
         """
 
     @_builtins.property
@@ -141,10 +175,11 @@ class GetSimilarListingsRequest(_message.Message):
         visitor_id: _builtins.str = ...,
         recent_listing_ids: _abc.Iterable[_builtins.str] | None = ...,
         exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
+        surface: Global___Surface.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_id", b"anchor_id", "count", b"count", "exclude_ids", b"exclude_ids", "recent_listing_ids", b"recent_listing_ids", "session_id", b"session_id", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_id", b"anchor_id", "count", b"count", "exclude_ids", b"exclude_ids", "recent_listing_ids", b"recent_listing_ids", "session_id", b"session_id", "surface", b"surface", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -161,6 +196,7 @@ class SimilarListing(_message.Message):
     EXPLORE_FIELD_NUMBER: _builtins.int
     PROBABILITY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    MARKET_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     score: _builtins.float
     """Higher is more similar. Comparable only within one strip, whose order also reflects diversity."""
@@ -170,6 +206,8 @@ class SimilarListing(_message.Message):
     """The chance that this listing had of taking this slot: 1 when ranked."""
     reason: _builtins.str
     """A fact about this listing that can be shown on its card, from a fixed list of phrases."""
+    market: _builtins.str
+    """Set only where it is not the anchor's."""
     def __init__(
         self,
         *,
@@ -178,10 +216,11 @@ class SimilarListing(_message.Message):
         explore: _builtins.bool = ...,
         probability: _builtins.float = ...,
         reason: _builtins.str = ...,
+        market: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explore", b"explore", "listing_id", b"listing_id", "probability", b"probability", "reason", b"reason", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explore", b"explore", "listing_id", b"listing_id", "market", b"market", "probability", b"probability", "reason", b"reason", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -500,7 +539,10 @@ class ScoreTerms(_message.Message):
     """The sum of the terms."""
     @_builtins.property
     def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreTerm]:
-        """In order: cosine, listing (hubness, popularity and its trend), coviews, guesses."""
+        """Those that apply, in order: cosine, session (what the recent views add to it), listing
+        (hubness, popularity and its trend), coviews, viewed, guesses, ranker, and from another
+        market trips (the table of trips) and destination.
+        """
 
     def __init__(
         self,

@@ -1,9 +1,14 @@
 """A strip's request from the command line."""
 
-from pydantic import ConfigDict, Field
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import ConfigDict, Field, field_validator
 
 from coview.core.settings import Settings
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+
+if TYPE_CHECKING:
+    from coview.core.index.index import Index
 
 
 class TripOptions(Settings):
@@ -59,12 +64,29 @@ class RequestOptions(TripOptions):
     exclude_ids: list[str] = Field(default_factory=list)
     """Listings never to show."""
 
-    def request(self) -> GetSimilarListingsRequest:
+    surface: Literal["listing-page", "sold-out", "nearby-destinations", "after-booking"] = (
+        "listing-page"
+    )
+    """The page that the strip is for: listing-page, sold-out, nearby-destinations or
+    after-booking."""
+
+    @field_validator("surface", mode="before")
+    @classmethod
+    def _as_the_log_and_the_api_spell_it(cls, name: object) -> str:
+        return str(name).lower().replace("_", "-").removeprefix("surface-")
+
+    def request(self, index: "Index") -> GetSimilarListingsRequest:
         return GetSimilarListingsRequest(
             anchor_id=self.anchor_id,
             trip=self.trip(),
             count=self.count,
             session_id=self.session_id,
-            recent_listing_ids=self.recent_listing_ids,
-            exclude_ids=self.exclude_ids,
+            recent_listing_ids=_ids(self.recent_listing_ids, index),
+            exclude_ids=_ids(self.exclude_ids, index),
+            surface=f"SURFACE_{self.surface.upper().replace('-', '_')}",
         )
+
+
+def _ids(given: list[str], index: "Index") -> list[str]:
+    """Unknown ids are passed over in silence, so `a,b` is two ids unless a listing has that one."""
+    return [part for text in given for part in ([text] if text in index else text.split(","))]

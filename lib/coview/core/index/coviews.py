@@ -8,6 +8,7 @@ from coview.core.index.ids import MISSING
 from coview.core.index.layout import Columns
 from coview.core.index.scan import Scored
 from coview.core.kernels.compile import kernel, leaf
+from coview.core.kernels.machine import prefetch
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 
@@ -34,15 +35,31 @@ def links_of(snapshot: Snapshot, export_rows: Array, snapshot_rows: Array) -> Li
 
 
 @kernel(inline="always")
-def _span(columns: Columns, links: Links, row: int) -> tuple[int, int]:
-    source = links.snapshot_rows[columns.first + row] if row < columns.exported else MISSING
+def source_of(columns: Columns, links: Links, row: int) -> int:
+    """A row's place in the snapshot, or MISSING."""
+    return links.snapshot_rows[columns.first + row] if 0 <= row < columns.exported else MISSING  # type: ignore[no-any-return]
+
+
+@kernel(inline="always")
+def span_of(columns: Columns, links: Links, row: int) -> tuple[int, int]:
+    source = source_of(columns, links, row)
     return (0, 0) if source == MISSING else (links.starts[source], links.starts[source + 1])
+
+
+@kernel()
+def prefetch_links(columns: Columns, links: Links, rows: Array) -> None:
+    """Wait for the links of many rows at once, and not for one after another."""
+    for row in rows:
+        start, stop = span_of(columns, links, row)
+        for link in range(start, stop, 16):
+            prefetch(links.rows, link)
+            prefetch(links.terms, link)
 
 
 @kernel()
 def often_compared(columns: Columns, links: Links, row: int) -> Array:
     """The rows that sessions really held together with a row. The term has other pairs too."""
-    start, stop = _span(columns, links, row) if len(links.counts) else (0, 0)
+    start, stop = span_of(columns, links, row) if len(links.counts) else (0, 0)
     rows, found = np.empty(stop - start, np.int32), 0
     for link in range(start, stop):
         rows[found] = links.export_rows[links.rows[link]] - columns.first
@@ -53,7 +70,7 @@ def often_compared(columns: Columns, links: Links, row: int) -> Array:
 @kernel()
 def seen_with(columns: Columns, links: Links, row: int) -> Scored:
     """The rows of this market that were seen with one of its rows, and their terms."""
-    start, stop = _span(columns, links, row)
+    start, stop = span_of(columns, links, row)
     rows, terms = np.empty(stop - start, np.int32), np.empty(stop - start, np.float32)
     found = 0
     for link in range(start, stop):

@@ -10,6 +10,7 @@ from coview.core.catalogue.export import Export
 from coview.core.catalogue.listing import Listing, listing_at, listings_table
 from coview.core.days import Clock, Horizon
 from coview.core.errors import NotFoundError
+from coview.core.index.atlas import Atlas
 from coview.core.index.clusters import Clusters
 from coview.core.index.coviews import links_of
 from coview.core.index.filters import NO_ROWS
@@ -17,7 +18,9 @@ from coview.core.index.ids import MISSING
 from coview.core.index.join import Joined, join, learned
 from coview.core.index.layout import line_bytes
 from coview.core.index.market import Market, Profile, empty_arrays, room_for
+from coview.core.index.viewed import gather
 from coview.core.index.writing import encode
+from coview.core.model.session.model import SessionModels
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
 
@@ -41,6 +44,7 @@ class Index:
         self.amenities = self._joined.amenities
         parts = joined.parts
         self.links = links_of(snapshot, parts["export_rows"], parts["snapshot_rows"])
+        self.session_models = SessionModels.kept_in(snapshot)
         self._ids = self._joined.ids
         self._firsts = [profile.first for profile in self._joined.profiles]
         self._numbers = {
@@ -51,6 +55,8 @@ class Index:
         self._placed: dict[str, tuple[Market, int]] = {}
         self._changed: dict[str, Listing] = {}
         self._clusters = Clusters(export)
+        self._founded: list[Market] = []
+        self._atlas: Atlas | None = None
 
     @classmethod
     def of(
@@ -115,6 +121,27 @@ class Index:
                 places.append(place)
                 own.append(row - first)
         return {key: (np.array(at), np.array(own, np.int32)) for key, (at, own) in found.items()}
+
+    def viewed(self, market: Market, listing_ids: Sequence[str]) -> tuple[Array, Array]:
+        """Each listing's row in a market or MISSING, and its line from whichever it is in."""
+        export_rows = self._ids.rows(listing_ids, 0, len(self.links.snapshot_rows))
+        rows, lines = gather.call(market.columns, self._joined.all_lines, export_rows)
+        if self._placed and not self._placed.keys().isdisjoint(listing_ids):
+            for place, listing_id in enumerate(listing_ids):
+                if listing_id in self._placed:
+                    home, row = self._placed[listing_id]
+                    rows[place] = row if home is market else MISSING
+                    lines[place] = home.arrays.lines[row]
+        return rows, lines
+
+    @property
+    def atlas(self) -> Atlas:
+        """Drawn when first asked for, and again once an event has founded a market."""
+        founded, atlas = self._founded, self._atlas
+        if atlas is None or len(atlas.markets) < len(self._numbers) + len(founded):
+            markets = [*map(self.market, self._numbers), *founded]
+            atlas = self._atlas = Atlas(markets, self.snapshot, atlas)
+        return atlas
 
     def market_names(self) -> list[str]:
         return sorted(self._numbers.keys() | self._markets.copy().keys())
@@ -196,6 +223,8 @@ class Index:
         market.set_amenities(row, listing.amenities or ())
         market.write(row, vectors, facts, entries)
         self._changed[listing_id] = listing
+        if market.name not in self._numbers and market not in self._founded:
+            self._founded.append(market)
         if old_market is not market:
             self._placed[listing_id] = market, row
 

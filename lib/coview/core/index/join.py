@@ -13,6 +13,7 @@ from coview.core.index.amenities import Amenities, invert
 from coview.core.index.ids import MISSING, IdTable, Texts
 from coview.core.index.layout import NIGHTS, Arrays, line_bytes, words_for
 from coview.core.index.market import Market, Profile, empty_arrays, room_for
+from coview.core.index.viewed import AllLines
 from coview.core.index.writing import close_blocks, encode, open_from_calendar
 from coview.core.model.placement import place
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
@@ -34,6 +35,8 @@ class Joined:
         self.amenities = Amenities(parts["amenities"])
         self._rules, self._clock = export.rules, clock
         self._row_starts, self._word_starts = _starts(self.profiles)
+        firsts = np.array([profile.first for profile in self.profiles], np.int64)
+        self.all_lines = AllLines(parts["lines"], firsts, np.array(self._row_starts))
 
     def market(self, number: int) -> Market:
         profile, parts = self.profiles[number], self.parts
@@ -104,7 +107,7 @@ def _profile(export: Export, first: int, stop: int, horizon: Horizon) -> Profile
     listings = export.listings.slice(first, stop - first)
     name = listings["market"][0].as_py()
     end = export.calendar_end(name)
-    if end is None and export.blocks is not None:
+    if end is None and export.has_blocks(name):
         end = horizon.end_day
     return Profile(
         name=name,

@@ -14,7 +14,7 @@ from coview.core.parts import Array
 from coview.core.strip.caps import Caps, admissible, anchor_is_crowded
 from coview.core.strip.diversity import next_place, note_slot, open_shortlist
 from coview.core.strip.guesses import Guess, Leaning, apply_guess, guess
-from coview.core.strip.reasons import DRAWN, reason_for
+from coview.core.strip.reasons import DRAWN, SIMILAR, reason_for
 from coview.core.strip.slots import Slots, write_slots
 
 SHORTLIST = 100
@@ -55,12 +55,29 @@ def fill_strip(
 ) -> tuple[Array, int, int, float, float]:
     """The slots on the wire, how many they are, the eligible count, and the guesses."""
     candidates = retrieve(columns, links, filters, ask)
-    slots = choose_slots(columns, candidates, ask, policy)
-    facts, compared = columns.facts, often_compared(columns, links, ask.anchor)
+    return finish_strip(columns, links, candidates, ask, policy, SIMILAR)
+
+
+@kernel(inline="always")
+def finish_strip(
+    columns: Columns, links: Links, candidates: Candidates, ask: Ask, policy: Policy, reason: int
+) -> tuple[Array, int, int, float, float]:
+    """`reason` is given where there is no better one."""
+    facts, log_rates = columns.facts, ask.leaning.log_rates
+    slots = choose_slots(facts, columns.bits[COLD], candidates, ask, policy)
+    for row in slots.rows:
+        prefetch(columns.id_starts, row)
+    compared = often_compared(columns, links, ask.anchor)
     for slot, row in enumerate(slots.rows):
         if slots.probabilities[slot] == 0:
             slots.reasons[slot] = reason_for(
-                facts, row, ask.anchor, ask.recent, compared, ask.leaning.log_rates
+                facts,
+                row,
+                ask.anchor,
+                ask.recent,
+                compared,
+                log_rates,
+                np.int64(reason),  # type: ignore[arg-type]
             )
     price, party = np.exp(candidates.guessed.log_price), candidates.guessed.party
     return (
@@ -97,10 +114,12 @@ def shortlist_of(facts: Array, candidates: Scored, guessed: Guess, ask: Ask) -> 
 
 
 @kernel()
-def choose_slots(columns: Columns, candidates: Candidates, ask: Ask, policy: Policy) -> Slots:
+def choose_slots(
+    facts: Array, cold: Array, candidates: Candidates, ask: Ask, policy: Policy
+) -> Slots:
     """Fill slots from the shortlist, going deeper until no survivor could be added."""
     mask, survivors, guessed, found = candidates
-    facts, anchor, caps, log_rates = columns.facts, ask.anchor, policy.caps, ask.leaning.log_rates
+    anchor, caps, log_rates = ask.anchor, policy.caps, ask.leaning.log_rates
     rows, scores = np.empty(ask.count, np.int32), np.empty(ask.count, np.float32)
     probabilities = np.zeros(ask.count)
     shortlist = open_shortlist(facts, found, anchor, rows[:0], caps, policy.diversity, log_rates)
@@ -108,7 +127,7 @@ def choose_slots(columns: Columns, candidates: Candidates, ask: Ask, policy: Pol
     while filled < ask.count:
         shown = rows[:filled]
         if filled % 10 >= 10 - policy.explore_slots:
-            rows[filled], probabilities[filled] = _draw(columns, mask, shown, ask, caps)
+            rows[filled], probabilities[filled] = _draw(facts, cold, mask, shown, ask, caps)
         if probabilities[filled] > 0:
             scores[filled] = survivors.scores[place_of(survivors.rows, rows[filled])]
             drawn = Scored(rows[filled : filled + 1], scores[filled : filled + 1])
@@ -127,7 +146,6 @@ def choose_slots(columns: Columns, candidates: Candidates, ask: Ask, policy: Pol
                 )
                 place = next_place(shortlist, crowded, caps)
             rows[filled], scores[filled] = found.rows[place], found.scores[place]
-        prefetch(columns.id_starts, rows[filled])
         note_slot(shortlist, facts, np.int64(rows[filled]), caps, log_rates)  # type: ignore[arg-type]
         filled += 1
     reasons = np.full(filled, DRAWN, np.int32)
@@ -135,13 +153,15 @@ def choose_slots(columns: Columns, candidates: Candidates, ask: Ask, policy: Pol
 
 
 @kernel()
-def _draw(columns: Columns, mask: Array, shown: Array, ask: Ask, caps: Caps) -> tuple[int, float]:
+def _draw(
+    facts: Array, cold: Array, mask: Array, shown: Array, ask: Ask, caps: Caps
+) -> tuple[int, float]:
     """A listing drawn uniformly for the next slot, and its probability: 0 if there is none."""
     mask = mask.copy()
     if not ask.explore_all:
-        keep(mask, columns.bits[COLD])
+        keep(mask, cold)
     rows = rows_of(mask)
-    places = admissible(columns.facts, rows, ask.anchor, shown, caps)
+    places = admissible(facts, rows, ask.anchor, shown, caps)
     if len(places) == 0:
         return 0, 0.0
     # SplitMix64, so that the slots of one strip are drawn independently.

@@ -47,8 +47,7 @@ def filters_for(
         if profile.calendar_end is None:
             raise _lacks(market, "calendar or blocks", "dates")
     elif profile.has_calendar:
-        minimum = 0 if anchor is None else int(market.arrays.stays[anchor]["minimum"])
-        soon_nights = min(max(SOON_NIGHTS, minimum), NEVER - 1)
+        soon_nights = SOON_NIGHTS if anchor is None else soon_nights_for(market, anchor)
 
     if guests and not profile.has_capacities:
         raise _lacks(market, "capacities", "guests")
@@ -59,6 +58,10 @@ def filters_for(
         raise _cannot_compare(market, currency)
     within = _with_amenities(index, market, amenities) if amenities else NO_WORDS
     return Filters(check_in, nights, soon_nights, guests, bounds, within, excluded)
+
+
+def soon_nights_for(market: Market, anchor: int) -> int:
+    return min(max(SOON_NIGHTS, int(market.arrays.stays[anchor]["minimum"])), NEVER - 1)
 
 
 def _with_amenities(index: Index, market: Market, names: tuple[str, ...]) -> Array:

@@ -5,7 +5,14 @@ from coview.core.days import date_of
 from coview.core.index.filters import Filters, eligible
 from coview.core.index.market import Market
 from coview.core.strip.memory import write_trip
-from coview.v1.similar_pb2 import SOURCE_GUESS, SOURCE_REQUEST, SOURCE_SESSION, UsedTrip
+from coview.core.strip.plan import Plan
+from coview.v1.similar_pb2 import (
+    SOURCE_GUESS,
+    SOURCE_REQUEST,
+    SOURCE_SESSION,
+    SURFACE_AFTER_BOOKING,
+    UsedTrip,
+)
 
 
 def describe_trip(
@@ -31,7 +38,8 @@ def describe_trip(
         used.amenities_source = SOURCE_REQUEST if stated.amenities else SOURCE_SESSION
 
 
-def shortfall(market: Market, filters: Filters, shown: int, eligible_count: int) -> str:
+def shortfall(plan: Plan, shown: int, eligible_count: int, reach: float) -> str:
+    """`reach` is how far a nearby destination may be."""
     if eligible_count > shown:
         return (
             f"Only {eligible_count} other listings pass the filters, and {eligible_count - shown} "
@@ -40,6 +48,20 @@ def shortfall(market: Market, filters: Filters, shown: int, eligible_count: int)
     if eligible_count:
         passing = "listing passes" if eligible_count == 1 else "listings pass"
         return f"Only {eligible_count} other {passing} the filters."
+    if searched := plan.searched():
+        return " ".join(_why_none(market, filters) for market, filters in searched)
+    if plan.surface == SURFACE_AFTER_BOOKING:
+        return (
+            f"There is no market but {plan.market.name} and its neighbours, whose homes are "
+            "substitutes for the booked trip."
+        )
+    return (
+        f"No other market is known to lie within {reach:g} km of {plan.market.name}. That takes "
+        "listings with coordinates, or sessions that view both markets."
+    )
+
+
+def _why_none(market: Market, filters: Filters) -> str:
     end = market.profile.calendar_end
     if filters.nights and end is not None and filters.check_in + filters.nights > end:
         return f"The calendar of {market.name} is known only until {date_of(end - 1)}."

@@ -20,7 +20,12 @@ class MarketCaps(Settings):
     nearby_metres: Metres | None = None
 
 
-class StripSettings(Settings):
+class RankerSettings(Settings):
+    ranker: bool = True
+    """Let gradient-boosted trees reorder a session's shortlist, if they win on held-out ones."""
+
+
+class StripSettings(RankerSettings):
     explore_slots: int = Field(default=1, ge=0, le=10)
     """How many of every ten slots are drawn at random from cold listings. 0 turns this off."""
 
@@ -42,6 +47,9 @@ class StripSettings(Settings):
 
     market_caps: dict[str, MarketCaps] = Field(default_factory=dict)
     """Other caps for some markets, such as {"Verbier": {"nearby_cap": 0}}."""
+
+    destination_km: float = Field(default=150, gt=0, le=20_000)
+    """Markets whose centres are within this distance can be nearby destinations."""
 
     rates: dict[CurrencyCode, Annotated[Decimal, Field(gt=0)]] = Field(default_factory=dict)
     """How much of each currency buys the same thing, such as {"EUR": 1, "USD": 1.08}."""

@@ -14,10 +14,9 @@ from coview.core.index.layout import Columns
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
-from coview.core.strip.reasons import REASONS
+from coview.core.strip.reasons import phrases
 
-_REASON_BYTES = np.frombuffer("".join(REASONS).encode(), np.uint8)
-_REASON_STARTS = np.cumsum([0, *(len(reason.encode()) for reason in REASONS)])
+_REASON_BYTES, _REASON_STARTS = phrases()
 
 # A slot starts like this, and goes on with its id and then its reason. Each tag is a field's
 # number and wire type, and each length is a varint padded to two bytes.

@@ -1,13 +1,11 @@
 """The answer to Explain."""
 
-import numpy as np
-
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
 from coview.core.index.index import Index
-from coview.core.strip.explain.funnel import steps
+from coview.core.strip.explain.contest import contest_of
+from coview.core.strip.explain.funnel import funnel
 from coview.core.strip.explain.ranking import scored, skipped_by
-from coview.core.strip.fill import retrieve
 from coview.core.strip.recommender import Recommender
 from coview.v1.similar_pb2 import ExplainRequest, ExplainResponse
 
@@ -18,34 +16,25 @@ def explain(
     if len(asked.request_id) > MAX_ID_BYTES:
         raise InputError(f"request_id may have {MAX_ID_BYTES} characters")
     plan = recommender.plan(index, asked.request, memory, asked.request_id)
-    candidate_id, market = asked.candidate_id.strip(), plan.market
-    home, row = index.find(candidate_id) if candidate_id else (None, 0)
-    strip = recommender.fill(index, plan)
-    candidates = retrieve(market.columns, index.links, plan.filters, plan.ask)
-    answer = ExplainResponse(strip=strip.response)
+    candidate_id = asked.candidate_id.strip()
+    steps, obstacles = funnel(index, plan, candidate_id)
+    strip, contest = recommender.fill(index, plan).response, contest_of(index, plan)
+    answer = ExplainResponse(strip=strip, funnel=steps, removed_by=obstacles)
+    answer.funnel.add(
+        name="shortlist", count=len(contest.candidates.shortlist.rows) if contest else 0
+    )
+    answer.funnel.add(name="strip", count=len(strip.listings))
 
-    if home is not None and home is not market:
-        answer.removed_by.add(name="market", detail=f"it is in {home.name}, not {market.name}")
-    remaining = np.ones(market.size, bool)
-    answer.funnel.add(name="market", count=len(remaining))
-    for step in steps(index, plan):
-        remaining &= step.passes[: len(remaining)]
-        answer.funnel.add(name=step.name, count=int(remaining.sum()))
-        if home is market and not step.passes[row]:
-            answer.removed_by.add(name=step.name, detail=step.why(index.listing(candidate_id), row))
-    answer.funnel.add(name="shortlist", count=len(candidates.shortlist.rows))
-    answer.funnel.add(name="strip", count=strip.shown)
-
-    if home is market and row in candidates.survivors.rows:
-        terms, answer.rank = scored(plan, candidates, row)
+    if contest and candidate_id and (row := contest.row_of(candidate_id)) is not None:
+        terms, answer.rank = scored(contest, row)
         answer.score.CopyFrom(terms)
-        shown_ids = [slot.listing_id for slot in strip.response.listings]
+        shown_ids = [slot.listing_id for slot in strip.listings]
         answer.eligible, answer.shown = True, candidate_id in shown_ids
         if answer.shown:
             answer.slot = shown_ids.index(candidate_id) + 1
         else:
-            policy = recommender.policy(market)
-            answer.skipped_by.extend(skipped_by(index, strip, policy, candidates, row, terms.total))
+            caps = recommender.policy(plan).caps
+            answer.skipped_by.extend(skipped_by(contest, strip, caps, row, terms.total))
     answer.summary = _summary(answer, candidate_id)
     return answer
 

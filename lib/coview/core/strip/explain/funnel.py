@@ -1,6 +1,8 @@
 """The filters, run one at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,13 @@ from coview.core.index.index import Index
 from coview.core.index.layout import NEVER
 from coview.core.index.stays import SOON_DAYS, stay_limits
 from coview.core.parts import Array
-from coview.core.strip.recommender import Plan
+from coview.core.strip.plan import Plan
+from coview.v1.similar_pb2 import FunnelStep, Obstacle
+
+_ORDER = (
+    *("market", "listed", "nights", "stay_rules", "bookable_soon"),
+    *("guests", "price", "amenities", "excluded"),
+)
 
 
 class Step(NamedTuple):
@@ -23,7 +31,30 @@ class Step(NamedTuple):
     why: Callable[[Listing, int], str]
 
 
-def steps(index: Index, plan: Plan) -> Iterator[Step]:
+def funnel(index: Index, plan: Plan, candidate_id: str) -> tuple[list[FunnelStep], list[Obstacle]]:
+    """How many remain in all the searched markets after each filter, and which stop a candidate."""
+    home, row = index.find(candidate_id) if candidate_id else (None, 0)
+    removed, obstacles, searched = Counter[str](), [], plan.searched()
+    for market, filters in searched:
+        remaining = np.ones(market.size, bool)
+        removed["market"] -= len(remaining)
+        for step in _steps(index, plan._replace(market=market, filters=filters)):
+            passes = step.passes[: len(remaining)]
+            removed[step.name] += int((remaining & ~passes).sum())
+            remaining &= passes
+            if home is market and not step.passes[row]:
+                why = step.why(index.listing(candidate_id), row)
+                obstacles.append(Obstacle(name=step.name, detail=why))
+    names = [market.name for market, _ in searched]
+    if home is not None and home.name not in names:
+        detail = f"it is in {home.name}, not {' or '.join(names) or 'a destination'}"
+        obstacles.append(Obstacle(name="market", detail=detail))
+    used = [name for name in _ORDER if name in removed]
+    counts = accumulate(-removed[name] for name in used)
+    return [FunnelStep(name=x, count=n) for x, n in zip(used, counts, strict=True)], obstacles
+
+
+def _steps(index: Index, plan: Plan) -> Iterator[Step]:
     market, filters, size = plan.market, plan.filters, plan.market.size
 
     def unpacked(mask: Array) -> Array:
@@ -54,7 +85,8 @@ def steps(index: Index, plan: Plan) -> Iterator[Step]:
         equipped = only(Filters(within=filters.within))
         yield Step("amenities", equipped, lambda listing, _: _lacking(plan, listing))
     wanted = only(Filters(excluded=filters.excluded))
-    wanted[plan.ask.anchor] = False
+    if plan.legs is None:
+        wanted[plan.ask.anchor] = False
     yield Step("excluded", wanted, lambda _, row: _unwanted(plan, row))
 
 
@@ -103,4 +135,8 @@ def _lacking(plan: Plan, listing: Listing) -> str:
 
 
 def _unwanted(plan: Plan, row: int) -> str:
-    return "it is the anchor" if row == plan.ask.anchor else "it is in exclude_ids"
+    return (
+        "it is the anchor"
+        if plan.legs is None and row == plan.ask.anchor
+        else "it is in exclude_ids"
+    )

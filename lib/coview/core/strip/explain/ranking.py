@@ -4,64 +4,57 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coview.core.index.index import Index
-from coview.core.index.scan import Scored, score, vector_of
 from coview.core.parts import Array
 from coview.core.strip import caps
-from coview.core.strip.fill import Candidates, Policy
-from coview.core.strip.guesses import apply_guess
-from coview.core.strip.recommender import Plan, Strip
-from coview.v1.similar_pb2 import Obstacle, ScoreTerm, ScoreTerms
+from coview.core.strip.explain.contest import Contest
+from coview.v1.similar_pb2 import GetSimilarListingsResponse, Obstacle, ScoreTerm, ScoreTerms
 
 
-def scored(plan: Plan, candidates: Candidates, row: int) -> tuple[ScoreTerms, int]:
+def scored(contest: Contest, row: int) -> tuple[ScoreTerms, int]:
     """A survivor's terms and its rank."""
-    market, (rows, scores) = plan.market, candidates.survivors
-    totals = Scored(rows, scores.copy())
-    apply_guess(totals, market.facts, candidates.guessed, plan.ask.leaning)
-    place = int(np.searchsorted(rows, row))
-    query, alone = vector_of(market.columns, plan.ask.anchor), rows[place : place + 1]
-    cosine, dense = (score(market.columns, alone, query, weight)[0] for weight in (0.0, 1.0))
-    total = totals.scores[place]
-    terms = {
-        "cosine": cosine,
-        "listing": dense - cosine,
-        "coviews": scores[place] - dense,
-        "guesses": total - scores[place],
-    }
-    named = [ScoreTerm(name=name, value=value) for name, value in terms.items()]
-    return ScoreTerms(total=total, terms=named), 1 + int((totals.scores > total).sum())
+    place = int(np.searchsorted(contest.candidates.survivors.rows, row))
+    total = contest.totals[place]
+    named = [ScoreTerm(name=name, value=value) for name, value in contest.terms(place).items()]
+    return ScoreTerms(total=total, terms=named), 1 + int((contest.totals > total).sum())
 
 
 def skipped_by(
-    index: Index, strip: Strip, policy: Policy, candidates: Candidates, row: int, total: float
+    contest: Contest, strip: GetSimilarListingsResponse, limits: caps.Caps, row: int, total: float
 ) -> list[Obstacle]:
     """What stood in a candidate's way at the first slot that a lower score, or nothing, took."""
-    plan, slots = strip.plan, strip.response.listings
-    shown = index.rows_in(plan.market, [slot.listing_id for slot in slots])
-    if twin := list(_broken(plan, policy, row, shown[:0])):
+    slots = strip.listings
+    ids = {contest.row_of(slot.listing_id): slot.listing_id for slot in slots}
+    # An event may have closed a listing since the strip was filled.
+    shown = np.array([one for one in ids if one is not None], np.int32)
+
+    def broken(slots_before: int) -> list[Obstacle]:
+        return list(_broken(contest, limits, row, shown[:slots_before], ids))
+
+    if twin := broken(0):
         return twin
     lost = [place for place, slot in enumerate(slots) if slot.score < total]
     ranked = [place for place in lost if not slots[place].explore]
-    if len(slots) < plan.ask.count:
-        return list(_broken(plan, policy, row, shown))
+    if len(slots) < contest.ask.count:
+        return broken(len(slots))
     if not lost:
         return []
     # Caps only tighten, so the last slot that it could have won shows every one that applies.
     place = (ranked or lost)[-1]
-    if broken := list(_broken(plan, policy, row, shown[:place])):
-        return broken
+    if obstacles := broken(place):
+        return obstacles
     if not ranked:
         return [Obstacle(name="explore", detail=f"slot {place + 1} was drawn at random")]
-    if row not in candidates.shortlist.rows:
+    if row not in contest.candidates.shortlist.rows:
         detail = "it was not among the best before the guessed price and party were weighed"
         return [Obstacle(name="shortlist", detail=detail)]
     detail = f"slot {place + 1} went to a listing less like the earlier ones"
     return [Obstacle(name="diversity", detail=detail)]
 
 
-def _broken(plan: Plan, policy: Policy, row: int, shown: Array) -> Iterator[Obstacle]:
-    facts, anchor, limits = plan.market.facts, plan.ask.anchor, policy.caps
+def _broken(
+    contest: Contest, limits: caps.Caps, row: int, shown: Array, ids: dict[int | None, str]
+) -> Iterator[Obstacle]:
+    facts, anchor = contest.facts, contest.ask.anchor
 
     def tally(after: Array) -> int:
         return int(caps.open_pool(facts, np.array([row], np.int32), anchor, after, limits).tally[0])
@@ -70,7 +63,7 @@ def _broken(plan: Plan, policy: Policy, row: int, shown: Array) -> Iterator[Obst
         """The earlier slots that add to one count of the tally."""
         alone = tally(shown[:0])
         adding = [one for one in shown[:, None] if (tally(one) - alone) & unit]
-        return ", ".join(plan.market.listing_id(one[0]) for one in adding)
+        return ", ".join(ids[one[0]] for one in adding)
 
     crowded = caps.anchor_is_crowded(facts, anchor, shown, limits)
     broken, near = caps.broken_caps(tally(shown), crowded, limits), f"{limits.metres:g} m"

@@ -1,0 +1,111 @@
+"""Scoring for a session: the tower's query, every view's co-views, and then the ranker."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.index.coviews import Links, add_terms, place_of, prefetch_links, seen_with
+from coview.core.index.filters import Filters, drop, eligible, rows_of
+from coview.core.index.ids import MISSING
+from coview.core.index.layout import Columns
+from coview.core.index.scan import Scored, score
+from coview.core.kernels.compile import kernel
+from coview.core.model.session.model import (
+    ANCHOR_COVIEWS,
+    ATTENTION,
+    COVIEWS,
+    TERM,
+    VIEWED,
+    SessionModel,
+)
+from coview.core.model.session.pairs import pair_features
+from coview.core.model.session.tower import encode
+from coview.core.model.session.trees import predict
+from coview.core.model.session.views import Session, open_views, tower_inputs
+from coview.core.parts import Array
+from coview.core.strip.fill import Ask, Candidates, Policy, finish_strip, shortlist_of
+from coview.core.strip.guesses import guess
+from coview.core.strip.reasons import LIKE_VIEWED
+
+
+class Weighed(NamedTuple):
+    candidates: Candidates
+    query: Array
+    # What each view in the market gains for having been viewed.
+    viewed: Scored
+    # For the shortlist: the ranker's features, and what it added. Empty with no history.
+    features: Array
+    lifts: Array
+
+
+@kernel()
+def fill_session_strip(
+    columns: Columns,
+    links: Links,
+    filters: Filters,
+    ask: Ask,
+    policy: Policy,
+    model: SessionModel,
+    session: Session,
+) -> tuple[Array, int, int, float, float]:
+    """As `fill_strip`."""
+    mask = eligible(columns, filters)
+    drop(mask, ask.anchor)
+    weighed = weigh(columns, links, filters, ask, model, session, mask)
+    return finish_strip(columns, links, weighed.candidates, ask, policy, LIKE_VIEWED)
+
+
+@kernel()
+def weigh(
+    columns: Columns,
+    links: Links,
+    filters: Filters,
+    ask: Ask,
+    model: SessionModel,
+    session: Session,
+    mask: Array,
+) -> Weighed:
+    """Score the rows of `mask`. The server, training and evaluation all come through here."""
+    views, weights = open_views(session), model.weights
+    prefetch_links(columns, links, views.rows)
+    inputs, trip = tower_inputs(views, filters)
+    query, shares = encode(model.tower, views.vectors, inputs, trip)
+
+    rows = rows_of(mask)
+    survivors = Scored(rows, score(columns, rows, query, np.float64(weights[TERM])))
+    viewed, count = Scored(np.empty(len(shares), np.int32), np.empty(len(shares), np.float32)), 0
+    for age, row in enumerate(views.rows):
+        if row != MISSING:
+            viewed.rows[count] = row
+            viewed.scores[count] = weights[VIEWED] + weights[ATTENTION] * shares[age]
+            count += 1
+            sparse = seen_with(columns, links, np.int64(row))  # type: ignore[arg-type]
+            weight = weights[COVIEWS] * shares[age] + weights[ANCHOR_COVIEWS] * (age == 0)
+            for link in range(len(sparse.rows)):
+                sparse.scores[link] *= weight
+            add_terms(survivors, mask, sparse)
+    viewed = Scored(viewed.rows[:count], viewed.scores[:count])
+    add_terms(survivors, mask, viewed)
+
+    guessed = guess(columns.facts, ask.anchor, ask.recent, ask.leaning.log_rates)
+    found = shortlist_of(columns.facts, survivors, guessed, ask)
+    features, lifts = np.empty((0, 0), np.float32), np.empty(0, np.float32)
+    if len(model.history):
+        features = pair_features(
+            columns, links, model.history, filters, session.borders, views, query, shares, found
+        )
+        lifts = predict(model.forest, features)[: len(found.rows)]
+        _lift(survivors, found, lifts)
+    return Weighed(Candidates(mask, survivors, guessed, found), query, viewed, features, lifts)
+
+
+@kernel(_nrt=False)
+def _lift(survivors: Scored, found: Scored, lifts: Array) -> None:
+    """The ranker only raises scores, so that the shortlist stays ahead of what it never saw."""
+    lowest = np.float32(np.inf)
+    for lift in lifts:
+        lowest = min(lowest, lift)
+    for place, row in enumerate(found.rows):
+        lifts[place] -= lowest
+        found.scores[place] += lifts[place]
+        survivors.scores[place_of(survivors.rows, row)] += lifts[place]
