@@ -101,7 +101,7 @@ def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
         version = shelf.roll_back()
     else:
         version = options.version or shelf.versions()[-1]
-        # Running replicas would refuse a bad one, but a replica that restarts would have nothing.
+        # Replicas would refuse a bad one too, but the operator should hear of it here.
         Snapshot.from_bundle(shelf.read(version))
         shelf.point_to(version)
     if as_json:
