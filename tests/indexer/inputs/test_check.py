@@ -41,3 +41,7 @@ def test_says_when_twins_cannot_be_looked_for(read):
     assert not any("twins" in note for note in read(header + known).report.warnings)
     notes = read(header + known + "d,m,1,1,2,room,,").report.warnings
     assert any(note.startswith("25% of listings lack") for note in notes)
+
+
+def test_a_currency_must_be_a_code(check):
+    assert "--currency: must be a code like EUR" in check("--currency", "euro")[2]

@@ -160,3 +160,14 @@ def test_a_price_that_names_another_currency_than_its_row_is_unknown(read):
     for inputs in in_column, by_flag:
         assert column(inputs, "price") == {"1": None, "2": 80, "3": 70}
         assert findings(inputs, "listings") == {("unreadable", "price"): 1}
+
+
+@pytest.mark.parametrize("name", ["price", "capacity", "host_id"])
+def test_nan_in_parquet_is_nothing_and_no_fault(read, name):
+    inputs = read(listings(name, [2.0, float("nan"), 3.0]))
+    assert column(inputs, name)["1"] is None
+    assert not findings(inputs, "listings")
+
+
+def test_bytes_in_parquet_are_not_blamed_on_an_encoding(read):
+    assert "bytes that are not text" in read.refusal(listings=listings("host_id", [b"\xff\x01"]))

@@ -1,6 +1,7 @@
 """Where the user's tables are, and how they are written."""
 
 import codecs
+import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -33,6 +34,12 @@ def known_zone(name: str) -> str:
         raise ValueError("must be an IANA time zone, like Europe/Lisbon") from None
 
 
+def _currency_code(code: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", code):
+        raise ValueError("must be a code like EUR")
+    return code.upper()
+
+
 def _known_encoding(name: str) -> str:
     try:
         "".encode(name)  # Some codecs are not of text.
@@ -43,7 +50,6 @@ def _known_encoding(name: str) -> str:
 
 Files = Annotated[list[str], BeforeValidator(_as_list)]
 Market = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
-Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 
 
 class FormatSettings(Settings):
@@ -70,7 +76,7 @@ class CatalogueSource(FormatSettings):
     """Bookings, holds and host blocks: listing_id, block_id, check_in, check_out."""
     market: Market | None = None
     """The market of every listing, whatever the file says."""
-    currency: Currency | None = None
+    currency: Annotated[str, AfterValidator(_currency_code)] | None = None
     """The currency of every price, like EUR."""
     timezone: Annotated[str, AfterValidator(known_zone)] | None = None
     """The time zone of every listing, like Europe/Lisbon."""

@@ -84,7 +84,9 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
 
 
 def _parquet(db: Connection, path: Path, source: str) -> Layout:
-    scan = f"read_parquet({source}, hive_types_autocast = false, binary_as_string = true)"
+    # Parquet's statistics leave NaN out, and DuckDB would trust them to skip our test for it.
+    scan = f"""read_parquet({source}, hive_types_autocast = false, binary_as_string = true,
+        can_have_nan = true)"""
     described = db.execute(f"DESCRIBE FROM {scan}").fetchall()
     zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(path)}
     cells = [

@@ -207,6 +207,8 @@ def _sample(
 
 def _explain(error: duckdb.Error, file: File, source: Source) -> str:
     text = str(error)
+    if "encoding found in Parquet" in text:
+        return f"{file.name}: a column holds bytes that are not text. Export it as text, or as hex."
     if re.search("(?i)invalid unicode|utf-?8", text.partition("Possible")[0]):
         return not_in_encoding(file.name, source.encoding)
     if "line size" in text:
