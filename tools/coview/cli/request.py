@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from coview.core.settings import Settings
-from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+from coview.v1.similar_pb2 import GetSimilarListingsRequest, Surface, Trip
 
 if TYPE_CHECKING:
     from coview.core.index.index import Index
@@ -83,7 +83,7 @@ class RequestOptions(TripOptions):
             session_id=self.session_id,
             recent_listing_ids=_ids(self.recent_listing_ids, index),
             exclude_ids=_ids(self.exclude_ids, index),
-            surface=f"SURFACE_{self.surface.upper().replace('-', '_')}",
+            surface=Surface.Value(f"SURFACE_{self.surface.upper().replace('-', '_')}"),
         )
 
 

@@ -26,10 +26,13 @@ def run(options: Options, as_json: bool) -> None:
     from coview.core.strip.recommender import Recommender
     from coview.stores.ledger.current import open_current
 
+    index = open_current(options)
     asked = ExplainRequest(
-        request=options.request(), candidate_id=options.candidate_id, request_id=options.request_id
+        request=options.request(index),
+        candidate_id=options.candidate_id,
+        request_id=options.request_id,
     )
-    answer = explain(Recommender(options), open_current(options), asked)
+    answer = explain(Recommender(options), index, asked)
     answer.strip.region = options.region
     if as_json:
         print_message(answer)

@@ -20,7 +20,7 @@ def run(options: Options, as_json: bool) -> None:
     from coview.stores.ledger.current import open_current
 
     index = open_current(options)
-    strip = Recommender(options).strip(index, options.request())
+    strip = Recommender(options).strip(index, options.request(index))
     strip.response.region = options.region
     if as_json:
         print_message(strip.response)

@@ -1,0 +1,49 @@
+"""`coview similar`, from a file to what is printed."""
+
+import json
+
+import pytest
+
+from coview.cli.main import main
+
+LISTINGS = """listing_id,market,name,price,currency
+007,Faro,Loft,100,EUR
+9007199254740993,Faro,[bold]Mill\x1b[2J,1250.5,EUR
+"a,b",Faro,Barn,90,EUR
+a,Faro,Hut,80,EUR
+b,Faro,Tent,70,EUR
+"""
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("similar")
+    (folder / "listings.csv").write_text(LISTINGS)
+    assert main(["build", "--listings", str(folder / "listings.csv"), "--store", str(folder)]) == 0
+    return str(folder)
+
+
+@pytest.fixture
+def similar(store, capsys):
+    def printed(*flags):
+        capsys.readouterr()
+        assert main(["similar", "007", "--store", store, *flags]) == 0
+        return capsys.readouterr().out
+
+    return printed
+
+
+@pytest.mark.parametrize(
+    ("excluded", "left"),
+    [(["a", "b"], {"a,b"}), (["b,a"], {"a,b"}), (["a,b"], {"a", "b"})],
+)
+def test_commas_part_ids_unless_they_are_in_one(similar, excluded, left):
+    strip = json.loads(similar("--json", "--exclude-ids", *excluded))
+    assert {slot["listing_id"] for slot in strip["listings"]} == {"9007199254740993", *left}
+
+
+def test_names_are_printed_as_text_and_a_short_strip_says_why(similar):
+    text = similar("--min-price", "1000")
+    assert "Instead of 007 in Faro: Loft" in text and "from 1000 EUR" in text
+    assert "[bold]Mill" in text and "\x1b" not in text and "1,250.50 EUR" in text
+    assert "Only 1 other listing passes" in text
