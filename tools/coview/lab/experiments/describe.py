@@ -5,6 +5,12 @@ from coview.lab.experiments.interference import Dose
 from coview.lab.experiments.statistics import Interval
 from coview.stores.pages.report import NOT_MEASURED, Bars, Cell, Report, Section, Table
 
+_NEEDS = {
+    "bookings": "these visitors' bookings in the interactions (kind `book`)",
+    "clicks": "interactions with their strip's request_id",
+    "cancellations": "their cancellations in the interactions (kind `cancel`)",
+}
+
 
 def describe(analysis: Analysis) -> Report:
     notes = [
@@ -53,15 +59,18 @@ def _finding(arm: ArmResult, control: str) -> str:
 
 
 def _measure(analysis: Analysis, measure: str, title: str, remark: str) -> Section:
-    rows, bars = [], {}
+    if not any(arm.per_visitor[measure].value for arm in analysis.arms):
+        return Section(title, [f"{NOT_MEASURED.capitalize()}. It needs {_NEEDS[measure]}."])
+    rows: list[list[str | Cell]] = []
+    bars = {}
     for arm in analysis.arms:
         mean, effect = arm.per_visitor[measure], arm.effects.get(measure)
         level = Cell(f"{mean.value:.4f}", f"{max(0, mean.low):.4f} to {mean.high:.4f}")
-        lift = _lift(effect.lift) if effect and effect.lift else ""
+        lift: str | Cell = _lift(effect.lift) if effect and effect.lift else ""
         p_value = _chance(effect.p_value) if effect else ""
         rows.append([arm.name, f"{arm.visitors:,}", level, lift, p_value])
         bars[arm.name] = (mean.value, max(0, mean.low), mean.high)
-    table = Table(["Arm", "Visitors", "Per visitor", "Lift", "p"], rows)  # type: ignore[arg-type]
+    table = Table(["Arm", "Visitors", "Per visitor", "Lift", "p"], rows)
     plots = [Bars(title, bars, analysis.control, percent=False)] if measure == "bookings" else []
     return Section(title, [remark], table, plots)
 

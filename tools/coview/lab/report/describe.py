@@ -161,7 +161,7 @@ def _explore_slot(findings: Findings) -> Section:
 
 def _cost(cost: Cost | None) -> str:
     if cost is None:
-        return f"Cost: {NOT_MEASURED}; needs strips with a ranked slot before the random one."
+        return f"Cost: {NOT_MEASURED}; needs bookings through the random slot or the one before it."
     lost = _figure(Estimate(*(1000 * part for part in cost.lost)), ".2f")
     share = "" if cost.lost_share is None else f", or {cost.lost_share:.1%} of all bookings"
     doubt = " That is within chance of nothing." if cost.lost.low <= 0 <= cost.lost.high else ""

@@ -137,7 +137,7 @@ def _cost(logs: Logs, period: Period) -> Cost | None:
         ratio(logs, f"sum({outcome})", "count(*)", "draws WHERE paired")
         for outcome in ("booked::INT", "ranked_booked::INT", "ranked_booked::INT - booked::INT")
     )
-    if not (explored and ranked and lost):
+    if not (explored and ranked and lost) or explored.value == ranked.value == 0:
         return None
     slots = logs.value("SELECT count(*) FROM draws WHERE paired")
     first = logs.value(f"SELECT min(time) FROM served WHERE {period.holds()}")

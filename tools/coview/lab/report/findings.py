@@ -7,7 +7,7 @@ from coview.core.days import day_of
 from coview.core.errors import MissingDataError
 from coview.core.intervals import Estimate
 from coview.core.model.snapshot import Snapshot
-from coview.lab.logs.logs import DAY, Logs, Period
+from coview.lab.logs.logs import DAY, SECOND, Logs, Period
 from coview.lab.report import availability, guests
 from coview.lab.report.drift import Shift, drift
 from coview.lab.report.exploration import Exploration, exploration
@@ -80,7 +80,8 @@ def measure(
         stability,
     ]
     # Random slots are few, so they are taken from both periods, as far as clicks are known.
-    whole = Period(served.baseline.start, min(served.recent.end, last_act or served.recent.end))
+    known = last_act + SECOND if last_act else served.recent.end
+    whole = Period(served.baseline.start, min(served.recent.end, known))
     return Findings(
         strips=logs.value(f"SELECT count(*) FROM served WHERE {served.recent.holds()}"),
         served=served,
