@@ -13,9 +13,8 @@ from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.losses import refuse_great_loss, served_export
+from coview.indexer.site import OneMachine, Site
 from coview.indexer.training.evidence import Job
-from coview.indexer.training.partitions import Workers
-from coview.indexer.training.preparation import prepare_sessions
 from coview.indexer.training.settings import BuildSettings
 from coview.indexer.training.train import Findings, learn, rehearse
 from coview.stores.releases import Store
@@ -36,20 +35,27 @@ class Built:
 
 def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: None) -> Built:
     """No pointer moves until all is learned and written, so a failed build changes nothing."""
-    store, workers = Store(settings.store), Workers(settings.threads)
-    with read_inputs(settings, progress) as inputs:
-        export, report = inputs.export, inputs.report
+    if settings.scheduler is None:
+        return _build(settings, OneMachine(settings, progress), progress)
+    from coview.indexer.distributed.site import on_cluster
+
+    with on_cluster(settings, progress) as site:
+        return _build(settings, site, progress)
+
+
+def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None]) -> Built:
+    store = Store(settings.store)
+    with read_inputs(site.read_here, progress) as inputs:
+        export = inputs.export
         if not settings.force:
             refuse_great_loss(served_export(store), export, settings.clock)
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings, progress
         )
-        sessions, counts = prepare_sessions(
-            inputs.interactions, settings, progress, workers=workers
-        )
+        sessions, counts, report, count_whole_log = site.prepare(inputs)
     del inputs
 
-    job = Job(export.listings, settings, progress, embeddings, workers)
+    job = Job(export.listings, settings, progress, embeddings, site.workers, count_whole_log)
     gate = Gate(job, sessions, _served(store, progress))
     rehearsal = rehearse(job, sessions, gate.cut)
     verdict, findings = gate.judge(rehearsal), Findings.of(rehearsal) if rehearsal else None

@@ -41,21 +41,38 @@ class Pairs(NamedTuple):
 def count_coviews(sessions: Sessions, recency: Array, starts: Array, workers: Workers) -> Pairs:
     """Pairs within each market of `starts`. `recency` weighs the sessions of the recent count."""
     seen, heaviest = sessions.tally(starts[-1]), sessions.weights.max()
-    # Half of the budget goes by traffic and half by size, so a quiet market keeps some pairs.
-    budgets = MAX_PAIRS * (seen / seen.sum() + 1 / len(seen)) / 2
+    budgets = pair_budgets(seen)
 
     def partition(group: Array) -> tuple[Log, Array, int]:
-        touching = np.zeros(len(sessions), bool)
-        _mark_touching(sessions.starts, sessions.rows, group[0], group[-1], touching)
-        part = sessions[chosen := np.flatnonzero(touching)]
-        weights = (part.weights / heaviest).clip(min=1e-9)
-        log = Log(part.starts, part.rows, part.booked, weights, recency[chosen])
+        chosen = touching(sessions, group)
+        log = log_of(sessions[chosen], recency[chosen], heaviest)
         return log, group, int(budgets[group[0] : group[-1]].sum())
 
-    groups = market_groups(starts, seen + MAX_PER_ANCHOR, _PARTITION_VIEWS)
-    results = workers.map(count_partition, map(partition, groups))
+    results = workers.map(count_partition, map(partition, counting_groups(starts, seen)))
     lengths, rows, counts = map(np.concatenate, zip(*results, strict=True))
     return Pairs(offsets(lengths), rows, counts)
+
+
+def pair_budgets(seen: Array) -> Array:
+    """Half goes by traffic and half by size, so that a quiet market keeps some pairs."""
+    budgets: Array = MAX_PAIRS * (seen / seen.sum() + 1 / len(seen)) / 2
+    return budgets
+
+
+def counting_groups(starts: Array, seen: Array, at_least: float = 0) -> list[Array]:
+    return market_groups(starts, seen + MAX_PER_ANCHOR, max(_PARTITION_VIEWS, at_least))
+
+
+def touching(sessions: Sessions, group: Array) -> Array:
+    """The places of the sessions that saw one of a group's markets."""
+    marks = np.zeros(len(sessions), bool)
+    _mark_touching(sessions.starts, sessions.rows, group[0], group[-1], marks)
+    return np.flatnonzero(marks)
+
+
+def log_of(sessions: Sessions, recency: Array, heaviest: float) -> Log:
+    weights = (sessions.weights / heaviest).clip(min=1e-9)
+    return Log(sessions.starts, sessions.rows, sessions.booked, weights, recency)
 
 
 def count_partition(log: Log, starts: Array, budget: int) -> tuple[Array, Array, Array]:
@@ -80,10 +97,10 @@ def count_partition(log: Log, starts: Array, budget: int) -> tuple[Array, Array,
 
 
 @kernel(nogil=True)
-def _mark_touching(starts: Array, rows: Array, first: int, stop: int, touching: Array) -> None:
+def _mark_touching(starts: Array, rows: Array, first: int, stop: int, marks: Array) -> None:
     session = 0
     for view in range(len(rows)):
         if np.uint64(rows[view] - first) < np.uint64(stop - first):
             while starts[session + 1] <= view:
                 session += 1
-            touching[session] = True
+            marks[session] = True

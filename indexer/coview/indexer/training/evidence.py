@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +41,12 @@ _PARTITION_LISTINGS = 100_000
 _BLOCK_PAIRS = 200_000
 
 
+class Counts(NamedTuple):
+    seen: Array  # int32[listings]: how many sessions saw each
+    popularity: Array  # float32[listings, POPULARITY]
+    pairs: Pairs
+
+
 @dataclass(frozen=True)
 class Job:
     """What stays the same however often a build learns."""
@@ -50,6 +56,8 @@ class Job:
     progress: Callable[[str], None] = lambda _: None
     embeddings: Array | None = None
     workers: Workers = field(default_factory=Workers)
+    # Where the sessions are only a sample: counts the whole log, as far as they reach.
+    count_whole_log: Callable[[Sessions], Counts] | None = None
 
 
 @dataclass(frozen=True)
@@ -123,21 +131,26 @@ def gather_evidence(
 ) -> Evidence:
     """The blend takes `half_sessions`, or else fits it on the cases `held_out`."""
     starts = market_starts(job.listings)
-    seen = sessions.tally(starts[-1]).astype(np.int32)
-
     content = _blended(job, sessions, starts, held_out, half_sessions)
     vectors = content.vectors
 
     job.progress("  hubness, popularity and co-views" if len(sessions) else "  hubness")
-    groups = market_groups(starts, np.ones(len(seen)), _PARTITION_LISTINGS)
+    groups = market_groups(starts, np.ones(len(vectors)), _PARTITION_LISTINGS)
     calls = ((vectors[group[0] : group[-1]], group - group[0]) for group in groups)
     hubness = np.concatenate(list(job.workers.map(hubness_partition, calls)))
-    terms = np.column_stack([hubness, popularity(sessions, seen, starts), seen == 0])
-    pairs = Pairs.none(len(seen))
-    if len(sessions):
-        pairs = count_coviews(sessions, recency(sessions), starts, job.workers)
+    seen, popular, pairs = _count(job, sessions, starts)
+    terms = np.column_stack([hubness, popular, seen == 0])
     model = Bundle(content.parts, content.facts)
     return Evidence(job.listings, vectors, model, seen, terms, pairs, content.stand_ins)
+
+
+def _count(job: Job, sessions: Sessions, starts: Array) -> Counts:
+    if job.count_whole_log and len(sessions):
+        return job.count_whole_log(sessions)
+    seen, pairs = sessions.tally(starts[-1]).astype(np.int32), Pairs.none(starts[-1])
+    if len(sessions):
+        pairs = count_coviews(sessions, recency(sessions), starts, job.workers)
+    return Counts(seen, popularity(sessions, seen, starts), pairs)
 
 
 def _blended(

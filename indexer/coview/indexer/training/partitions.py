@@ -49,8 +49,11 @@ class Workers:
 
 
 def market_groups(market_starts: Array, costs: Array, most: float) -> list[Array]:
-    """`market_starts` of runs of whole markets, whose listings cost about `most` in all."""
-    before = np.cumsum(costs, dtype=np.float64)[market_starts[1:-1] - 1] // most
-    cuts = np.flatnonzero(np.diff(before, prepend=0)) + 1
+    """`market_starts` of runs of whole markets, whose listings cost about `most` in all.
+
+    A market that costs more than that stands alone.
+    """
+    ends = np.cumsum(costs, dtype=np.float64)[market_starts[1:] - 1]
+    cuts = np.flatnonzero((np.diff(ends[:-1] // most, prepend=0) > 0) | (np.diff(ends) > most)) + 1
     bounds = [0, *cuts, len(market_starts) - 1]
     return [market_starts[first : last + 1] for first, last in pairwise(bounds)]

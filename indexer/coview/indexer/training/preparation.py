@@ -11,6 +11,7 @@ import numpy as np
 
 from coview.core.parts import Array
 from coview.indexer.inputs.interactions import Interactions, Kind
+from coview.indexer.inputs.workspace import Connection
 from coview.indexer.training.partitions import Workers
 from coview.indexer.training.sessions import NO_ROW, PER_SESSION, Sessions, offsets, spans
 from coview.indexer.training.settings import SessionSettings
@@ -18,6 +19,9 @@ from coview.indexer.training.settings import SessionSettings
 # A session of more views than this, at a median gap under this many seconds, is a crawler's.
 CRAWLER_VIEWS, CRAWLER_SECONDS = 100, 2
 PARTITION_INTERACTIONS = 3_000_000
+NOTHING_LEFT_OUT = dict.fromkeys(
+    ("interactions", "crawler_sessions", "crawler_interactions", "sessions_outside_window"), 0
+)
 
 _SECOND = 1_000_000
 _WEEK = 7 * 86_400
@@ -25,6 +29,14 @@ _YEAR = 52 * _WEEK
 _NO_TIME = -(2**62)
 # A save or a booking shows interest as a view does. A dislike or a cancellation does not.
 _INTEREST = f"kind IN ({Kind.VIEW:d}, {Kind.SAVE:d}, {Kind.BOOK:d})"
+
+
+class Day(NamedTuple):
+    """The interactions of one day, in a log or a share of one."""
+
+    last: int  # Unix seconds.
+    interactions: int
+    has_seconds: bool
 
 
 class Timing(NamedTuple):
@@ -38,7 +50,9 @@ class Timing(NamedTuple):
 class Partition(NamedTuple):
     sessions: Sessions
     positions: Array  # Where each session ends in the log, which orders those that tie in time.
-    report: Counter[str]
+
+    def where(self, chosen: Array) -> "Partition":
+        return Partition(self.sessions[chosen], self.positions[chosen])
 
 
 def prepare_sessions(
@@ -49,32 +63,24 @@ def prepare_sessions(
     workers: Workers | None = None,
 ) -> tuple[Sessions, dict[str, int]]:
     """The sessions, and counts of what was left out. With no `window`, none is too old."""
-    report = Counter(
-        dict.fromkeys(
-            ("interactions", "crawler_sessions", "crawler_interactions", "sessions_outside_window"),
-            0,
-        )
-    )
+    report = Counter(NOTHING_LEFT_OUT)
     if log is None or not log.count:
         return Sessions.of([]), dict(report)
     progress(f"Cutting {log.count:,} interactions into sessions")
+    timing, partitions = timing_of(days_of(log), settings), []
     with tempfile.TemporaryDirectory(dir=log.workspace.folder) as folder:
         with log.connect() as connection:
-            timing = _timing(connection, settings)
-            _write_partitions(connection, Path(folder), 1 + log.count // PARTITION_INTERACTIONS)
-        calls = (
-            (sorted(map(str, part.iterdir())), settings, timing, window)
-            for part in sorted(Path(folder).iterdir())
-        )
-        partitions = list((workers or Workers()).map(cut_partition, calls))
-    for partition in partitions:
-        report.update(partition.report)
-    return _merged(partitions) if partitions else Sessions.of([]), dict(report)
+            parts = write_partitions(connection, Path(folder), log.count)
+        calls = ((files, settings, timing, window) for files in parts)
+        for partition, left_out in (workers or Workers()).map(cut_partition, calls):
+            partitions.append(partition)
+            report.update(left_out)
+    return merged(partitions), dict(report)
 
 
 def cut_partition(
     files: list[str], settings: SessionSettings, timing: Timing, window: bool
-) -> Partition:
+) -> tuple[Partition, Counter[str]]:
     with duckdb.connect(config={"threads": 1}) as connection:
         ordered = (
             "FROM read_parquet(?, hive_partitioning = false) ORDER BY given, owner, time, position"
@@ -128,7 +134,7 @@ def cut_partition(
         sessions_outside_window=int((~crawlers & (weights == 0)).sum()),
     )
     kept = ~crawlers & (weights > 0)
-    return Partition(sessions[kept].collapsed(), positions[kept], report)
+    return Partition(sessions[kept].collapsed(), positions[kept]), report
 
 
 def _weights(ages: Array, settings: SessionSettings) -> Array:
@@ -140,22 +146,30 @@ def _weights(ages: Array, settings: SessionSettings) -> Array:
     return np.where(in_season, weights.clip(min=0.5), weights)
 
 
-def _timing(connection: duckdb.DuckDBPyConnection, settings: SessionSettings) -> Timing:
-    days = connection.execute(
-        f"""SELECT max(time) AS last, count(*) AS count, bool_or(time % {60 * _SECOND} <> 0) AS fine
-        FROM interactions WHERE time IS NOT NULL AND {_INTEREST}
-        GROUP BY time // {86_400 * _SECOND} ORDER BY last"""
-    ).fetchnumpy()
-    lasts, counts = days["last"] // _SECOND, days["count"]
-    if not len(lasts):
+def days_of(log: Interactions) -> list[Day]:
+    with log.connect() as connection:
+        days = connection.execute(
+            f"""SELECT max(time), count(*), bool_or(time % {60 * _SECOND} <> 0)
+            FROM interactions WHERE time IS NOT NULL AND {_INTEREST}
+            GROUP BY time // {86_400 * _SECOND}"""
+        ).fetchall()
+    return [Day(last // _SECOND, count, fine) for last, count, fine in days]
+
+
+def timing_of(days: list[Day], settings: SessionSettings) -> Timing:
+    """A day may come several times, once from each share of the log."""
+    if not days:
         return Timing(None, has_seconds=False)
+    lasts, counts, has_seconds = np.array(sorted(days), np.int64).T
     # A few rows from a wrong clock, long after all others, must not push the log out of the window.
     few_after = counts.sum() - counts.cumsum() < counts.sum() / 100
     before_gap = np.append(np.diff(lasts) > max(settings.training_weeks / 2, 4) * _WEEK, True)
-    return Timing(int(lasts[np.argmax(few_after & before_gap)]), bool(days["fine"].any()))
+    return Timing(int(lasts[np.argmax(few_after & before_gap)]), bool(has_seconds.any()))
 
 
-def _write_partitions(connection: duckdb.DuckDBPyConnection, folder: Path, count: int) -> None:
+def write_partitions(connection: Connection, folder: Path, rows: int) -> list[list[str]]:
+    """The files of each partition of the view `interactions`, which has this many rows."""
+    count = 1 + rows // PARTITION_INTERACTIONS
     connection.execute(
         f"""COPY (
             SELECT row, position, kind = {Kind.BOOK:d} AS books, session IS NOT NULL AS given,
@@ -169,16 +183,21 @@ def _write_partitions(connection: duckdb.DuckDBPyConnection, folder: Path, count
         ) TO ? (FORMAT parquet, PARTITION_BY part)""",
         [str(folder)],
     )
+    return [sorted(map(str, part.iterdir())) for part in sorted(folder.glob("part=*"))]
 
 
-def _merged(partitions: list[Partition]) -> Sessions:
+def merged(partitions: list[Partition]) -> Sessions:
+    return joined(partitions).sessions if partitions else Sessions.of([])
+
+
+def joined(partitions: list[Partition]) -> Partition:
     """In time order. It empties `partitions` a field at a time, so as not to hold all twice."""
     timed = partitions[0].sessions.timed
     positions = np.concatenate([partition.positions for partition in partitions])
     parts = [dict(vars(partition.sessions)) for partition in partitions]
     partitions.clear()
     order = np.lexsort([positions, np.concatenate([part["times"] for part in parts])])
-    del positions
+    positions = positions[order]
     fields = {
         name: np.concatenate([part.pop(name) for part in parts])[order] for name in PER_SESSION
     }
@@ -192,4 +211,4 @@ def _merged(partitions: list[Partition]) -> Sessions:
         lengths = np.diff(part["starts"])
         places, firsts = spans(firsts[: len(lengths)], lengths), firsts[len(lengths) :]
         rows[places], repeats[places] = part["rows"], part["repeats"]
-    return Sessions(starts, rows, repeats, timed=timed, **fields)
+    return Partition(Sessions(starts, rows, repeats, timed=timed, **fields), positions)

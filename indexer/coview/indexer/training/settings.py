@@ -59,7 +59,22 @@ class TrainingSettings(SessionSettings):
     """The seed of every random draw."""
 
 
-class BuildSettings(TrainingSettings, EncoderSettings, InputSettings, StoreSettings):
+class DaskSettings(Settings):
+    scheduler: str | None = Field(default=None, min_length=1)
+    """A Dask scheduler whose workers prepare the log, like tcp://10.0.0.5:8786. Needs the `dask`
+    extra."""
+
+    scheduler_seconds: float = Field(default=20, gt=0)
+    """How long to wait for the scheduler, and then for its first worker."""
+
+    shared_scratch: str | None = None
+    """A folder or fsspec URL for temporary files that every worker can reach. [--scratch]"""
+
+    sample_views: int = Field(default=200_000_000, ge=1000)
+    """With a scheduler, vectors are fitted on a sample of about this many views at most."""
+
+
+class BuildSettings(TrainingSettings, DaskSettings, EncoderSettings, InputSettings, StoreSettings):
     force: bool = False
     """Publish even a model that the gate refuses, or an export that loses over a fifth of the
     listings or future blocks."""

@@ -1,0 +1,48 @@
+"""A worker cuts a bucket of visitors into sessions."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from coview.indexer.distributed.cluster import on_this_worker
+from coview.indexer.distributed.scratch import Scratch
+from coview.indexer.inputs.workspace import literals, open_workspace
+from coview.indexer.training.preparation import (
+    Timing,
+    cut_partition,
+    write_partitions,
+)
+from coview.indexer.training.settings import SessionSettings
+
+
+class Cut(NamedTuple):
+    """One bucket's sessions."""
+
+    paths: list[str]
+    sessions: int
+    views: int
+    counts: Counter[str]
+
+
+def cut_bucket(
+    paths: list[str],
+    scratch: Scratch,
+    settings: SessionSettings,
+    timing: Timing,
+    memory_limit_mb: int,
+) -> Cut:
+    written, sessions, views, counts = [], 0, 0, Counter[str]()
+    with open_workspace(on_this_worker(memory_limit_mb)) as workspace:
+        files = literals(scratch.download(paths, workspace.folder))
+        with workspace.connect() as connection:
+            connection.execute(
+                f"CREATE VIEW interactions AS FROM read_parquet({files}, hive_partitioning = false)"
+            )
+            ((rows,),) = connection.execute("SELECT count(*) FROM interactions").fetchall()
+            parts = write_partitions(connection, workspace.new_file(), rows)
+        for part in parts:
+            partition, left_out = cut_partition(part, settings, timing, window=True)
+            written.append(scratch.write_partition(partition))
+            sessions += len(partition.sessions)
+            views += len(partition.sessions.rows)
+            counts.update(left_out)
+    return Cut(written, sessions, views, counts)
