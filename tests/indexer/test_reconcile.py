@@ -144,10 +144,24 @@ def test_a_fifth_may_go_and_cancelled_or_past_blocks_are_no_loss(tmp_path, capsy
 
 def test_needs_a_moment_no_earlier_than_the_served_one(site):
     assert "--as-of is required" in site.run(hours_ago=None)
-    assert "timezone" in site.run("--as-of=2027-07-01T00:00", hours_ago=None)
+    assert "UTC offset" in site.run("--as-of=2027-07-01T00:00", hours_ago=None)
     version = site.run(hours_ago=1)["export_version"]
     assert "earlier cut" in site.run("--force", hours_ago=2)
     assert site.store.exports.current() == version
+
+
+def test_a_moment_in_the_future_cuts_at_the_reading_and_can_be_overruled(site):
+    assert datetime.fromisoformat(site.run(hours_ago=-9000)["cut"]) <= datetime.now(UTC)
+    assert "--force" in site.run()
+    assert site.run("--force")["export_version"] == site.store.exports.current()
+
+
+def test_replaces_an_export_whose_manifest_is_damaged(site):
+    site.run(hours_ago=2)
+    (site.store.exports.folder / site.run()["export_version"] / "manifest.json").write_text("{")
+    assert "earlier cut" in site.run(hours_ago=3)
+    done = site.run()
+    assert (done["export_version"], done["drift"]) == (site.store.exports.current(), None)
 
 
 def test_the_moment_may_come_from_a_file(site):

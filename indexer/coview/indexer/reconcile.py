@@ -42,11 +42,12 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     progress("Measuring the drift")
     drift, ledger_fault = _drift(settings, store, old, export) if old else (None, None)
     progress(f"Publishing to {store.place}")
-    version = store.publish_export(export)
+    version = store.publish_export(export, force=settings.force)
     if version is None:
         raise InputError(
             f"The export now served began after this one's --as-of, {export.as_of}, so it has "
-            "an earlier cut and was not published. Make a fresh export."
+            "an earlier cut and was not published. Make a fresh export. If the served one's "
+            "--as-of is in the future by mistake, pass --force."
         )
     return Reconciled(export, version, report, drift, ledger_fault)
 

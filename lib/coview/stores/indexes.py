@@ -3,23 +3,21 @@
 import multiprocessing
 import os
 import shutil
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
-from coview.core.errors import CorruptReleaseError, NotFoundError, UnavailableError
+from coview.core.errors import CorruptReleaseError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.index.join import LAYOUT, join
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Bundle
 from coview.stores.folders import read_folder, write_folder
-from coview.stores.releases import Shelf, Store
+from coview.stores.releases import Store
 
 # The one being served, and one to roll back to or to hold beside it.
 _KEPT = 3
@@ -40,48 +38,34 @@ def open_index(
 
     `apart` joins in another process, at low priority, so that this one can go on serving.
     """
-    export, snapshot = _releases(store, export_version, snapshot_version)
     joins = store.cache / "joins"
     joins.mkdir(parents=True, exist_ok=True)
-    key = "-".join(map(str, (export_version, snapshot_version, *horizon, LAYOUT)))
+    digests = store.exports.digest(export_version), store.snapshots.digest(snapshot_version)
+    key = "-".join(map(str, (*digests, *horizon, LAYOUT)))
     with FileLock(joins / ".lock"):
         joined = _cached(joins / key)
         if joined is None:
-            if apart and export.listings.num_rows > _SMALL_JOIN:
-                _join_apart(store, export_version, snapshot_version, clock, horizon, joins / key)
-            else:
-                write_folder(joins / key, join(export, snapshot, clock, horizon), durable=False)
+            apart = apart and store.exports.facts(export_version)["listings"] > _SMALL_JOIN
+            arguments = store, export_version, snapshot_version, clock, horizon, joins / key
+            (_join_apart if apart else _join)(*arguments)
             joined = read_folder(joins / key)
         (joins / key).touch()
         # A process that has mapped a deleted join keeps it.
         for old in sorted(joins.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
             shutil.rmtree(old)
+    # Mapped afresh, so that only the pages that are served count as this process's memory. A join
+    # under these digests shows that the snapshot's parts are of one build.
+    export = Export.from_bundle(store.exports.read(export_version))
+    snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version), checked=True)
     return Index(export, snapshot, joined, clock, export_version, snapshot_version)
 
 
 def last_sound(store: Store) -> tuple[str, str]:
     """The export and the snapshot that were last served and are whole, or else the current ones."""
-    export, snapshot = store.current()
-    return (
-        _last_sound(store.exports, Export.from_bundle) or export,
-        _last_sound(store.snapshots, Snapshot.from_bundle) or snapshot,
-    )
-
-
-def _last_sound(shelf: Shelf, unpack: Callable[[Bundle], object]) -> str | None:
-    at = shelf.position()
-    for version in filter(None, (at.version, *reversed(at.earlier))):
-        with suppress(CorruptReleaseError, NotFoundError):
-            unpack(shelf.read(version))
-            return version
-    return None
-
-
-def _releases(store: Store, export: str, snapshot: str) -> tuple[Export, Snapshot]:
-    return (
-        Export.from_bundle(store.exports.read(export)),
-        Snapshot.from_bundle(store.snapshots.read(snapshot)),
-    )
+    exports, snapshots = store.exports, store.snapshots
+    export = exports.last_sound(lambda version: Export.from_bundle(exports.read(version)))
+    snapshot = snapshots.last_sound(lambda version: Snapshot.from_bundle(snapshots.read(version)))
+    return (export, snapshot) if export and snapshot else store.current()
 
 
 def _cached(folder: Path) -> Bundle | None:
@@ -104,4 +88,8 @@ def _join_apart(*arguments: object) -> None:
 def _join(
     store: Store, export: str, snapshot: str, clock: Clock, horizon: Horizon, folder: Path
 ) -> None:
-    write_folder(folder, join(*_releases(store, export, snapshot), clock, horizon), durable=False)
+    releases = (
+        Export.from_bundle(store.exports.read(export)),
+        Snapshot.from_bundle(store.snapshots.read(snapshot)),
+    )
+    write_folder(folder, join(*releases, clock, horizon), durable=False)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,10 @@ class Shelf:
     def facts(self, version: str) -> dict[str, Any]:
         return dict(self._manifest(version)["facts"])
 
+    def digest(self, version: str) -> str:
+        """Of all that a release holds."""
+        return str(self._manifest(version)["digest"])
+
     def versions(self) -> list[str]:
         """Oldest first."""
         return [name for name in self.place.names() if _VERSION.fullmatch(name)]
@@ -71,17 +76,26 @@ class Shelf:
     def current(self) -> str | None:
         return self.position().version
 
+    def last_sound(self, read: Callable[[str], object]) -> str | None:
+        """The current release, or else the last before it, that `read` does not find damaged."""
+        at = self.position()
+        for version in filter(None, (at.version, *reversed(at.earlier))):
+            with suppress(CorruptReleaseError, NotFoundError):
+                read(version)
+                return version
+        return None
+
     def position(self) -> Position:
         return self._pointer.read()
 
-    def point_to(self, version: str, over: Callable[[str | None], bool] = lambda _: True) -> bool:
-        """Serve a release, if `over` allows it to replace the one served at that very moment."""
+    def point_to(self, version: str, allowed: Callable[[], bool] = lambda: True) -> bool:
+        """Serve a release, if it is `allowed` to replace the one served at that very moment."""
 
         def decide(at: Position) -> Position | None:
             if version in at.pruned:
                 raise NotFoundError(f"{version} has been pruned")
             self._manifest(version)
-            if not over(at.version):
+            if not allowed():
                 return None
             earlier = [each for each in (*at.earlier, at.version) if each and each != version]
             withdrawn = tuple(each for each in at.withdrawn if each != version)
@@ -191,17 +205,25 @@ class Store:
             raise NotFoundError(f"{self.place} holds nothing to serve. Run `coview build` first.")
         return export, snapshot
 
-    def publish_export(self, export: Export) -> str | None:
-        """Serve an export, unless the current one has a later cut: then return None."""
+    def publish_export(self, export: Export, *, force: bool = False) -> str | None:
+        """Serve an export, unless the current one has a later cut: then return None.
 
-        def may_replace(current: str | None) -> bool:
-            as_of = self.exports.facts(current)["as_of"] if current else None
-            return not as_of or bool(export.as_of and export.as_of >= datetime.fromisoformat(as_of))
+        `force` overrules a time that is yet to come, as a mistyped one would stop every export.
+        """
 
-        if not may_replace(self.exports.current()):
+        def may_replace() -> bool:
+            # A new export is the remedy for a damaged one.
+            served = self.exports.last_sound(self.exports.facts)
+            if served is None or not (text := self.exports.facts(served)["as_of"]):
+                return True
+            as_of = datetime.fromisoformat(text)
+            is_overruled = force and as_of > datetime.now(UTC)
+            return export.as_of is not None and (export.as_of >= as_of or is_overruled)
+
+        if not may_replace():
             return None
         version = self.exports.write(export.to_bundle())
-        if self.exports.point_to(version, over=may_replace):
+        if self.exports.point_to(version, may_replace):
             return version
         self.exports.place.remove(version)
         return None
