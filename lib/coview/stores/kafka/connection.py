@@ -105,6 +105,7 @@ def _connection(settings: KafkaSettings) -> dict[str, Any]:
         "security_protocol": "SSL" if tls else "PLAINTEXT",
         "bootstrap_timeout_ms": _TIMEOUT_MS,
         "request_timeout_ms": _TIMEOUT_MS,
+        "reconnect_backoff_ms": 5,
         "reconnect_backoff_max_ms": 500,
         "metrics_enabled": False,
         **{name: str(path) for name, path in files.items() if path},
