@@ -117,3 +117,17 @@ def test_a_store_that_cannot_be_written_is_refused_before_anything_is_read(capsy
     Path("taken").touch()
     assert main(["build", "--listings", "absent.csv", "--store", "taken/store"]) == 1
     assert "taken is not a folder that you may write to" in capsys.readouterr().err
+
+
+def test_a_listings_file_in_the_settings_does_not_stop_a_simulation(tmp_path):
+    Path("coview.toml").write_text('listings = "listings.csv"\nsessions = 0\n')
+    assert main(["simulate", "--out", "data"]) == 0
+    assert (tmp_path / "data" / "listings.parquet").exists()
+
+
+def test_the_value_of_a_mistyped_flag_is_not_repeated(capsys):
+    with pytest.raises(SystemExit):
+        main(["serve", "--write_token=secret"])
+    said = capsys.readouterr().err
+    assert "did you mean --write-token?" in said
+    assert "secret" not in said

@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--json", action="store_true", help="Print results as JSON.")
     known, strange = parser.parse_known_intermixed_args(arguments[1:])
     if strange:
-        parser.error(f"unrecognized argument {strange[0]}{flag_like(strange[0], command.Options)}")
+        flag = strange[0].partition("=")[0]  # Its value may be a secret.
+        parser.error(f"unrecognized argument {flag}{flag_like(flag, command.Options)}")
     flags = vars(known)
     try:
         return command.run(resolve(command.Options, flags, _every_setting), flags["json"]) or 0

@@ -39,6 +39,8 @@ class CommandOptions(Settings):
 
     # Fields that are given by place on the command line, in this order.
     positional: ClassVar[tuple[str, ...]] = ()
+    # Counts here whose names are files in other commands. Only a number in coview.toml sets one.
+    counts: ClassVar[tuple[str, ...]] = ()
 
 
 def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) -> None:
@@ -64,7 +66,7 @@ def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) ->
 def flag_like(given: str, options: type[CommandOptions]) -> str:
     """A hint at the flag that was meant, if one is close."""
     names = options.model_fields.keys() - options.positional
-    close = difflib.get_close_matches(given.partition("=")[0], list(map(_flag, names)), 1, 0.7)
+    close = difflib.get_close_matches(given, list(map(_flag, names)), 1, 0.7)
     return f"; did you mean {close[0]}?" if close else ""
 
 
@@ -91,7 +93,7 @@ def resolve(
         elif os.environ.get(variable):
             origins[name] = variable
             values[name] = _from_text(os.environ[variable], field, variable)
-        elif name in written:
+        elif name in written and (name not in options.counts or isinstance(written[name], int)):
             value = written[name]
             origins[name] = f"{file}: {name}"
             # TOML has dates of its own, and a trip's are text.

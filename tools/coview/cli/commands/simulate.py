@@ -15,6 +15,8 @@ from coview.stores.settings import ClockSettings
 
 
 class Options(CommandOptions, SimulationSettings, ClockSettings):
+    counts = ("listings",)
+
     out: Path
     """The folder to write to."""
 
