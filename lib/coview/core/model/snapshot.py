@@ -85,7 +85,8 @@ class Snapshot:
         )
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle) -> "Snapshot":
+    def from_bundle(cls, bundle: Bundle, *, checked: bool = False) -> "Snapshot":
+        """Checking the parts brings every page into memory. `checked` says that it was done."""
         parts, facts = bundle
         snapshot = cls(
             listings=parts["listings"],
@@ -99,7 +100,7 @@ class Snapshot:
             facts=facts,
             **{name: facts[name] for name in _WEIGHTS},
         )
-        if snapshot.identity != facts["identity"]:
+        if not checked and snapshot.identity != facts["identity"]:
             raise CorruptReleaseError(
                 "the parts of this snapshot do not come from one build. "
                 "Restore its folder whole, or run `coview build` again."
