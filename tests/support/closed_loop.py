@@ -38,11 +38,6 @@ class _SimulatedClock(Clock):
         return self.site.now
 
 
-def bookings_per_visitor(days):
-    log = pa.concat_tables(days)
-    return log["kind"].to_pylist().count("book") / len(log["visitor_id"].unique())
-
-
 class Site:
     def __init__(self, folder, end: date, **settings):
         self.simulation = Simulation(SimulationSettings(**settings), end)

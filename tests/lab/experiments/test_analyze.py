@@ -35,8 +35,8 @@ def test_size(capsys):
 
 
 def test_the_comparison_is_welchs():
-    draws = np.random.default_rng(0).poisson([[0.4], [0.3]], (2, 400))
-    first, second = draws[0, :60], draws[1]
+    draws = np.random.default_rng(0).poisson([[0.4], [0.3]], (2, 4000))
+    first, second = draws[0, :600], draws[1]
     effect = compare(*(Sample(len(x), x.mean(), x.var(ddof=1)) for x in (first, second)), 0.05)
     expected = stats.ttest_ind(first, second, equal_var=False)
     assert effect.p_value == pytest.approx(expected.pvalue)
@@ -44,6 +44,32 @@ def test_the_comparison_is_welchs():
         expected.confidence_interval()
     )
     assert compare(Sample(50, 0, 0), Sample(50, 0, 0), 0.05) is None
+
+
+@pytest.mark.parametrize("visitors", [20, 100, 600])
+def test_a_small_arm_raises_no_false_alarms(visitors):
+    control = Sample(20_000, 0.05, 0.05)
+    arms = np.random.default_rng(0).poisson(0.05, (400, visitors))
+    effects = [compare(Sample(visitors, x.mean(), x.var(ddof=1)), control, 0.05) for x in arms]
+    assert np.mean([effect.significant for effect in effects]) < 0.06
+    assert min(effect.lift.low for effect in effects) >= -1
+
+
+def test_the_lift_leaves_out_zero_just_when_the_test_is_significant():
+    control = Sample(1000, 0.03, 0.03)
+    means = np.linspace(0, 0.07, 71)
+    effects = [compare(Sample(1000, mean, mean), control, 0.05) for mean in means]
+    assert {(x.significant, x.lift.excludes_zero) for x in effects} == {
+        (True, True),
+        (False, False),
+    }
+
+
+def test_a_control_with_no_bookings_still_loses(tmp_path, capsys):
+    logs = MadeUpLogs(tmp_path)
+    crowd(logs, "x", "control", 200, 0)
+    crowd(logs, "x", "new", 200, 40)
+    assert "raises bookings per visitor: +0.2000 each" in analyze(capsys, logs)["verdict"]
 
 
 def test_which_bookings_and_visitors_count(tmp_path, capsys):
@@ -72,7 +98,7 @@ def test_which_bookings_and_visitors_count(tmp_path, capsys):
     assert (control["visitors"], treated["visitors"], result["visitors_in_two_arms"]) == (4, 6, 1)
     totals = {name: round(6 * mean["value"]) for name, mean in treated["per_visitor"].items()}
     assert totals == {"bookings": 3, "gross_bookings": 5, "cancellations": 2, "clicks": 1}
-    assert treated["effects"]["bookings"]["lift"]["value"] == pytest.approx(1)
+    assert treated["effects"]["bookings"]["difference"]["value"] == pytest.approx(1 / 4)
     assert result["sample_ratio"] is None
     assert not result["trustworthy"]
 

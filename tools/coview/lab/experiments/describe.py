@@ -35,7 +35,8 @@ def describe(analysis: Analysis) -> Report:
         _sample_ratio(analysis),
         _interference(analysis),
     ]
-    return Report(f"Experiment {analysis.experiment}", _verdict(analysis), notes, sections)
+    title = f"Experiment {analysis.experiment}"
+    return Report(title, _verdict(analysis), notes, sections, alarm=bool(analysis.faults))
 
 
 def _verdict(analysis: Analysis) -> str:
@@ -47,9 +48,9 @@ def _verdict(analysis: Analysis) -> str:
 
 def _finding(arm: ArmResult, control: str) -> str:
     bookings, clicks = arm.effects["bookings"], arm.effects["clicks"]
-    if bookings is None or bookings.lift is None:
+    if bookings is None or not (bookings.lift or bookings.significant):
         return f"There are too few bookings to compare {arm.name} with {control}."
-    lift = _lift(bookings.lift)
+    lift = _lift(bookings.lift) if bookings.lift else f"{bookings.difference.value:+.4f} each"
     if bookings.significant:
         way = "raises" if bookings.difference.value > 0 else "lowers"
         return f"Against {control}, {arm.name} {way} bookings per visitor: {lift}."

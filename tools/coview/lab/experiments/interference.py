@@ -41,10 +41,10 @@ def within(
         small, large = (_dose(experiment, outcomes, arm.name, control, alpha) for arm in pair)
         if first == second and small and large and _far_apart(small, large):
             # The two lifts share a control, whose noise cancels in their difference.
-            base = _bookings(outcomes, control).mean
-            one, other = (_bookings(outcomes, arm.name).in_units_of(base) for arm in pair)
+            one, other = (_bookings(outcomes, arm.name) for arm in pair)
             if effect := compare(one, other, alpha):
-                yield Interference(small, large, effect.difference, effect.significant)
+                gap = effect.difference.in_units_of(_bookings(outcomes, control).mean)
+                yield Interference(small, large, gap, effect.significant)
 
 
 def between(

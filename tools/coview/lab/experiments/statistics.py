@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from scipy import stats
 
 # An unequal split this unlikely means that assignment or logging is at fault.
 SAMPLE_RATIO_ALPHA = 0.001
+# With fewer bookings or clicks than this, an arm is a poor judge of its own variance.
+_MANY = 100
 
 
 class Sample(NamedTuple):
@@ -22,8 +24,15 @@ class Sample(NamedTuple):
     def error(self) -> float:
         return math.sqrt(self.variance / self.visitors)
 
-    def in_units_of(self, unit: float) -> "Sample":
-        return Sample(self.visitors, self.mean / unit, self.variance / unit**2)
+    def steadied(self, other: "Sample") -> "Sample":
+        """A small arm that chanced on few bookings also seems to vary little, and would pass for a
+        sure loss. So it is given at least the variance of both arms together."""
+        if self.visitors * self.mean >= _MANY:
+            return self
+        squares = self.visitors * self.variance + other.visitors * other.variance
+        return self._replace(
+            variance=max(self.variance, squares / (self.visitors + other.visitors))
+        )
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,9 @@ class Interval:
         reach = float(stats.t.isf(alpha / 2, freedom)) * error
         return cls(value, value - reach, value + reach, error)
 
+    def in_units_of(self, unit: float) -> "Interval":
+        return Interval(*(part / unit for part in astuple(self)))
+
     @property
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
@@ -46,7 +58,7 @@ class Interval:
 @dataclass(frozen=True)
 class Effect:
     difference: Interval
-    # Relative to the control. None if the control's mean is zero.
+    # Relative to the control. None if the control's mean cannot be told from zero.
     lift: Interval | None
     p_value: float
     significant: bool
@@ -57,19 +69,27 @@ def mean_of(sample: Sample, alpha: float) -> Interval:
 
 
 def compare(arm: Sample, control: Sample, alpha: float) -> Effect | None:
-    """Welch's test, and the lift by the delta method. None if nothing varies."""
+    """Welch's test, and the lift. None if nothing varies."""
+    arm, control = arm.steadied(control), control.steadied(arm)
     error = math.hypot(arm.error, control.error)
     if min(arm.visitors, control.visitors) < 2 or error == 0:
         return None
     freedom = error**4 / sum(each.error**4 / (each.visitors - 1) for each in (arm, control))
     difference = Interval.around(arm.mean - control.mean, error, alpha, freedom)
-    lift = None
-    if control.mean > 0:
-        ratio = arm.mean / control.mean
-        lift_error = math.hypot(arm.error, ratio * control.error) / control.mean
-        lift = Interval.around(ratio - 1, lift_error, alpha, freedom)
+    lift = _lift(arm, control, float(stats.t.isf(alpha / 2, freedom)))
     p_value = float(2 * stats.t.sf(abs(difference.value) / error, freedom))
     return Effect(difference, lift, p_value, p_value < alpha)
+
+
+def _lift(arm: Sample, control: Sample, errors: float) -> Interval | None:
+    """Fieller's interval, which leaves out zero exactly when the test is significant."""
+    if control.mean <= errors * control.error:
+        return None
+    ratio, own, base = (x / control.mean for x in (arm.mean, arm.error, control.error))
+    shrink = 1 - (errors * base) ** 2
+    reach = errors * math.sqrt(shrink * own**2 + (ratio * base) ** 2)
+    low, high = max(0, ratio - reach) / shrink, (ratio + reach) / shrink
+    return Interval(ratio - 1, low - 1, high - 1, math.hypot(own, ratio * base))
 
 
 def gap_between(first: Interval, second: Interval, alpha: float) -> Interval:
