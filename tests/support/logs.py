@@ -30,7 +30,7 @@ class MadeUpLogs:
         self.strips.append(
             {"request_id": request_id, "served_at": START + timedelta(day), "calendar_age": 0}
             | {"visitor_id": str(visitor), "anchor_id": str(anchor), "market": "Lisbon"}
-            | {"count": 10, "eligible_count": 19, "explore_all": False}
+            | {"surface": "listing_page", "count": 10, "eligible_count": 19, "explore_all": False}
             | {"listing_ids": list(map(str, shown)), "scores": [0.5] * len(shown)}
             | {"explore": [False] * len(shown), "probabilities": [1.0] * len(shown)}
             | columns

@@ -55,6 +55,18 @@ def test_with_strips_alone_the_rest_says_what_it_needs(tmp_path, report):
     ]
 
 
+def test_a_new_surface_is_no_fault_of_the_listing_page(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    for visitor in range(350):
+        logs.strip(visitor / 10, visitor, (visitor % 20,))
+    for visitor in range(100):
+        logs.strip(34, visitor, (), eligible_count=0, surface="nearby_destinations")
+    assert report(logs)["strips"] == 70
+    assert "no click is known" in (tmp_path / "page.html").read_text()
+    nearby = report(logs, "--surface", "nearby-destinations", status=3)
+    assert (nearby["strips"], nearby["broken"]) == (100, ["eligible_median"])
+
+
 def test_a_bad_week_for_guests(tmp_path, report):
     logs = MadeUpLogs(tmp_path, [home(n, latitude=38 + n / 111.2, longitude=-9) for n in range(20)])
     for visitor in range(700):
@@ -125,9 +137,12 @@ def test_random_slots_are_weighted_within_their_pool_and_priced(tmp_path, report
     cold, everything = (each for each in found["estimates"] if each["homes"] == "all")
     assert (cold["draws"], cold["click_rate"]["value"]) == (3, pytest.approx(0.1))
     assert (everything["click_rate"]["value"], everything["booking_rate"]["value"]) == (1, 0)
-    assert (found["cost"]["lost"]["value"], found["cost"]["lost_share"]) == (1 / 4, 1 / 3)
+    lost, share = found["cost"]["lost"], found["cost"]["lost_share"]
+    assert (lost["value"], share["value"]) == (1 / 4, 1 / 3)
+    assert share["low"] < 0 < share["high"]
     # One of two hosts waited 4 of 20 days, and would have waited them all.
-    assert (found["gain"]["days"]["value"], found["gain"]["days_saved"]) == (12, 8)
+    saved = found["gain"]["days_saved"]
+    assert (found["gain"]["days"]["value"], saved["value"], saved["low"]) == (12, 8, 0)
 
 
 def test_new_hosts_who_wait_longer_than_earlier_ones(tmp_path, report):
@@ -156,7 +171,7 @@ def test_the_arithmetic():
     rng = np.random.default_rng(0)
     assert max(stability(*rng.multinomial(60, [0.1] * 10, 2)).low for _ in range(300)) < 0.25
     # The host who was followed for two days says nothing of the later ones.
-    waits = Waits(np.array([2.0, 4, 10]), np.array([False, True, False]))
+    waits = Waits(np.arange(3), np.array([2.0, 4, 10]), np.array([False, True, False]))
     assert waits.mean(10).value == 4 + 6 / 2
 
 

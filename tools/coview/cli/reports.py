@@ -29,8 +29,10 @@ def print_report(report: Report) -> None:
         say(textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  "))
     for section in report.sections:
         say(f"\n{section.title.upper()}")
-        say(textwrap.fill(" ".join(section.paragraphs), _WIDTH) + "\n")
+        for paragraph in section.paragraphs:
+            say(textwrap.fill(paragraph, _WIDTH))
         if section.table:
+            say()
             print_table(section.table.headers, section.table.rows)
         for footnote in section.footnotes:
             say(textwrap.fill(footnote, _WIDTH, initial_indent="- ", subsequent_indent="  "))

@@ -48,7 +48,20 @@ class TripOptions(Settings):
         )
 
 
-class RequestOptions(TripOptions):
+class SurfaceOptions(Settings):
+    surface: Literal["listing-page", "sold-out", "nearby-destinations", "after-booking"] = (
+        "listing-page"
+    )
+    """The page that the strip is for: listing-page, sold-out, nearby-destinations or
+    after-booking."""
+
+    @field_validator("surface", mode="before")
+    @classmethod
+    def _as_the_log_and_the_api_spell_it(cls, name: object) -> str:
+        return str(name).lower().replace("_", "-").removeprefix("surface-")
+
+
+class RequestOptions(SurfaceOptions, TripOptions):
     anchor_id: str
     """The listing being read."""
 
@@ -63,17 +76,6 @@ class RequestOptions(TripOptions):
 
     exclude_ids: list[str] = Field(default_factory=list)
     """Listings never to show."""
-
-    surface: Literal["listing-page", "sold-out", "nearby-destinations", "after-booking"] = (
-        "listing-page"
-    )
-    """The page that the strip is for: listing-page, sold-out, nearby-destinations or
-    after-booking."""
-
-    @field_validator("surface", mode="before")
-    @classmethod
-    def _as_the_log_and_the_api_spell_it(cls, name: object) -> str:
-        return str(name).lower().replace("_", "-").removeprefix("surface-")
 
     def request(self, index: "Index") -> GetSimilarListingsRequest:
         return GetSimilarListingsRequest(

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from coview.cli.logs import ActivitySettings, open_logs
 from coview.cli.options import CommandOptions
+from coview.cli.request import SurfaceOptions
 from coview.indexer.inputs.settings import Files
 from coview.lab.report.settings import ReportSettings
 from coview.stores.strips.settings import StripFileSettings
@@ -16,7 +17,7 @@ from coview.stores.strips.settings import StripFileSettings
 BROKEN = 3
 
 
-class Options(CommandOptions, ActivitySettings, ReportSettings, StripFileSettings):
+class Options(CommandOptions, ActivitySettings, SurfaceOptions, ReportSettings, StripFileSettings):
     reviews: Files = Field(default_factory=list)
     """Guests' reviews: listing_id, date and score."""
     html: Path = Path("coview-report.html")
@@ -35,6 +36,7 @@ def run(options: Options, as_json: bool) -> int:
     store = Store(options.store)
     snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))
     with open_logs(options, options) as logs:
-        findings = measure(logs, snapshot, options, options.stale_seconds)
+        surface = options.surface.replace("-", "_")
+        findings = measure(logs, snapshot, options, surface, options.stale_seconds)
     show_report(describe(findings), findings.as_json() if as_json else None, options.html)
     return BROKEN if findings.broken else 0

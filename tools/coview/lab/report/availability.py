@@ -4,7 +4,7 @@ from coview.core.intervals import Estimate
 from coview.lab.logs.logs import DAY, SECOND, Logs, Period
 from coview.lab.report.guardrail import FEWEST, Guardrail, Periods, exact, quantile
 
-STRIPS_NEEDED = "served strips in the log"
+STRIPS_NEEDED = "strips of this --surface in the log"
 _MOST_STALE, _MOST_BOOKED = 0.01, 0.001
 # A booking takes a moment to reach the ledger, and the two logs' clocks differ.
 _GRACE = 120 * SECOND
@@ -45,7 +45,7 @@ def stale_strips(logs: Logs, periods: Periods, stale_seconds: float) -> Guardrai
         for period in periods
     )
     if share is None:
-        return _STALE.lacking(STRIPS_NEEDED)
+        return _STALE.lacking("strips in the log")
     baseline = None if before is None else exact(before)
     return _STALE.measured(exact(share), baseline, _MOST_STALE, oldest_seconds=oldest)
 

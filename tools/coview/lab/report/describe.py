@@ -14,7 +14,8 @@ _Row = list[str | Cell]
 
 def describe(findings: Findings) -> Report:
     served, activity = findings.served, findings.activity
-    notes = [f"{findings.strips:,} strips from {served.recent}, against {served.baseline}."]
+    strips = f"{findings.strips:,} {findings.surface.replace('_', '-')} strips"
+    notes = [f"{strips} from {served.recent}, against {served.baseline}."]
     if str(activity.recent) != str(served.recent):
         notes.append(f"The interactions end on another day, so theirs are from {activity.recent}.")
     notes.append("A guardrail is broken when the whole of its 95% interval is beyond its limit.")
@@ -69,13 +70,14 @@ def _traffic(findings: Findings) -> Section | None:
     days, plots = findings.days, []
     if not days:
         return None
+    strips = sum(day.strips for day in days)
+    clicked = sum(day.strips * day.click_rate for day in days) / strips
+    short = sum(day.strips * day.short_share for day in days) / strips
     if len(days) > 1:
         last = date.fromisoformat(days[-1].day)
         axis = f"days to {last}", [(date.fromisoformat(day.day) - last).days for day in days]
-        shares = {
-            "clicked": [day.click_rate for day in days],
-            "short": [day.short_share for day in days],
-        }
+        shares = {"clicked": [day.click_rate for day in days]} if clicked else {}
+        shares["short"] = [day.short_share for day in days]
         eligible = {"median": [day.eligible_median for day in days]}
         plots = [
             Lines("Strips a day", *axis, {"strips": [day.strips for day in days]}, percent=False),
@@ -84,10 +86,8 @@ def _traffic(findings: Findings) -> Section | None:
         ]
     if curves := findings.exposure_curves:
         plots.append(Lines("Share of slots", "% of homes, most shown first", range(101), curves))
-    strips = sum(day.strips for day in days)
-    clicked = sum(day.strips * day.click_rate for day in days) / strips
-    short = sum(day.strips * day.short_share for day in days) / strips
-    words = f"Of both periods' {strips:,} strips, {clicked:.1%} were clicked and {short:.1%} short."
+    clicks = f"{clicked:.1%} were clicked" if clicked else "no click is known"
+    words = f"Of both periods' {strips:,} strips, {short:.1%} were short and {clicks}."
     return Section("Strips", [words], plots=plots)
 
 
@@ -162,23 +162,23 @@ def _explore_slot(findings: Findings) -> Section:
 def _cost(cost: Cost | None) -> str:
     if cost is None:
         return f"Cost: {NOT_MEASURED}; needs bookings through the random slot or the one before it."
-    lost = _figure(Estimate(*(1000 * part for part in cost.lost)), ".2f")
-    share = "" if cost.lost_share is None else f", or {cost.lost_share:.1%} of all bookings"
+    share = _figure(cost.lost_share, "+.1%")
+    lost = f" The loss is {share} of all bookings." if cost.lost_share else ""
     doubt = " That is within chance of nothing." if cost.lost.low <= 0 <= cost.lost.high else ""
     return (
         f"Cost: a thousand random slots led to {1000 * cost.explored.value:.2f} bookings, and the "
-        f"ranked slots beside them to {1000 * cost.ranked.value:.2f}. The loss is {lost}{share}."
-        f"{doubt}"
+        f"ranked slots beside them to {1000 * cost.ranked.value:.2f}.{lost}{doubt}"
     )
 
 
 def _gain(gain: Gain | None) -> str:
     if gain is None:
         return f"Gain: {NOT_MEASURED}; needs new hosts, by host_id and host_since in the listings."
+    saved = f", so it saved {_figure(gain.days_saved, '.1f')}" if gain.days_saved else ""
     return (
         f"Gain: of their first {gain.of_first_days} days, {gain.hosts:,} new hosts waited "
         f"{gain.days.value:.1f} for a booking. Without the bookings that began at a random slot "
-        f"they would have waited {gain.days_without.value:.1f}."
+        f"they would have waited {gain.days_without.value:.1f}{saved}."
     )
 
 

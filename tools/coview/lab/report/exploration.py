@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from coview.core.intervals import Estimate
+from coview.core.intervals import Estimate, jackknife
+from coview.core.parts import Array
 from coview.lab.logs.logs import DAY, Logs, Period
-from coview.lab.report.guardrail import Periods, ratio
-from coview.lab.report.newcomers import horizon_of, joined_lately, waits
+from coview.lab.report.guardrail import FEWEST, Periods, ratio
+from coview.lab.report.newcomers import Waits, horizon_of, joined_lately, waits
 
 # A logged probability is that of a draw within its pool, so the pools are never mixed.
 _POOLS = {"cold listings": "NOT explore_all", "all eligible": "explore_all"}
@@ -37,7 +38,7 @@ class Cost:
     ranked: Estimate
     lost: Estimate
     # Of all the bookings of the period.
-    lost_share: float | None
+    lost_share: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Gain:
     of_first_days: int
     days: Estimate
     days_without: Estimate
-    days_saved: float
+    days_saved: Estimate | None
     waiting: list[float]
     waiting_without: list[float]
 
@@ -62,9 +63,9 @@ class Exploration:
 
 
 def exploration(logs: Logs, served: Period, activity: Periods) -> Exploration:
-    if not logs.has(f"strips WHERE {served.holds()} AND list_contains(explore, true)"):
+    if not logs.has(f"served WHERE {served.holds()} AND list_contains(explore, true)"):
         return Exploration([], None, None, "strips with a random slot (--explore-slots)")
-    if not logs.has("clicks SEMI JOIN strips USING (request_id)"):
+    if not logs.has("clicks SEMI JOIN served USING (request_id)"):
         return Exploration([], None, None, "clicks: interactions with their strip's request_id")
     _make_draws(logs, served)
     estimates = [
@@ -85,7 +86,7 @@ def _make_draws(logs: Logs, period: Period) -> None:
         WITH slots AS (
             SELECT *, list_position(explore, true) - 1 AS last_ranked,
                 unnest(list_filter(range(1, len(explore) + 1), lambda i: explore[i])) AS place
-            FROM strips WHERE {period.holds()})
+            FROM served WHERE {period.holds()})
         SELECT s.who, explore_all, 1 / probabilities[place] AS weight,
             any_value(scores[place] - scores[last_ranked]) AS margin,
             min(last_ranked) > 0 AS paired,
@@ -103,10 +104,11 @@ def _make_draws(logs: Logs, period: Period) -> None:
 
 def _by_score(logs: Logs, pool: str, chosen: str) -> list[Drawn]:
     """If the score means anything, the homes that it rates higher are clicked more."""
-    edges = logs.value(
-        f"SELECT approx_quantile(margin, [2 / 3, 1 / 3]::FLOAT[]) FROM draws WHERE {chosen}"
-    )
-    if edges is None:
+    edges, draws = logs.row(f"""
+        SELECT approx_quantile(margin, [2 / 3, 1 / 3]::FLOAT[]), count(margin)
+        FROM draws WHERE {chosen}
+    """)
+    if draws < FEWEST * len(_THIRDS):
         return []
     high, low = edges
     bands = (f"margin > {high}", f"margin > {low} AND margin <= {high}", f"margin <= {low}")
@@ -145,7 +147,7 @@ def _cost(logs: Logs, period: Period) -> Cost | None:
         SELECT count(*) FROM bookings
         WHERE time BETWEEN {first} AND {period.end + DAY} AND cancelled IS NULL
     """)
-    share = lost.value * slots / made if made else None
+    share = Estimate(*(part * slots / made for part in lost)) if made else None
     return Cost(slots, explored.within(0, 1), ranked.within(0, 1), lost, share)
 
 
@@ -157,11 +159,23 @@ def _gain(logs: Logs, periods: Periods) -> Gain | None:
     logs.execute("""
         CREATE TABLE unexplored AS
         FROM bookings ANTI JOIN (
-            SELECT id FROM credits JOIN listings USING (row) JOIN strips USING (request_id)
+            SELECT id FROM credits JOIN listings USING (row) JOIN served USING (request_id)
             WHERE explore[list_position(listing_ids, listing_id)]
         ) USING (id)
     """)
     without, horizon = waits(logs, joined, joined.end, "unexplored"), horizon_of(hosts)
     days, days_without = hosts.mean(horizon), without.mean(horizon)
     curves = (each.waiting(horizon).tolist() for each in (hosts, without))
-    return Gain(len(hosts), horizon, days, days_without, days_without.value - days.value, *curves)
+    saved = _days_saved(hosts, without, horizon)
+    return Gain(len(hosts), horizon, days, days_without, saved, *curves)
+
+
+def _days_saved(hosts: Waits, without: Waits, horizon: int) -> Estimate | None:
+    """The two waits are of the same hosts, so their difference is far surer than either."""
+
+    def share(kept: Array) -> float:
+        longer, real = (each.of(hosts.hosts[kept]).waiting(horizon) for each in (without, hosts))
+        return float(np.mean(longer - real))
+
+    saved = jackknife(share, hosts.hosts)
+    return saved and Estimate(*(horizon * part for part in saved))

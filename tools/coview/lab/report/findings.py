@@ -28,6 +28,7 @@ class Day:
 
 @dataclass(frozen=True)
 class Findings:
+    surface: str
     strips: int
     served: Periods
     # The interactions' own, since the two logs are seldom exported at one moment.
@@ -52,12 +53,13 @@ class Findings:
 
 
 def measure(
-    logs: Logs, snapshot: Snapshot, settings: ReportSettings, stale_seconds: float
+    logs: Logs, snapshot: Snapshot, settings: ReportSettings, surface: str, stale_seconds: float
 ) -> Findings:
-    # The arm of an experiment that has no strip is logged too.
-    logs.execute("CREATE VIEW served AS FROM strips WHERE count > 0")
+    # Surfaces choose among different homes, so a change in their mix would pass for a fault. The
+    # arm of an experiment that has no strip is logged too.
+    logs.execute(f"CREATE VIEW served AS FROM strips WHERE count > 0 AND surface = '{surface}'")
     last_strip, last_act = (
-        logs.value(f"SELECT max(time) FROM {table}") for table in ("served", "interactions")
+        logs.value(f"SELECT max(time) FROM {table}") for table in ("strips", "interactions")
     )
     if last_strip is None and not logs.has("interactions"):
         raise MissingDataError(
@@ -83,6 +85,7 @@ def measure(
     known = last_act + SECOND if last_act else served.recent.end
     whole = Period(served.baseline.start, min(served.recent.end, known))
     return Findings(
+        surface=surface,
         strips=logs.value(f"SELECT count(*) FROM served WHERE {served.recent.holds()}"),
         served=served,
         activity=activity,

@@ -29,11 +29,16 @@ _WAIT = Guardrail(
 class Waits:
     """For each new host, the days until a first booking or else the end of the log."""
 
+    hosts: Array
     days: Array
     booked: Array
 
     def __len__(self) -> int:
         return len(self.days)
+
+    def of(self, hosts: Array) -> "Waits":
+        kept = np.isin(self.hosts, hosts)
+        return Waits(self.hosts[kept], self.days[kept], self.booked[kept])
 
     def waiting(self, horizon: int = FIRST_DAYS) -> Array:
         """The share still waiting in the middle of each of the first days."""
@@ -55,7 +60,7 @@ class Waits:
 
 def waits(logs: Logs, joined: Period, end: int, bookings: str = "bookings") -> Waits:
     """Of the hosts who joined in a period and within the log, which so has their first booking."""
-    days, booked = logs.columns(f"""
+    hosts, days, booked = logs.columns(f"""
         WITH hosts AS (
             SELECT host_id, epoch_us(min(host_since)::TIMESTAMP) AS joined FROM listings
             WHERE host_id IS NOT NULL GROUP BY 1
@@ -64,10 +69,10 @@ def waits(logs: Logs, joined: Period, end: int, bookings: str = "bookings") -> W
         firsts AS (
             SELECT host_id, min(time) AS first FROM {bookings} JOIN listings USING (row)
             WHERE time <= {end} GROUP BY 1)
-        SELECT (coalesce(first, {end}) - joined) / {DAY}, first IS NOT NULL
+        SELECT hash(host_id), (coalesce(first, {end}) - joined) / {DAY}, first IS NOT NULL
         FROM hosts LEFT JOIN firsts USING (host_id) WHERE coalesce(first, {end}) >= joined
     """)
-    return Waits(days, booked)
+    return Waits(hosts, days, booked)
 
 
 def joined_lately(periods: Periods) -> Period:
