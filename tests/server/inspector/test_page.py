@@ -81,3 +81,21 @@ def test_a_token_opens_it_and_listings_stay_text(browser, inspecting, markup):
         browser.click(".card[data-id='1'] .book")
         browser.one("#fault", "may only read")
         wait_for_strip(browser, 1, 3, 4)
+
+
+def test_a_narrow_screen_goes_to_the_answer_and_surfaces_can_be_chosen(browser, inspecting):
+    def verdict_is_in_view():
+        return browser.execute_script("""
+            const { top, bottom } = document.querySelector('.verdict').getBoundingClientRect();
+            return top >= 0 && bottom <= innerHeight""")
+
+    browser.set_window_size(500, 800)
+    with inspecting() as url:
+        browser.get(url + TRIP)
+        browser.click(".card[data-id='1']")
+        browser.one(".verdict.shown")
+        browser.until(verdict_is_in_view)
+        browser.click("#trip summary")
+        browser.click("option", "After booking")
+        browser.until(lambda: not browser.all(".card[data-id='1']"))
+        assert not browser.one("#strip-note").text.startswith("18 eligible")

@@ -43,7 +43,7 @@ export function anchorView(home, trip) {
 }
 
 export function card(home, slot, place, trip, { choose, book }) {
-  const chance = `Drawn at random, 1 in ${Math.round(1 / slot.probability)}`;
+  const chance = `Random, 1 in ${Math.round(1 / slot.probability).toLocaleString("en")}`;
   const button = book
     ? html("button.book", { onclick: (event) => (event.stopPropagation(), book(home)) }, "Book")
     : html("button", {}, "Why?");

@@ -22,7 +22,8 @@ let latest = 0;
 
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const listOf = (text = "") => text.split(",").map((item) => item.trim()).filter(Boolean);
-const choose = (candidate) => go({ candidate });
+// On a narrow screen the explanation lies far below the cards.
+const choose = (candidate) => go({ candidate }).then(() => find("#why .verdict")?.scrollIntoView({ block: "nearest" }));
 const read = (anchor) => go({ anchor, candidate: "" });
 
 function go(changes, remember = true) {
@@ -31,15 +32,15 @@ function go(changes, remember = true) {
   return refresh();
 }
 
-function requestOf({ anchor, check_in, check_out, guests, min_price, max_price, amenities, visitor_id, session_id, recent, count }) {
+function requestOf({ anchor, check_in, check_out, guests, min_price, max_price, amenities, visitor_id, session_id, recent, count, surface }) {
   const trip = { check_in, check_out, guests, min_price, max_price, amenities: listOf(amenities) };
-  return { anchor_id: anchor, trip, visitor_id, session_id, recent_listing_ids: listOf(recent), count };
+  return { anchor_id: anchor, trip, visitor_id, session_id, recent_listing_ids: listOf(recent), count, surface };
 }
 
 async function refresh() {
   const turn = ++latest;
   const now = state();
-  for (const input of form.querySelectorAll("input")) {
+  for (const input of form.querySelectorAll("input, select")) {
     if (input !== document.activeElement) input.value = now[input.name] ?? "";
   }
   const asked = explain({ request: requestOf(now), candidate_id: now.candidate, request_id: REQUEST_ID });
@@ -110,7 +111,7 @@ async function book({ listing_id }, { check_in, check_out }) {
   if (!(await send({ listing_id, revision: 1, block }))) return;
   booked.set(listing_id, [...(booked.get(listing_id) ?? []), block]);
   [...find("#strip").children].find((element) => element.dataset.id === listing_id)?.classList.add("leaving");
-  setTimeout(choose, LEAVING_MILLISECONDS, listing_id);
+  setTimeout(go, LEAVING_MILLISECONDS, { candidate: listing_id });
 }
 
 async function cancel({ listing_id }) {

@@ -13,24 +13,29 @@ const NAMES = {
   guests: "Fits the party",
   price: "In the price range",
   amenities: "Has the amenities",
-  excluded: "Not excluded",
+  excluded: "Not this home",
   shortlist: "On the shortlist",
   strip: "In the strip",
   cosine: "Similarity",
   listing: "Its own standing",
   coviews: "Viewed together",
   guesses: "Guessed trip",
+  session: "Like recent views",
+  viewed: "Already viewed",
+  ranker: "Learned ranker",
+  trips: "Booked on next trips",
+  destination: "Its destination",
 };
 
 const named = (name) => NAMES[name] ?? name.replaceAll("_", " ");
 const part = (title, content) => html("div", {}, html("h4", {}, title), content);
 
-/** The step that removed the candidate, if one did, is marked. */
+/** The steps that the candidate fails are marked. */
 export function funnel({ funnel: steps, removed_by: obstacles }) {
   const most = Math.max(1, ...steps.map(({ count }) => count));
   return steps.map(({ name, count }) =>
     html(
-      `li.${name === obstacles[0]?.name ? "stopped" : ""}`,
+      `li.${obstacles.some((each) => each.name === name) ? "stopped" : ""}`,
       { "data-step": name },
       html("span", {}, named(name)),
       bar(count / most),
