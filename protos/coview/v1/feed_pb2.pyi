@@ -284,7 +284,7 @@ class Archetype(_message.Message):
     """The share of the catalogue that is nearer to it than to any other archetype."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its rarest types and amenities."""
+        """Its type, and its most telling amenities."""
 
     def __init__(
         self,

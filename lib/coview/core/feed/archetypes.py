@@ -24,7 +24,7 @@ def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
                 listing_id=listing_id,
                 name=listing.name or "",
                 market=listing.market,
-                tags=survey.tags.telling([listing_id])[:_TAGS],
+                tags=survey.tags.kind_of(listing_id)[:_TAGS],
                 share=share,
             )
     del response.archetypes[count or DEFAULT_COUNT :]

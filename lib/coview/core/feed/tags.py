@@ -17,6 +17,9 @@ from coview.core.parts import Array
 TOP_TAGS = 25
 _TYPES = ("property_type", "room_type")
 _SAMPLE = 500
+_KEPT_INTERESTS = 4096
+# Real amenities include free text, such as the make of one oven.
+_SHARED_BY_A_KIND = 0.04
 
 
 class Tags:
@@ -29,6 +32,8 @@ class Tags:
         rows = range(0, listings.num_rows, listings.num_rows // _SAMPLE + 1)
         counts = Counter(tag for row in rows for tag in self._exported(row))
         self._shares = {tag: count / len(rows) for tag, count in counts.items()}
+        # A new interaction changes one interest, and the others are asked for again.
+        self._told: dict[tuple[str, ...], list[str]] = {}
 
     def of(self, listing_id: str, market: Market, row: int) -> list[str]:
         """Its types come first."""
@@ -38,12 +43,20 @@ class Tags:
 
     def telling(self, listing_ids: list[str]) -> list[str]:
         """The tags that these listings share and the catalogue does not, the most telling first."""
-        counts = Counter[str]()
-        for listing_id in listing_ids:
-            counts.update(self.of(listing_id, *self._index.find(listing_id)))
-        usual, size = self._shares.get, len(listing_ids)
-        lifts = sorted([(usual(tag, 0) - count / size, tag) for tag, count in counts.items()])
-        return [tag for _, tag in lifts[:TOP_TAGS]]
+        if any(map(self._index.changed_listing, listing_ids)):
+            return self._telling(listing_ids)
+        if (tags := self._told.get(key := tuple(listing_ids))) is None:
+            if len(self._told) >= _KEPT_INTERESTS:
+                self._told = {}
+            tags = self._told[key] = self._telling(listing_ids)
+        return tags
+
+    def kind_of(self, listing_id: str) -> list[str]:
+        """Its property type, then its rarest tags among those that a kind of home could share."""
+        listing = self._index.listing(listing_id)
+        rarest = sorted(self.of(listing_id, *self._index.find(listing_id)), key=self._share)
+        shared = [tag for tag in rarest if self._share(tag) >= _SHARED_BY_A_KIND]
+        return list(dict.fromkeys(self._joined([listing.property_type], shared)))
 
     def without(self, market: Market, tags: frozenset[str]) -> Array:
         """The mask of the rows that have none of these amenities, nor types as exported."""
@@ -53,6 +66,17 @@ class Tags:
         for mask in masks:
             blocked[: len(mask)] |= mask
         return ~blocked
+
+    def _share(self, tag: str) -> float:
+        return self._shares.get(tag, 0)
+
+    def _telling(self, listing_ids: list[str]) -> list[str]:
+        counts = Counter[str]()
+        for listing_id in listing_ids:
+            counts.update(self.of(listing_id, *self._index.find(listing_id)))
+        usual, size = self._shares.get, len(listing_ids)
+        lifts = sorted([(usual(tag, 0) - count / size, tag) for tag, count in counts.items()])
+        return [tag for _, tag in lifts[:TOP_TAGS]]
 
     def _exported(self, row: int) -> list[str]:
         types = [column[row].as_py() for column in self._types]
