@@ -57,7 +57,10 @@ def measure(snapshot: Snapshot, offered: Array | None = None) -> Space:
     distances = 1 - vectors @ vectors.T
     pairs = distances[np.triu_indices(len(sample), 1)] if len(sample) > 1 else np.zeros(1)
     share = np.clip(_UNDER_CEILING / max(len(rows), 1), CEILING_SHARE, _HIGHEST_SHARE)
-    merge, ceiling = (np.quantile(pairs, [MERGE_SHARE, share]) + _ROUNDING).tolist()
+    quantiles = np.quantile(pairs, [MERGE_SHARE, CEILING_SHARE, share]) + _ROUNDING
+    merge, usual, raised = quantiles.tolist()
+    # Among a few distinct kinds of home, the raised ceiling could reach into the next kind.
+    ceiling = max(usual, min(raised, (merge + float(pairs.mean())) / 2))
 
     markets = np.zeros((len(snapshot.market_rows), snapshot.vectors.shape[1]), np.float32)
     for number, span in enumerate(snapshot.market_rows.values()):
