@@ -1,4 +1,4 @@
-"""Visitors' histories replayed in time order: interests against one averaged vector and popularity.
+"""Visitors' histories replayed in time order: interests against averaged vectors and popularity.
 
 python -m benchmarks.feed_quality [--retail FOLDER] [--seeds N ...]
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from coview.core.feed.interests import WEIGHTS, History, cluster
+from coview.core.feed.interests import WEIGHTS, History, attention, cluster
 from coview.core.feed.space import Space, measure
 from coview.core.model.snapshot import Snapshot
 from coview.v1.feed_pb2 import ListArchetypesRequest
-from tests.support.catalogue import export_of, homes, ids_of, snapshot_of
+from tests.support.catalogue import export_of, home, homes, ids_of, snapshot_of
 from tests.support.feed import TASTES, taste_of
 
 SPACE = Space(0.05, 0.3, 30, *[np.zeros(0)] * 3)
@@ -18,11 +18,15 @@ def axis(number, turn=0.0):
     return vector
 
 
-def replay(*steps):
+def history(*steps):
     """Each step is a kind, a vector and an age in days."""
     kinds, vectors, ages = zip(*steps, strict=True)
     weights, names = np.array([WEIGHTS[kind] for kind in kinds]), [""] * len(steps)
-    return cluster(History(names, names, np.array(vectors), weights, np.array(ages)), SPACE)
+    return History(names, names, np.array(vectors), weights, np.array(ages))
+
+
+def replay(*steps):
+    return cluster(history(*steps), SPACE)
 
 
 def test_a_near_interaction_moves_the_centroid_by_weighted_mean():
@@ -65,6 +69,14 @@ def test_a_seventh_taste_evicts_the_weakest_only_if_stronger(age, kept):
     assert sorted(found.centroids.argmax(1)) == kept
 
 
+@pytest.mark.parametrize(("days", "doublings"), [(0, 8), (5, 4), (50, 0)])
+def test_attention_to_what_was_browsed_fades(days, doublings):
+    past = history(("save", axis(0), days + 5), *[("view", axis(1), days)] * 2)
+    assert np.log2(attention(past, cluster(past, SPACE))) == pytest.approx(
+        [-doublings, 0], abs=0.01
+    )
+
+
 def test_six_shades_of_one_taste_make_room_for_another():
     shades = [("save", axis(0, 0.4 * number), 0) for number in range(6)]
     found = replay(*shades, ("save", axis(1), 0))
@@ -87,6 +99,22 @@ def test_thresholds_are_measured_in_each_space_and_kept_in_its_snapshot(width):
 
     stored = snapshot_of(export, models={"feed": space._replace(merge=0.123).to_bundle()})
     assert Space.of(Snapshot.from_bundle(stored.to_bundle())).merge == 0.123
+
+
+def test_the_ceiling_of_a_tiny_catalogue_stays_short_of_the_next_kind():
+    angles = {f"{kind}-{n}": 1.5 * kind + 0.03 * n for kind in range(4) for n in range(8)}
+    space = measure(snapshot_of(export_of([home(one) for one in angles]), angles))
+    assert 1 - np.cos(0.03 * 7) < space.ceiling < 1 - np.cos(1.5 - 0.03 * 7)
+
+
+def test_an_archetype_is_not_described_by_what_it_alone_has(site_of):
+    flats = [
+        home(f"h{n}", property_type="Flat", amenities=["wifi", f"oven {n}"]) for n in range(60)
+    ]
+    export = export_of(flats)
+    site = site_of(export, snapshot_of(export))
+    (first,) = site.feeds.archetypes(site.index, ListArchetypesRequest(count=1)).archetypes
+    assert first.tags == ["flat", "wifi"]
 
 
 def test_a_few_archetypes_cover_the_catalogue_and_a_pick_is_a_save(site):

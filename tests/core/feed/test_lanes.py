@@ -90,6 +90,37 @@ def test_ski_chalets_and_beach_flats_give_both_and_nothing_in_between(site_of, s
     }
 
 
+@pytest.mark.parametrize("interests", range(2, 7))
+def test_every_interest_has_a_card_among_the_first_ten(interests):
+    candidates = offers(400, interests)
+    places, lanes, _ = dealt(candidates, 10, weights=[10**6] + [1] * (interests - 1))
+    owners = candidates["interest"][places].tolist()
+    assert lanes.tolist() == list(SLOTS)
+    assert owners[:2] == [0, 0]
+    assert Counter(owners) == dict.fromkeys(range(interests), 1) | {0: 11 - interests}
+
+
+def test_what_is_being_browsed_leads_but_saves_alone_shift_nothing(site):
+    def beach_cards():
+        return [*map(taste_of, ids_of(site.feed(10)))].count("beach")
+
+    site.record("save", "ski-1", "ski-2")
+    site.wait(10)
+    site.record("save", "beach-1")
+    assert beach_cards() <= 5
+    site.record("view", "beach-2")
+    assert 8 <= beach_cards() < 10
+    site.record("save", "ski-3")
+    assert beach_cards() <= 5
+
+
+def test_reasons_follow_a_change_to_the_saved_home(site):
+    site.record("save", "beach-1")
+    assert site.feed(1).listings[0].tag == "beachfront"
+    site.index.set_listings([home("beach-1", "Lagos", amenities=["wifi"])])
+    assert site.feed(1).listings[0].tag == "wifi"
+
+
 def test_a_model_swap_keeps_every_taste(site, site_of):
     site.record("save", "ski-1", "farm-1")
     site.index = site_of(site.index.export, tastes_snapshot(site.index.export, seed=7)).index

@@ -57,7 +57,7 @@ def test_interests_find_the_second_taste_that_an_average_loses(built, capsys):
     assert 300 < results["feeds"] <= 410
     ours = results["models"].pop("interests")
     assert results["hit_rate_at_20"] == ours["hit_rate_at_20"]
-    assert len(results["models"]) == 3
+    assert len(results["models"]) == 5
     for other in results["models"].values():
         assert other["hit_rate_gain_interval"][0] > 0
 

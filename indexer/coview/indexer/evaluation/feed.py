@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from coview.core.errors import MissingDataError
 from coview.core.feed.candidates import gather
 from coview.core.feed.feeds import Feeds
 from coview.core.feed.generation import Generation
-from coview.core.feed.interests import DAILY_DECAY, Clusters, history_of
-from coview.core.feed.replays import Interests
+from coview.core.feed.interests import DAILY_DECAY, History, history_of
+from coview.core.feed.replays import Interests, Taste
 from coview.core.feed.state import DAY, LIMITS, Entry, strongest, update_of
-from coview.core.feed.survey import Survey
 from coview.core.feed.warming import FixedRecords
 from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
@@ -31,8 +30,8 @@ from coview.v1.feed_pb2 import GetFeedRequest
 
 CARDS = 20
 FEED = "interests"
-AVERAGED = "one averaged vector"
-NEAREST = "one averaged vector, no lanes"
+# Each average with its daily decay: the feed's own, and the one that suited simulated visitors.
+AVERAGES = {"one averaged vector": DAILY_DECAY, "average of recent days": 0.5}
 POPULARITY = "popularity"
 
 
@@ -152,38 +151,35 @@ class _Models:
         request = GetFeedRequest(visitor_id=str(visit.visitor), count=CARDS, exclude_ids=opened)
         cards = self._feeds.feed(index, request, visit.time).response.listings
 
-        visitors = {request.visitor_id: state}
-        survey = self._feeds.survey(index)
-        plain = Generation(survey, self._rates, request, "feed", visitors, visit.time)
-        nearest: list[int] = []
-        if average := _average(survey, strongest(state), visit.time):
-            plain.deal_lanes(average)
-            found = gather(plain.scope, average).candidates
-            nearest = found["cluster"][np.argsort(-found["cosine"])].tolist()
-        averaged = self._homes(plain.hand.listing_ids)
+        visitors, survey = {request.visitor_id: state}, self._feeds.survey(index)
+        history = history_of(index, strongest(state), visit.time // DAY)
+        ranked = {FEED: self._homes([card.listing_id for card in cards])}
+        for name, decay in AVERAGES.items():
+            plain = Generation(survey, self._rates, request, "feed", visitors, visit.time)
+            nearest: list[int] = []
+            if average := _average(history, decay):
+                plain.deal_lanes(average)
+                found = gather(plain.scope, average).candidates
+                nearest = found["cluster"][np.argsort(-found["cosine"])].tolist()
+            ranked |= {name: self._homes(plain.hand.listing_ids), f"{name}, no lanes": nearest}
+        ranked[POPULARITY] = []
         out = set(self._founders[visit.rows].tolist())
         popular = self._most_seen[: 50 * CARDS + len(out)].tolist()
-        return {
-            FEED: set(self._homes([card.listing_id for card in cards])),
-            AVERAGED: _first(averaged + popular, out),
-            NEAREST: _first(nearest + popular, out),
-            POPULARITY: _first(popular, out),
-        }
+        return {name: _first(chain(homes, popular), out) for name, homes in ranked.items()}
 
     def _homes(self, listing_ids: Sequence[str]) -> list[int]:
         return [int(self._founders[self._index.export_row(one)]) for one in listing_ids]
 
 
-def _average(survey: Survey, known: dict[str, tuple[int, str]], now: int) -> Interests | None:
-    """The whole history as one interest, with the weights and the decay of the feed."""
-    history = history_of(survey.index, known, now // DAY)
-    weights = history.weights.clip(min=0) * DAILY_DECAY**history.ages
+def _average(history: History, daily_decay: float) -> Interests | None:
+    """The whole history as one interest, which never vanishes."""
+    weights = history.weights.clip(min=0) * daily_decay ** (history.ages - history.ages[-1:])
     mean = (weights[:, None] * history.vectors).sum(0, keepdims=True)
     if not (length := np.linalg.norm(mean)):
         return None
-    members = np.argsort(weights, kind="stable")[::-1].tolist()
-    clusters = Clusters((mean / length).astype(np.float32), np.ones(1), [members])
-    return survey.replays.describe(history, clusters)
+    weightiest = np.argsort(weights, kind="stable")[::-1].tolist()
+    markets = list(dict.fromkeys(history.markets[place] for place in weightiest))
+    return Interests((mean / length).astype(np.float32), np.ones(1), [Taste("", "", [], markets)])
 
 
 def _first(homes: Iterable[int], out: set[int]) -> set[int]:

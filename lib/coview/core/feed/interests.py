@@ -1,5 +1,6 @@
 """A visitor's interests: a pure replay of their history, in time order."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ VANISHES = 0.05
 WEIGHTS = {kind: tenths / 10 for kind, tenths in TENTHS.items()} | {"dislike": -0.5}
 _VIEW = WEIGHTS["view"]
 _NONE = -1
+# What a visitor is browsing today is doubled so many times, and half as many every few days.
+_DOUBLINGS, _HALVING_DAYS = 16, 5
 
 
 class History(NamedTuple):
@@ -76,6 +79,20 @@ def cluster(history: History, space: Space) -> Clusters:
     meant = [slot for slot, own in members.items() if len(own) > 1 or strengths[own[0]] > _VIEW]
     order = sorted(meant or members, key=(-weights).tolist().__getitem__)
     return Clusters(centroids.take(order, 0), weights.take(order), [members[x] for x in order])
+
+
+def attention(history: History, clusters: Clusters) -> Array:
+    """What multiplies each cluster's weight in the lanes: 1 for the one touched last.
+
+    Recent views mean that a trip is being planned, and the next visit is mostly about that trip.
+    Saves alone say no such thing, so no cluster counts as fresher than the last view.
+    """
+    ages = history.ages.tolist()
+    browsed = min(history.ages[history.weights == _VIEW].tolist(), default=math.inf)
+    idle = [max(ages[max(own)], browsed) for own in clusters.members]
+    doublings = [_DOUBLINGS * 0.5 ** (days / _HALVING_DAYS) for days in idle]
+    most = max(doublings, default=0)
+    return np.array([2 ** (own - most) for own in doublings])
 
 
 @Direct

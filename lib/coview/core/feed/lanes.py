@@ -8,12 +8,16 @@ from coview.core.feed.candidates import NEAREST
 from coview.core.feed.fatigue import SHOWN_BEFORE
 from coview.core.index.scan import best
 from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.machine import count_bits
 from coview.core.parts import Array
 
 LANES = ("best", "hidden_gem", "discover")
 BEST, GEM, DISCOVER = range(len(LANES))
 SLOTS = (BEST, BEST, BEST, GEM, BEST, BEST, DISCOVER, BEST, GEM, BEST)
 GEMS_STOP_AT = 65
+# The best lane's slots from each of the first ten on.
+_BEST_LEFT = tuple(SLOTS[slot:].count(BEST) for slot in range(len(SLOTS)))
+_EVERY = -1
 
 # One value for each lane.
 _RANK_DECAY = (0.5, 0.75, 1.0)
@@ -60,12 +64,15 @@ def deal(
 ) -> tuple[Array, Array, Array]:
     """A generation's first cards: their places among the candidates, their lanes and scores.
 
-    A slot whose own lane has run out goes to the first lane that has not.
+    Every interest has a card among the first ten, however light it is. A slot whose own lane has
+    run out goes to the first lane that has not.
     """
     shape = len(LANES), len(weights)
     places, merits = np.empty((*shape, NEAREST), np.int32), np.full((*shape, NEAREST), _GONE)
     # Each lane's next candidate in each cluster, and the logarithm of what multiplies its merit.
     heads, factors = np.empty(shape, np.int64), np.empty(shape)
+    # A bit for each interest that has offers and no card yet.
+    waiting = 0
     for interest in range(len(weights)):
         nearest, ring = _offered(candidates, interest)
         for lane in range(len(LANES)):
@@ -75,16 +82,20 @@ def deal(
             )
             heads[lane, interest] = _head(merits[lane, interest])
             factors[lane, interest] = np.log(weights[interest])
+        waiting |= (len(nearest) > 0) << interest
 
     dealt, lanes = np.empty(count, np.int32), np.empty(count, np.int32)
     scores, clusters, filled = np.empty(count), np.empty(count, np.int32), 0
     while filled < count:
-        lane = SLOTS[filled % len(SLOTS)]
-        interest, merit = _leader(merits[lane], heads[lane], factors[lane])
+        lane, among = SLOTS[filled % len(SLOTS)], _EVERY
+        owed = count_bits(np.uint64(waiting))
+        if lane == BEST and filled < len(SLOTS) and owed >= _BEST_LEFT[filled]:
+            among = waiting
+        interest, merit = _leader(merits[lane], heads[lane], factors[lane], among)
         for other in range(len(LANES)):
             if interest < 0:
-                lane = other
-                interest, merit = _leader(merits[lane], heads[lane], factors[lane])
+                lane, among = other, _EVERY
+                interest, merit = _leader(merits[lane], heads[lane], factors[lane], among)
         if interest < 0:
             break
         place = places[lane, interest, heads[lane, interest]]
@@ -98,6 +109,7 @@ def deal(
             dealt[filled], lanes[filled], scores[filled] = place, lane, np.exp(merit)
             clusters[filled] = cluster
             factors[lane, interest] += np.log(_RANK_DECAY[lane])
+            waiting &= ~(1 << interest)
             filled += 1
     return dealt[:filled], lanes[:filled], scores[:filled]
 
@@ -156,11 +168,11 @@ def _head(merits: Array) -> int:
 
 
 @leaf()
-def _leader(merits: Array, heads: Array, factors: Array) -> tuple[int, float]:
-    """The interest whose next candidate scores highest in a lane, or -1, and that log score."""
+def _leader(merits: Array, heads: Array, factors: Array, among: int) -> tuple[int, float]:
+    """Of the interests with a bit in `among`: whose next scores highest, or -1, and its log."""
     leader, highest = -1, -np.inf
     for interest in range(len(heads)):
         merit = merits[interest, heads[interest]]
-        if merit > 0 and np.log(merit) + factors[interest] > highest:
+        if among >> interest & 1 and merit > 0 and np.log(merit) + factors[interest] > highest:
             leader, highest = interest, np.log(merit) + factors[interest]
     return leader, highest

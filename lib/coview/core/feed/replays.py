@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from coview.core.feed.interests import WEIGHTS, Clusters, History, cluster, history_of
+from coview.core.feed.interests import WEIGHTS, Clusters, History, attention, cluster, history_of
 from coview.core.feed.space import Space
 from coview.core.feed.state import DAY, KINDS, strongest
 from coview.core.feed.tags import Tags
@@ -29,6 +29,7 @@ class Taste(NamedTuple):
 
 class Interests(NamedTuple):
     centroids: Array
+    # As the lanes use them, with attention.
     weights: Array
     tastes: list[Taste]
 
@@ -53,14 +54,14 @@ class Replays:
         known = strongest(state, until)
         changes = list(map(self._index.changed_listing, known))
         history = history_of(self._index, known, until // DAY)
-        interests = self.describe(history, cluster(history, self._space))
+        interests = self._describe(history, cluster(history, self._space))
         self._size += len(known) + 1 + sum(len(one.tags) for one in interests.tastes)
         if self._size > _KEPT_LISTINGS:
             self._kept, self._size = {}, 0
         self._kept[key] = interests, list(known), changes
         return interests
 
-    def describe(self, history: History, clusters: Clusters) -> Interests:
+    def _describe(self, history: History, clusters: Clusters) -> Interests:
         tastes = [
             Taste(
                 history.listing_ids[own[0]],
@@ -70,4 +71,5 @@ class Replays:
             )
             for own in clusters.members
         ]
-        return Interests(clusters.centroids, clusters.weights, tastes)
+        weights = clusters.weights * attention(history, clusters)
+        return Interests(clusters.centroids, weights, tastes)
