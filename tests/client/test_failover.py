@@ -122,3 +122,18 @@ def test_the_callers_fault_and_overload_are_not_retried(regions, client, code, a
         client.similar("a")
     assert raised.value.code() is code
     assert sum(len(region.requests) for region in regions) == asked
+
+
+def test_an_overloaded_region_is_asked_once_though_the_other_is_dead(regions, client):
+    near, far = regions
+    near.stop()
+    far.faults = [Code.RESOURCE_EXHAUSTED]
+    with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+        client.similar("0")
+
+
+def test_a_lone_id_is_not_split_and_a_token_may_end_in_a_line_break(regions):
+    with Client(regions[0].target, token="from-a-file\n", timeout=60) as client:
+        client.similar("0", exclude_ids="42", surface=messages.Surface.values()[-1])
+    (asked,) = regions[0].requests
+    assert asked.exclude_ids == ["42"] and asked.surface

@@ -11,7 +11,12 @@ from coview.v1.admin_pb2_grpc import AdminStub
 from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest, ApplyEventsResponse, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
-from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse, Trip
+from coview.v1.similar_pb2 import (
+    GetSimilarListingsRequest,
+    GetSimilarListingsResponse,
+    Surface,
+    Trip,
+)
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
 Stub = TypeVar("Stub")
@@ -33,11 +38,11 @@ class Client:
         timeout: float = 5.0,
         rest: float = 5.0,
     ) -> None:
-        targets = [regions] if isinstance(regions, str) else regions
-        if not targets:
+        if not (targets := _several(regions)):
             raise ValueError("a client needs at least one region")
         self._channels = [open_channel(target, tls) for target in targets]
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        # A token read from a file usually ends in a line break.
+        metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
         self._failover = Failover(self._channels, metadata, timeout, rest)
         self.similar_listings: SimilarListingsStub = self.stub(SimilarListingsStub)
         self.inventory: InventoryStub = self.stub(InventoryStub)
@@ -74,6 +79,7 @@ class Client:
         visitor_id: str = "",
         recent_listing_ids: Iterable[str] = (),
         exclude_ids: Iterable[str] = (),
+        surface: "Surface.ValueType" = Surface.SURFACE_LISTING_PAGE,
         timeout: float | None = None,
     ) -> GetSimilarListingsResponse:
         """One strip. `similar_listings` takes the request message itself, and batches."""
@@ -84,7 +90,7 @@ class Client:
             min_price=_text(min_price),
             max_price=_text(max_price),
             currency=currency,
-            amenities=amenities,
+            amenities=_several(amenities),
         )
         request = GetSimilarListingsRequest(
             anchor_id=anchor_id,
@@ -92,8 +98,9 @@ class Client:
             count=count,
             session_id=session_id,
             visitor_id=visitor_id,
-            recent_listing_ids=recent_listing_ids,
-            exclude_ids=exclude_ids,
+            recent_listing_ids=_several(recent_listing_ids),
+            exclude_ids=_several(exclude_ids),
+            surface=surface,
         )
         return self.similar_listings.GetSimilarListings(request, timeout=timeout)
 
@@ -102,6 +109,11 @@ class Client:
     ) -> ApplyEventsResponse:
         """Returns when no replica of the region that took them can answer without them."""
         return self.inventory.ApplyEvents(ApplyEventsRequest(events=events), timeout=timeout)
+
+
+def _several(texts: Iterable[str]) -> list[str]:
+    """A lone string is one item, and not its characters."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _text(value: object) -> str:

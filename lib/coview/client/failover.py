@@ -97,7 +97,8 @@ class Failover:
             stale.append((age, response))
         if stale:
             return min(stale, key=lambda answer: answer[0])[1]
-        raise faults[0]
+        # An overloaded region's fault before a dead one's, so that the call is not retried.
+        raise min(faults, key=lambda fault: fault.code() in _DOWN)
 
     def _shun(self, region: _Region, health: _Health) -> None:
         region.last_seen, region.rests_until = health, time.monotonic() + self._rest
