@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
@@ -34,7 +35,10 @@ def open_redis(settings: RedisSettings) -> "Redis":
     if tls and not url.startswith("rediss://"):
         raise InputError("certificates for Redis need a --redis URL that begins with rediss://")
     try:
-        return Redis.from_url(
+        # A bare / ? or # ends the address early, and the rest of the password is taken for a host.
+        if url.count("@") > urlsplit(url).netloc.count("@"):
+            raise ValueError
+        client = Redis.from_url(
             url,
             password=password.get_secret_value() if password else None,
             socket_timeout=_REDIS_TIMEOUT,
@@ -42,9 +46,15 @@ def open_redis(settings: RedisSettings) -> "Redis":
             protocol=2,
             **tls,
         )
-    except ValueError:
+        # Only this finds an unknown option after the question mark.
+        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
+    except (ValueError, TypeError):
         # The library's message may quote part of a password.
-        raise InputError("--redis must be a URL like redis://HOST:6379/0") from None
+        raise InputError(
+            "--redis must be a URL like redis://HOST:6379/0. Put a password in"
+            " COVIEW_REDIS_PASSWORD, or percent-encode it."
+        ) from None
+    return client
 
 
 def redis_prefix(settings: RedisSettings) -> str:

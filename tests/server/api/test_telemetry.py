@@ -110,8 +110,9 @@ def test_few_reads_are_traced_unless_a_sampler_is_named(
     assert len(collector.spans) - 1 in spans
 
 
-def test_the_password_of_a_url_is_struck_out_wherever_it_appears(capsys):
-    settings = ServerSettings(store="s", redis="redis://:p%40ss-word@cache", kafka="broker:9092")
+@pytest.mark.parametrize("url", [":p%40ss-word@cache", "cache?password=p%40ss-word"])
+def test_the_password_of_a_url_is_struck_out_wherever_it_appears(capsys, url):
+    settings = ServerSettings(store="s", redis=f"redis://{url}", kafka="broker:9092")
     with logging_to_stderr(settings, "coview-server", "east"):
         logging.getLogger("redis").warning("AUTH p@ss-word refused")
     assert json.loads(capsys.readouterr().err)["message"] == "AUTH *** refused"

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from pydantic import SecretStr
 
@@ -64,5 +64,6 @@ def _secrets(settings: TelemetrySettings) -> Iterator[str]:
                 text = each.get_secret_value()
                 if "://" in text:
                     yield from map(unquote, _URL_CREDENTIALS.findall(text))
+                    yield from parse_qs(text.partition("?")[2]).get("password", ())
                 else:
                     yield text
