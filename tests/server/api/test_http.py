@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 from google.protobuf import json_format
@@ -81,6 +82,15 @@ def test_faults_are_named(api, path, body, status, code, says):
 def test_what_another_sites_page_could_send_does_not_write(api, headers):
     assert api.fetch(APPLY_EVENTS, events(delist(5)), headers).status in (403, 415)
     assert "5" in shown(api)
+
+
+def test_a_garbled_request_is_refused_and_is_not_quoted_in_the_log(api, caplog):
+    reply = api.fetch(GET_SIMILAR, b"not gzip", {"Content-Encoding": "gzip"})
+    assert (reply.status, reply.json["code"]) == (400, "INVALID_ARGUMENT")
+    with socket.create_connection(("127.0.0.1", api.http_port), 60) as connection:
+        connection.sendall(b"POST / HTTP/1.1\r\nAuthorization: Bearer a-secret\0\r\n\r\n")
+        assert b" 400 " in connection.recv(100)
+    assert "Traceback" not in caplog.text and "a-secret" not in caplog.text
 
 
 def test_the_openapi_document_is_valid_and_describes_the_answers(api):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
 from coview.server.api.access import Access
@@ -35,6 +37,11 @@ _STATUSES = {
 _ROUTING_CODES = {404: StatusCode.UNIMPLEMENTED, 413: StatusCode.RESOURCE_EXHAUSTED}
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _Call = tuple[web.Request, bytes]
+_CALLERS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
+
+_log = logging.getLogger(__name__)
+# aiohttp logs a malformed or abandoned request as an error, and quotes it, credentials and all.
+_log.addFilter(lambda line: not (line.exc_info and isinstance(line.exc_info[1], _CALLERS_FAULTS)))
 
 
 class HttpServer:
@@ -69,7 +76,9 @@ class HttpServer:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
         self._thread.start()
-        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=grace_seconds)
+        self._runner = web.AppRunner(
+            self.app, logger=_log, access_log=None, shutdown_timeout=grace_seconds
+        )
         self._wait(self._runner.setup())
         site = web.TCPSite(
             self._runner,
@@ -111,12 +120,12 @@ class HttpServer:
 
         async def handle(request: web.Request) -> web.Response:
             # A stranger's body is not waited for: `answer` refuses the call before it would read.
-            admitted = self._access.admits(_authorization(request), writes=method.writes)
+            admitted = self._access.admits(authorization_of(request), writes=method.writes)
             if admitted and method.writes and request.content_type != _JSON:
                 # A web page can send any other type without the browser asking us first.
                 return _error(415, StatusCode.INVALID_ARGUMENT, f"send Content-Type: {_JSON}")
             call = request, await request.read() if admitted else b""
-            body = await asyncio.wrap_future(lane.submit(answer, call))
+            body = await asyncio.wrap_future(lane.outcome_of(answer, call))
             return web.Response(body=body, content_type=_JSON)
 
         return handle
@@ -128,9 +137,13 @@ class HttpServer:
             return await handler(request)
         except CallError as error:
             return _error(_STATUSES.get(error.code, 500), error.code, str(error))
+        except web.RequestPayloadError:
+            return _error(400, StatusCode.INVALID_ARGUMENT, "the body's encoding cannot be read")
         except web.HTTPClientError as error:
             code = _ROUTING_CODES.get(error.status, StatusCode.INVALID_ARGUMENT)
-            response = _error(error.status, code, f"{error.text}. See /openapi.json")
+            response = _error(
+                error.status, code, f"{str(error.text).rstrip('.')}. See /openapi.json"
+            )
             response.headers.update({k: v for k, v in error.headers.items() if k == "Allow"})
             return response
 
@@ -152,11 +165,11 @@ class HttpServer:
         return web.json_response({"status": status}, status=200 if self._serving else 503)
 
     async def _show_metrics(self, request: web.Request) -> web.Response:
-        self._access.check(_authorization(request), writes=False)
+        self._access.check(authorization_of(request), writes=False)
         return web.Response(body=self._metrics(), content_type="text/plain", charset="utf-8")
 
 
-def _authorization(request: web.Request) -> str:
+def authorization_of(request: web.Request) -> str:
     return request.headers.get("Authorization", "")
 
 

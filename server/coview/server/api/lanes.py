@@ -1,5 +1,6 @@
 """The threads that run calls, and the shedding of what they cannot reach in time."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -17,8 +18,20 @@ _REGIONAL_READ_THREADS = 16
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
-# When each call arrived, its outcome and what to run. None ends a thread.
-_Queue: TypeAlias = SimpleQueue[tuple[float, Future[Any], Callable[..., Any], Any] | None]
+# When each call arrived, and what to run. None ends a thread.
+_Queue: TypeAlias = SimpleQueue[tuple[float, Callable[..., Any], Any] | None]
+
+_log = logging.getLogger(__name__)
+
+
+class _Unwatched(Future[Any]):
+    """gRPC watches a call's future only to count calls for a limit of its own, which is not set."""
+
+    def add_done_callback(self, _: object) -> None:
+        pass
+
+
+_UNWATCHED = _Unwatched()
 
 
 class _Turn(threading.local):
@@ -48,17 +61,30 @@ class Lane(ThreadPoolExecutor):
             threading.Thread(target=self._run, args=(queue,), name=name, daemon=True).start()
 
     def submit(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+        """For gRPC, whose calls send their own outcome."""
         now, arrivals = monotonic(), self._arrivals
-        outcome: Future[Any] = Future()
         try:
             full = now - arrivals[0] > self._max_wait or len(arrivals) >= self._max_calls
         except IndexError:
             full = False
         if full:
-            self._surplus.put((now, outcome, call, arguments))
+            self._surplus.put((now, call, arguments))
         else:
             arrivals.append(now)
-            self._waiting.put((now, outcome, call, arguments))
+            self._waiting.put((now, call, arguments))
+        return _UNWATCHED
+
+    def outcome_of(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
+        outcome: Future[Any] = Future()
+
+        def run() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(call(*arguments))
+                except Exception as error:
+                    outcome.set_exception(error)
+
+        self.submit(run)
         return outcome
 
     def close(self) -> None:
@@ -68,17 +94,16 @@ class Lane(ThreadPoolExecutor):
     def _run(self, queue: _Queue) -> None:
         admitted = queue is self._waiting
         while job := queue.get():
-            turn.arrived, outcome, call, arguments = job
+            turn.arrived, call, arguments = job
             if admitted:
                 self._arrivals.popleft()
             turn.shed = not admitted or monotonic() - job[0] > self._max_wait
-            if outcome.set_running_or_notify_cancel():
-                try:
-                    outcome.set_result(call(*arguments))
-                except Exception as error:
-                    outcome.set_exception(error)
+            try:
+                call(*arguments)
+            except Exception:
+                _log.exception("A call failed outside its handler.")
             # gRPC cannot shut down while an idle thread holds on to a call.
-            del job, outcome, call, arguments
+            del job, call, arguments
 
 
 class Lanes:
