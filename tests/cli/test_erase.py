@@ -5,7 +5,10 @@ from coview.client import Client
 from coview.lab.services.process import wait_until
 from coview.stores.places import place_at
 from coview.v1.admin_pb2 import EraseVisitorRequest
+from coview.v1.similar_pb2 import SOURCE_SESSION
 from tests.support.calls import serving_both
+from tests.support.catalogue import export_of, homes, store_of
+from tests.support.server import serving
 from tests.support.strips import logged
 
 VISITOR, SESSION = "visitor-who-leaves", "session-of-the-leaver"
@@ -13,7 +16,7 @@ VISITOR, SESSION = "visitor-who-leaves", "session-of-the-leaver"
 
 def test_nothing_of_an_erased_visitor_is_left_in_any_file(tmp_path, capsys):
     with serving_both(tmp_path) as api, Client(api.target, timeout=60) as client:
-        client.similar("0", guests=1, visitor_id=VISITOR, session_id=SESSION)
+        client.similar("0", guests=1, visitor_id=f" {VISITOR} ", session_id=SESSION)
         client.similar("0", guests=1, visitor_id="stays", session_id="other")
     assert main(["erase", VISITOR, "--store", str(tmp_path), "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == {
@@ -53,3 +56,28 @@ def test_a_deferred_list_of_visitors_is_swept_by_the_next_server(tmp_path):
 def test_a_mistyped_store_is_not_reported_as_clean(tmp_path, capsys):
     assert main(["erase", VISITOR, "--store", str(tmp_path / "typo")]) == 1
     assert "holds nothing" in capsys.readouterr().err and not (tmp_path / "typo").exists()
+
+
+def test_a_mistyped_strip_log_is_pointed_out_and_is_not_waited_for(tmp_path, capsys):
+    store_of(tmp_path, export_of(homes(3)))
+    flags = ["--store", str(tmp_path), "--strip-log", str(tmp_path / "typo")]
+    assert main(["erase", VISITOR, *flags]) == 0
+    assert "no strip log" in capsys.readouterr().err
+    assert not list(tmp_path.glob("erasures/*/done/*"))
+
+
+def test_each_server_with_a_ledger_of_its_own_forgets_the_visitor(tmp_path):
+    store = store_of(tmp_path / "store", export_of(homes(20, capacity=2))).url
+
+    def remembers(target, **request):
+        with Client(target, timeout=60) as client:
+            trip = client.similar("0", session_id=SESSION, **request).trip
+        return trip.guests_source == SOURCE_SESSION
+
+    for machine in "ab":
+        with serving(store, ledger_folder=tmp_path / machine) as target:
+            assert not remembers(target, guests=1, visitor_id=VISITOR) and remembers(target)
+    assert main(["erase", VISITOR, "--store", store]) == 0
+    for machine in "ab":
+        with serving(store, ledger_folder=tmp_path / machine) as target:
+            wait_until(lambda at=target: not remembers(at), f"{machine} to forget", 60)

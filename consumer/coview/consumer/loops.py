@@ -7,13 +7,19 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+Loop = Callable[[T, threading.Event], None]
 
 
-def run_loops(settings: T, loops: Sequence[Callable[[T, threading.Event], None]]) -> None:
-    """Run until SIGTERM or SIGINT. A loop that fails stops the rest, so that none dies unseen."""
+def run_loops(settings: T, loops: Sequence[Loop[T]]) -> None:
+    """Run until SIGTERM or SIGINT."""
     stop = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: stop.set())
+    run_together(settings, loops, stop)
+
+
+def run_together(settings: T, loops: Sequence[Loop[T]], stop: threading.Event) -> None:
+    """A loop that fails stops the rest, so that none dies unseen."""
     with ThreadPoolExecutor(len(loops), "loop") as pool:
         running = [pool.submit(loop, settings, stop) for loop in loops]
         wait(running, return_when=FIRST_COMPLETED)

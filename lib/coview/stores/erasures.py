@@ -17,6 +17,7 @@ _KEPT_SECONDS = 35 * 86_400
 
 def visitor_key(visitor_id: str) -> str:
     """What stores file a visitor under, so that an erasure need not keep the id. Empty for none."""
+    visitor_id = visitor_id.strip()
     return visitor_id and hashlib.sha256(visitor_id.encode()).hexdigest()[:32]
 
 

@@ -2,10 +2,14 @@
 
 import logging
 import threading
+import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 
 from coview.core.errors import CoviewError, InputError
 from coview.stores.erasures import Erasure
+from coview.stores.places import LocalPlace
 from coview.stores.strips.files import StripFiles
 from coview.stores.telemetry.metrics import Counter
 
@@ -22,11 +26,10 @@ class Housekeeper:
     def __init__(
         self,
         files: StripFiles,
-        region: str,
-        erase_sessions: Callable[[str], int],
+        erase_sessions: Callable[[str], int] = lambda _: 0,
         erase_history: Callable[[Erasure], int] = lambda _: 0,
     ) -> None:
-        self._files, self._region = files, region
+        self._files = files
         self._stores: dict[str, Callable[[Erasure], int]] = {
             "sessions": lambda erasure: erase_sessions(erasure.key),
             "histories": erase_history,
@@ -34,15 +37,14 @@ class Housekeeper:
 
     def erase(self, visitor_ids: Sequence[str], *, defer_log: bool = False) -> dict[str, int]:
         """Count what was removed here, by kind. Other regions follow by themselves."""
-        visitor_ids = [visitor_id.strip() for visitor_id in visitor_ids]
-        if not (visitor_ids and all(visitor_ids)):
+        if not (visitor_ids and all(map(str.strip, visitor_ids))):
             raise InputError("a visitor_id is required")
         # Recorded first, so that whatever fails below is finished later.
         erasures = [self._files.erasures.record(visitor_id) for visitor_id in visitor_ids]
         removed = self._erase_from_stores(erasures)
         return removed if defer_log else removed | {"strips": self._files.sweep()}
 
-    def _follow(self, stop: threading.Event) -> None:
+    def _follow(self, who: str, stop: threading.Event) -> None:
         """Carry out every recorded erasure in this region's stores.
 
         That repeats those made here, and so catches what another worker had not yet stored.
@@ -51,7 +53,6 @@ class Housekeeper:
         def erase(erasures: Sequence[Erasure]) -> int:
             return sum(self._erase_from_stores(erasures).values())
 
-        who = f"region-{self._region}"
         _repeat(lambda: self._files.erasures.carry_out(who, erase), _FOLLOW_SECONDS, stop)
 
     def _tidy(self, stop: threading.Event) -> None:
@@ -64,9 +65,10 @@ class Housekeeper:
 
         _repeat(tidy_once, _SWEEP_SECONDS, stop)
 
-    def start(self, stop: threading.Event) -> None:
+    def start(self, stop: threading.Event, region: str, ledger_folder: Path | None = None) -> None:
         """Do the chores on threads that do not hold up an exit. One cut short is begun again."""
-        for chore in self._follow, self._tidy:
+        who = f"machine-{_identity(ledger_folder)}" if ledger_folder else f"region-{region}"
+        for chore in partial(self._follow, who), self._tidy:
             threading.Thread(target=chore, args=(stop,), name="housekeeping", daemon=True).start()
 
     def _erase_from_stores(self, erasures: Sequence[Erasure]) -> dict[str, int]:
@@ -74,6 +76,13 @@ class Housekeeper:
             kind: sum(erase(erasure) for erasure in erasures)
             for kind, erase in self._stores.items()
         }
+
+
+def _identity(ledger_folder: Path) -> str:
+    """Servers that share a store but keep their own ledgers must each carry out an erasure."""
+    folder = LocalPlace(ledger_folder)
+    folder.create("identity", uuid.uuid4().hex.encode())
+    return folder.read("identity").decode()
 
 
 def _repeat(chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:

@@ -31,6 +31,11 @@ class Place(ABC):
     def __str__(self) -> str:
         return re.sub(r"://[^/]*@", "://", self.url)
 
+    @property
+    def absolute(self) -> str:
+        """The same from any working folder, and with no credentials."""
+        return str(self.local.resolve() if self.local else self)
+
     def __truediv__(self, name: str) -> "Place":
         return place_at(f"{self.url.rstrip('/')}/{name}")
 

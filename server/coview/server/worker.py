@@ -26,6 +26,7 @@ from coview.stores.strip_log import StripLog
 from coview.stores.strips.files import StripFiles
 from coview.stores.telemetry.process import telemetry
 from coview.stores.visitors.opening import open_visitors
+from coview.stores.whereabouts import announce
 from coview.v1 import admin_pb2, inventory_pb2, similar_pb2
 
 _HEALTH_SECONDS = 0.25
@@ -47,7 +48,7 @@ def run_worker(
         replica = enter(closing(Replica(settings, warm=warm)))
         files = StripFiles(settings)
         visitors = enter(closing(open_visitors(settings, replica.store)))
-        housekeeper = Housekeeper(files, settings.region, replica.erase, visitors.erase)
+        housekeeper = Housekeeper(files, replica.erase, visitors.erase)
         log = enter(_strip_log(settings, files))
         similar = enter(closing(SimilarListings(settings, replica, log)))
         methods = _methods(replica, similar, housekeeper)
@@ -56,7 +57,9 @@ def run_worker(
         similar.start()
         # In a region the consumers keep house.
         if settings.kafka is None and worker == 0:
-            housekeeper.start(stop)
+            housekeeper.start(stop, settings.region, settings.ledger_folder)
+        elif worker == 0:
+            announce(settings, replica.store.place, files.place, stop)
 
         lanes = enter(closing(Lanes(settings, regional=settings.redis is not None)))
         grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)

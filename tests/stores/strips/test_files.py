@@ -63,6 +63,21 @@ def test_erasure_takes_the_visitors_strips_and_their_unnamed_ones(any_url):
     assert logged(files.place, "anchor_id") == ["another's", "nobody's", "a new visit"]
 
 
+def test_a_session_is_erased_across_midnight_even_after_a_failed_sweep(tmp_path, monkeypatch):
+    files, encode = files_at(tmp_path), module._parquet
+    for days, visitor in (3, "v"), (2, None), (4, None):
+        files.write(strips_of({"session_id": "s", "visitor_id": visitor} | days_ago(days)))
+    files.write(strips_of({"session_id": "another"} | days_ago(2)))
+    files.erasures.record("v")
+    encoders = iter([encode, encode])
+    monkeypatch.setattr(module, "_parquet", lambda table: next(encoders)(table))
+    with pytest.raises(StopIteration):
+        files.sweep()
+    monkeypatch.undo()
+    files.sweep()
+    assert logged(files.place, "session_id") == ["another"]
+
+
 def test_an_erasure_while_a_file_is_being_written_is_not_missed(tmp_path, monkeypatch):
     files, encode = files_at(tmp_path), module._parquet
 

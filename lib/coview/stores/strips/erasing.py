@@ -23,12 +23,14 @@ class Erased:
     def __bool__(self) -> bool:
         return bool(self._visitors)
 
-    def note(self, strips: pa.Table) -> None:
+    def note(self, strips: pa.Table) -> bool:
+        """Whether any of them names an erased visitor."""
         for visitor_id in pc.unique(strips["visitor_id"]).drop_null().to_pylist():
             if until := self._until.get(visitor_key(visitor_id)):
                 self._visitors[visitor_id] = until
         sessions = strips["session_id"].filter(self._named(strips))
         self._sessions.update(sessions.drop_null().to_pylist())
+        return len(sessions) > 0
 
     def mask(self, strips: pa.Table) -> pa.ChunkedArray:
         linked = pc.is_in(strips["session_id"], pa.array(self._sessions, pa.string()))

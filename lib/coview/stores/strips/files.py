@@ -5,7 +5,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ _MARKS = b"coview_senders"
 # Past this many files in a day, a server on one machine grows its last file while that is small.
 _MANY_FILES = 200
 _SMALL_BYTES = 2**20
+
+_File = tuple[Place, str]
 
 
 class Batch(NamedTuple):
@@ -96,47 +98,52 @@ class StripFiles:
 
     def sweep(self) -> int:
         """Carry out the erasures that are waiting, and count the strips removed."""
+        # A mistyped place must not join those whom the record of an erasure waits for.
+        if not self.days():
+            return 0
         # Named for the log's place, so that a sweep of the wrong one does not count for the right.
-        where = str(self.place.local.resolve() if self.place.local else self.place)
-        who = f"strip-log-{xxhash.xxh3_64_hexdigest(where.encode())}"
-        return self.erasures.carry_out(who, lambda _: self._sweep_days())
+        who = f"strip-log-{xxhash.xxh3_64_hexdigest(self.place.absolute.encode())}"
+        return self.erasures.carry_out(who, lambda _: self._erase(self._all_files()))
 
     def expire(self) -> None:
         oldest = f"day={datetime.now(UTC).date() - self._retention}"
-        for day in self._days():
+        for day in self.days():
             if day < oldest:
                 self.place.remove(day)
             elif self.place.local:
                 remove_abandoned_drafts(self.place.local / day)
 
-    def _days(self) -> list[str]:
+    def days(self) -> list[str]:
         return [name for name in self.place.names() if _DAY.fullmatch(name)]
 
-    def _sweep_days(self) -> int:
-        folders = (self.place / day for day in self._days())
-        return sum(self._erase(folder, _files(folder)) for folder in folders)
+    def _all_files(self) -> list[_File]:
+        folders = (self.place / day for day in self.days())
+        return [(folder, name) for folder in folders for name in _files(folder)]
 
     def _catch_up(self, folder: Place, name: str, applied: list[Erasure]) -> None:
         """An erasure recorded while a file was being written may have swept before it appeared."""
         if self.erasures.recorded() != applied:
-            self._erase(folder, [name])
+            self._erase([(folder, name)])
 
-    def _erase(self, folder: Place, names: list[str]) -> int:
+    def _erase(self, files: list[_File]) -> int:
+        """All are read before any is changed, since a session may span files and days."""
+        erasures = self.erasures.recorded()
+        erased, naming, others = Erased(erasures), list[_File](), list[_File]()
+        for file in files:
+            # Its day may have expired meanwhile.
+            with suppress(FileNotFoundError):
+                (naming if erased.note(_read(*file, WHO)) else others).append(file)
         removed = 0
-        applied: list[Erasure] = []
-        # Again if another was recorded meanwhile, whose sweep our rewriting may have undone.
-        while (erasures := self.erasures.recorded()) != applied:
-            applied = erasures
-            erased = Erased(erasures)
-            for name in names:
-                erased.note(_read(folder, name, WHO))
-            for name in names if erased else ():
+        # Those that tie a session to its visitor go last, in case this is cut short.
+        for folder, name in [*others, *naming] if naming else ():
+            with suppress(FileNotFoundError):
                 if pc.any(erased.mask(_read(folder, name, WHO))).as_py():
                     with self.place.locked("rewrite"):
                         table = _read(folder, name)
                         kept = table.filter(pc.invert(erased.mask(table)))
                         folder.write(name, _parquet(kept))
                     removed += table.num_rows - kept.num_rows
+                    self._catch_up(folder, name, erasures)
         return removed
 
 
@@ -177,5 +184,8 @@ def _marks(folder: Place, name: str) -> dict[str, int]:
 
 def _parquet(table: pa.Table) -> bytes:
     buffer = pa.BufferOutputStream()
-    pq.write_table(table, buffer, compression="zstd")
+    # Dictionaries and statistics of ids would more than double the time, and save no space.
+    pq.write_table(
+        table, buffer, compression="zstd", use_dictionary=False, write_statistics=["served_at"]
+    )
     return bytes(buffer.getvalue())

@@ -2,6 +2,8 @@
 
 import threading
 
+from pydantic import Field
+
 from coview.cli.options import CommandOptions
 from coview.consumer.settings import ConsumerSettings
 from coview.stores.strips.settings import ArchiveSettings
@@ -12,18 +14,32 @@ from coview.stores.visitors.settings import FollowingSettings
 class Options(
     CommandOptions, TelemetrySettings, ConsumerSettings, ArchiveSettings, FollowingSettings
 ):
-    pass
+    store: str = Field(default="")
+    """The store, for the strip log and erasures. By default, that of the region's servers."""
 
 
 def run(options: Options, as_json: bool) -> None:
     from coview.consumer.events import follow_events
     from coview.consumer.loops import run_loops
-    from coview.consumer.strips import archive_strips
-    from coview.consumer.visitors import follow_visitors
     from coview.stores.telemetry.process import telemetry
 
     with telemetry(options, "coview-consumer", options.region):
-        run_loops(options, [follow_events, archive_strips, follow_visitors, _keep_house])
+        run_loops(options, [follow_events, _run_loops_on_the_store])
+
+
+def _run_loops_on_the_store(options: Options, stop: threading.Event) -> None:
+    """Events do not wait for the store to be known."""
+    from coview.consumer.loops import run_together
+    from coview.consumer.strips import archive_strips
+    from coview.consumer.visitors import follow_visitors
+    from coview.stores.whereabouts import wait_for_places
+
+    if not options.store:
+        if (places := wait_for_places(options, stop)) is None:
+            return
+        places["strip_log"] = options.strip_log or places["strip_log"]
+        options = options.model_copy(update=places)
+    run_together(options, [archive_strips, follow_visitors, _keep_house], stop)
 
 
 def _keep_house(options: Options, stop: threading.Event) -> None:
@@ -32,5 +48,5 @@ def _keep_house(options: Options, stop: threading.Event) -> None:
     from coview.stores.strips.files import StripFiles
 
     with RedisLedger(options) as ledger:
-        Housekeeper(StripFiles(options), options.region, ledger.erase).start(stop)
+        Housekeeper(StripFiles(options), ledger.erase).start(stop, options.region)
         stop.wait()

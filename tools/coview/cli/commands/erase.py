@@ -7,7 +7,7 @@ that follows the store clears its own within seconds, or when it comes back.
 from pathlib import Path
 
 from coview.cli.options import CommandOptions
-from coview.cli.output import print_json, say
+from coview.cli.output import print_json, progress, say
 from coview.core.errors import InputError
 from coview.stores.strips.settings import StripFileSettings
 from coview.stores.visitors.settings import VisitorSettings
@@ -48,10 +48,14 @@ def run(options: Options, as_json: bool) -> None:
         if has_ledger(options, store):
             ledger = stack.enter_context(open_ledger(options, store))
             visitors = stack.enter_context(closing(open_visitors(options, store)))
-            housekeeper = Housekeeper(files, options.region, ledger.erase, visitors.erase)
+            housekeeper = Housekeeper(files, ledger.erase, visitors.erase)
         else:
-            housekeeper = Housekeeper(files, options.region, lambda _: 0)
+            housekeeper = Housekeeper(files)
         removed = housekeeper.erase(visitor_ids, defer_log=options.defer_log)
+    if not files.days():
+        progress(
+            f"There is no strip log in {files.place}. If yours is elsewhere, give --strip-log."
+        )
     if as_json:
         print_json({"removed": removed})
     else:

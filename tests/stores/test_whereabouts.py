@@ -1,0 +1,28 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from coview.lab.services.process import wait_until
+from coview.stores.ledger.settings import RedisSettings
+from coview.stores.places import place_at
+from coview.stores.whereabouts import announce, wait_for_places
+from tests.support.catalogue import export_of, homes, store_of
+
+
+def test_a_consumer_waits_for_a_store_that_is_named_and_that_it_can_read(
+    redis_server, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    settings, stop = RedisSettings(redis=redis_server.url), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            places = pool.submit(wait_for_places, settings, stop)
+            wait_until(lambda: "no server" in caplog.text, "a warning")
+            announce(settings, place_at("store"), place_at("s3://key:secret@log/strips"), stop)
+            wait_until(lambda: "holds nothing" in caplog.text, "another warning")
+            store_of(tmp_path / "store", export_of(homes(3)))
+            assert places.result(60) == {
+                "store": str(tmp_path / "store"),
+                "strip_log": "s3://log/strips",
+            }
+        finally:
+            stop.set()
