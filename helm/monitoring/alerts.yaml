@@ -93,6 +93,13 @@ groups:
         annotations:
           summary: "Strips of {{ $labels.region }} are not reaching the log."
 
+      - alert: CoviewVisitorsNotStored
+        expr: sum by (region) (increase(coview_visitor_failures_total[5m])) > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Feed histories, and their erasures, are not reaching {{ $labels.region }}."
+
       - alert: CoviewHousekeepingFailing
         expr: sum by (region) (increase(coview_housekeeping_failures_total[10m])) > 0
         for: 30m

@@ -78,6 +78,7 @@ def test_both_regions_install_upgrade_and_roll_back(kubernetes):
         ("server.replica=2", "replica"),
         ("settings.write_token=in-a-config-map", "write_token"),
         ("redis=redis://:password@redis:6379", "/redis"),
+        ("redis=redis://redis:6379?password=x", "/redis"),
         ("secrets.access=", "allowAnonymous"),
         ("mutualTls=true", "secrets.tls"),
         ("reconcile.enabled=true", "as_of_file"),
@@ -134,6 +135,7 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
             "kafka_api_version": "2.3",
             "today": str(TODAY),
             "release_poll_seconds": 0.5,
+            "max_wait_seconds": 60,
             "listings": [f"{inputs.url}/listings.csv"],
             "blocks": [f"{inputs.url}/blocks.csv"],
             "as_of_file": f"{inputs.url}/as-of.txt",
@@ -147,18 +149,20 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
         spec = pod_of(kubernetes.get(kind, f"coview-{name}"))["spec"]
         return kubernetes.pod(spec, tmp_path / name, ready), spec["containers"][0]
 
-    def run_job(name):
-        job = pod("batch/v1/cronjobs", name)[0].launch()
-        wait_until(lambda: not job.running, f"{name} to finish", 300)
-        assert job.kill() == 0, job.log.read_text()
+    def run_jobs(*names):
+        jobs = [stack.enter_context(pod("batch/v1/cronjobs", name)[0]) for name in names]
+        wait_until(lambda: not any(job.running for job in jobs), f"{names} to finish", 300)
+        for job in jobs:
+            assert job.kill() == 0, job.log.read_text()
 
     with ExitStack() as stack:
         stack.enter_context(redis)
         scraped = values["consumer"]["ports"]["metrics"]
         consumer, _ = pod("apps/v1/deployments", "consumer", lambda: listening(scraped))
-        stack.enter_context(consumer)
+        stack.callback(consumer.launch().kill)
         export(homes=8)
-        run_job("build")
+        run_jobs("build")
+        consumer.wait_ready()
         probed = Api(f"{LOOPBACK}:{ports['health']}", ports["metrics"])
         server, container = pod("apps/v1/deployments", "server", lambda: is_serving(probed.target))
         stack.enter_context(server)
@@ -179,8 +183,7 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
             reader.apply_events([book(1, "b", 2, 4)])
         writer.apply_events([book(1, "b", 2, 4)])
         export(homes=9)
-        run_job("reconcile")
-        run_job("prune")
+        run_jobs("reconcile", "prune")
         wait_until(lambda: reader.admin.GetStatus(GetStatusRequest()).listings == 9, "the swap")
         strip = reader.similar("0", check_in=july(2), check_out=july(4))
         assert set(ids_of(strip)) == set("345678")

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,9 @@ CASES = {
         {"coview_strips_dropped_total": "0x60", "coview_strip_archive_failures_total": "0+1x60"},
         {"coview_strips_dropped_total": "7x60"},
     ),
+    "CoviewVisitorsNotStored": tuple(
+        {"coview_visitor_failures_total": n} for n in ("0+1x60", "0x50 1x9")
+    ),
     "CoviewHousekeepingFailing": tuple(
         {"coview_housekeeping_failures_total": n} for n in ("0+1x60", "0x50 1x9")
     ),
@@ -63,7 +67,10 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def promtool():
-    """conda-forge has none, so Debian's is unpacked into the cache unless one is installed."""
+    """conda-forge's Prometheus lacks it, so Debian's is unpacked unless one is installed.
+
+    apt is given lists and a cache of its own, and so needs neither root nor an earlier update.
+    """
     folder = user_cache_path("coview") / "programs" / "promtool"
     binary = Path(shutil.which("promtool") or folder / "usr/bin/promtool")
     (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
@@ -73,13 +80,10 @@ def promtool():
             own = ["-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
             subprocess.run(["apt-get", *own, "update"], check=True)
             # It has had a package of its own since Debian 13.
-            for package in "promtool", "prometheus":
-                if (
-                    subprocess.run(["apt-get", *own, "download", package], cwd=folder).returncode
-                    == 0
-                ):
-                    break
-            subprocess.run(["dpkg-deb", "--extract", *folder.glob("*.deb"), folder], check=True)
+            download = partial(subprocess.call, cwd=folder)
+            names = "promtool", "prometheus"
+            assert any(download(["apt-get", *own, "download", name]) == 0 for name in names)
+            subprocess.run(["dpkg-deb", "--extract", max(folder.glob("*.deb")), folder], check=True)
 
     def run(*words):
         done = subprocess.run([binary, *words], capture_output=True, text=True)
@@ -133,6 +137,7 @@ def test_the_dashboards_queries_parse(promtool, tmp_path):
 def test_alerts_and_panels_read_metrics_that_exist_and_alerts_have_remedies():
     import coview.consumer.events
     import coview.consumer.strips
+    import coview.consumer.visitors
     import coview.server.worker  # noqa: F401
     from coview.stores.telemetry.metrics import readings
 
