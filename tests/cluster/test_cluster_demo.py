@@ -1,20 +1,30 @@
-import json
-import subprocess
-from subprocess import DEVNULL, PIPE
+"""`coview demo --cluster` with no terminal, on a smaller marketplace."""
 
-from coview.lab.services.cluster import COVIEW
+import re
+import signal
+
+from coview.cli.demo import cluster, marketplace
+from coview.cli.main import main
+from coview.lab.simulator.settings import SimulationSettings
 
 
-def test_the_cluster_demo_does_its_three_things_and_exits_with_no_terminal(tmp_path):
-    command = [*COVIEW, "demo", "--cluster", "--json"]
-    with subprocess.Popen(command, stdin=DEVNULL, stdout=PIPE, cwd=tmp_path) as demo:
-        try:
-            said, _ = demo.communicate()
-        finally:
-            # Not killed, so that it stops its regions.
-            demo.terminate()
-    assert demo.returncode == 0
-    swap, failover = (json.loads(said)[step] for step in ("swap", "failover"))
-    assert set(swap["answers"]) == {swap["before"], swap["after"]} and len(swap["answers"]) == 2
-    assert set(failover["answers"]) == {"east", "west"} and failover["agree"]
-    assert swap["failed_calls"] == failover["failed_calls"] == 0
+def test_it_books_swaps_loses_a_region_and_exits(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(marketplace, "_SIZE", SimulationSettings(listings=500, sessions=500))
+    monkeypatch.setattr(cluster, "_CALLS", 30)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    # An operator's shell holds the settings of their real servers.
+    monkeypatch.setenv("COVIEW_STRIP_LOG", str(tmp_path / "real-log"))
+    monkeypatch.setenv("COVIEW_READ_TOKEN", "of-the-real-servers")
+    # Under pytest, waiting for Enter would raise.
+    assert main(["demo", "--cluster"]) == 0
+
+    text = capsys.readouterr().out
+    (booked,) = re.findall(r"(\S+) is booked", text)
+    east, west = (re.findall(rf"(?m)^ +{name}: (.*)", text) for name in ("east", "west"))
+    assert east == west and [booked in strip.split() for strip in east] == [True, False, False]
+    (versions,) = re.findall(r"went from (\S+) to (\S+)\.", text)
+    tallies = re.findall(r"Answers: (.*)\. Failed calls: 0\.", text)
+    swap, failover = (set(re.findall(r"from ([^,]+)", tally)) for tally in tallies)
+    assert swap == set(versions) and len(swap) == 2 and failover == {"east", "west"}
+    assert not list(tmp_path.iterdir())

@@ -12,7 +12,9 @@ from tests.support.catalogue import TODAY
 @contextmanager
 def serving(store, **settings):
     """Yields the target. Leaving the block stops the server gracefully."""
-    settings = ServerSettings(**{"store": str(store), "port": 0, "today": TODAY} | settings)
+    # A busy test machine must not pass for overload.
+    usual = {"store": str(store), "port": 0, "today": TODAY, "max_wait_seconds": 60}
+    settings = ServerSettings(**usual | settings)
     with background_worker(settings) as ports:
         yield f"127.0.0.1:{ports.grpc}"
 

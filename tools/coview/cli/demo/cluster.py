@@ -38,7 +38,6 @@ def run_cluster_demo(
     as_json: bool,
 ) -> None:
     """`request` has dates, and `retrain` publishes another snapshot."""
-    check_cluster_extra()
     # So that the regions are stopped with us.
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)

@@ -33,8 +33,10 @@ class Region:
         port = free_port()
         self.target = f"{LOOPBACK}:{port}"
         environment = {**environment, "COVIEW_REGION": name, "COVIEW_REDIS": self.redis.url}
+        # It learns the store from the server.
+        storeless = environment | {"COVIEW_STORE": ""}
         self.consumer = Process(
-            [*COVIEW, "consume"], folder / "consumer.log", environment=environment
+            [*COVIEW, "consume"], folder / "consumer.log", environment=storeless
         )
         self.server = Process(
             [*COVIEW, "serve", "--port", port],
@@ -68,7 +70,9 @@ class Cluster:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.kafka = stack.enter_context(MockKafka())
-            environment = {**self._environment, "COVIEW_KAFKA": self.kafka.hosts}
+            # Everything shares this machine's cores, so a long wait is no sign of overload.
+            own = {"COVIEW_KAFKA": self.kafka.hosts, "COVIEW_MAX_WAIT_SECONDS": "60"}
+            environment = {**own, **self._environment}
             self.regions = [Region(name, self._folder / name, environment) for name in self._names]
             for region in self.regions:
                 stack.callback(region.kill)

@@ -63,7 +63,9 @@ class Process:
         self.command = [str(word) for word in command]
         self.log = log
         self._ready = ready
-        self._environment = {**os.environ, **(environment or {})}
+        # The user's own settings could point it at their real store, log or Redis.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("COVIEW_")}
+        self._environment = {**inherited, **(environment or {})}
         self._child: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -75,6 +77,10 @@ class Process:
     @property
     def running(self) -> bool:
         return self._child is not None and self._child.poll() is None
+
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
 
     def launch(self) -> Self:
         """Start without waiting, so that several can come up side by side."""
