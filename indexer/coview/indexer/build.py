@@ -1,11 +1,12 @@
 """A build: read the user's tables, learn, pass the gate, and publish."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from coview.core.catalogue.export import Export
-from coview.core.errors import CorruptReleaseError, NotFoundError
+from coview.core.errors import CorruptReleaseError, CoviewError, NotFoundError
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.feed import with_feed
@@ -17,7 +18,13 @@ from coview.indexer.site import OneMachine, Site
 from coview.indexer.training.evidence import Job
 from coview.indexer.training.settings import BuildSettings
 from coview.indexer.training.train import Findings, learn, rehearse
+from coview.stores.indexes import open_index
+from coview.stores.maps import give_back_pages
 from coview.stores.releases import Store
+from coview.stores.settings import IndexSettings
+
+# Of more listings than this, the join is most of a server's start.
+_SLOW_JOIN = 400_000
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,25 @@ class Built:
 
 def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: None) -> Built:
     """No pointer moves until all is learned and written, so a failed build changes nothing."""
+
+    def stage(name: str) -> None:
+        # Each stage reads other columns of the listings, which outweigh all that is learned.
+        give_back_pages()
+        progress(name)
+
+    with _site(settings, stage) as site:
+        built = _build(settings, site, stage)
+    if built.export.listings.num_rows > _SLOW_JOIN:
+        _join_ahead(settings, stage)
+    return built
+
+
+def _site(settings: BuildSettings, progress: Callable[[str], None]) -> AbstractContextManager[Site]:
     if settings.scheduler is None:
-        return _build(settings, OneMachine(settings, progress), progress)
+        return nullcontext(OneMachine(settings, progress))
     from coview.indexer.distributed.site import on_cluster
 
-    with on_cluster(settings, progress) as site:
-        return _build(settings, site, progress)
+    return on_cluster(settings, progress)
 
 
 def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None]) -> Built:
@@ -58,7 +78,8 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
     job = Job(export.listings, settings, progress, embeddings, site.workers, count_whole_log)
     gate = Gate(job, sessions, _served(store, progress))
     rehearsal = rehearse(job, sessions, gate.cut)
-    verdict, findings = gate.judge(rehearsal), Findings.of(rehearsal) if rehearsal else None
+    verdict = gate.judge(rehearsal)
+    findings = Findings.of(job, sessions, rehearsal) if rehearsal else None
     # The two older models are the largest things in memory.
     del gate, rehearsal
 
@@ -67,6 +88,7 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
         snapshot = with_feed(learn(job, sessions, findings), export, sessions)
         facts: dict[str, Any] = {"gate": asdict(verdict), "preparation": counts}
         snapshot = replace(snapshot, facts=snapshot.facts | facts)
+    del job, sessions
     progress(f"Publishing to {store.place}")
     if snapshot is not None:
         version = store.snapshots.write(snapshot.to_bundle())
@@ -74,6 +96,17 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
     if version is not None:
         store.snapshots.point_to(version)
     return Built(report, counts, verdict, export, export_version, snapshot, version)
+
+
+def _join_ahead(settings: BuildSettings, progress: Callable[[str], None]) -> None:
+    """So that a server on this machine finds the join made, and starts at once."""
+    store, clock = Store(settings.store), settings.clock
+    if store.local is not None:
+        progress("Joining the export and the snapshot")
+        nights = IndexSettings(store=settings.store).horizon_nights
+        # The releases are published, and a server can join them for itself.
+        with suppress(CoviewError, OSError):
+            open_index(store, *store.current(), clock, clock.horizon(nights))
 
 
 def _served(store: Store, progress: Callable[[str], None]) -> Snapshot | None:

@@ -25,6 +25,7 @@ def print_strip(
                 "#": place,
                 "Listing": home.listing_id,
                 "Name": name_of(home),
+                "Market": slot.market,
                 "Sleeps": home.capacity,
                 "Price": price_of(home),
                 "Away": _distance(anchor, home),

@@ -96,14 +96,14 @@ class Past:
             return request
         if not self._first <= sessions.times[session] <= self._last:
             return None
-        self._wind(market, int(sessions.times[session]))
+        self.wind(market, int(sessions.times[session]))
         if nights := int(sessions.nights[session]):
             check_in = int(sessions.check_ins[session])
             request.trip.check_in = date_of(check_in).isoformat()
             request.trip.check_out = date_of(check_in + nights).isoformat()
         return request
 
-    def _wind(self, market: Market, moment: int) -> None:
+    def wind(self, market: Market, moment: int) -> None:
         self._clock.seconds[0] = float(moment)
         first, stop = market.profile.first, market.profile.first + market.profile.exported
         blocks = slice(self._starts[first], self._starts[stop])

@@ -7,13 +7,18 @@ from typing import Any
 from coview.core.intervals import Estimate
 from coview.indexer.evaluation.feed import evaluate_feeds, feed_report
 from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.next_item import evaluate_next_item, next_item_report
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.strip import evaluate_strips
 from coview.indexer.evaluation.strip_report import strip_report
 from coview.stores.pages.report import Report
 
 _PROTOCOLS: dict[str, tuple[Callable[[Subject, EvaluationSettings], Any], Callable[[Any], Report]]]
-_PROTOCOLS = {"strip": (evaluate_strips, strip_report), "feed": (evaluate_feeds, feed_report)}
+_PROTOCOLS = {
+    "strip": (evaluate_strips, strip_report),
+    "next-item": (evaluate_next_item, next_item_report),
+    "feed": (evaluate_feeds, feed_report),
+}
 
 
 def evaluate(subject: Subject, settings: EvaluationSettings) -> tuple[dict[str, Any], Report]:

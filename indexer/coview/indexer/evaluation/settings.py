@@ -8,8 +8,9 @@ from coview.core.strip.settings import StripSettings
 
 
 class EvaluationSettings(StripSettings):
-    protocol: Literal["strip", "feed"] = "strip"
+    protocol: Literal["strip", "next-item", "feed"] = "strip"
     """What to measure. strip: whether the strip holds the listing that was wanted next.
+    next-item: the papers' protocol, over the whole catalogue with repeats allowed.
     feed: whether a returning visitor's feed holds what they went on to open."""
 
     targets: Literal["auto", "bookings", "views"] = "auto"

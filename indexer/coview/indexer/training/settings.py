@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from coview.core.settings import Settings
+from coview.core.strip.settings import RankerSettings
 from coview.indexer.content.settings import EncoderSettings
 from coview.indexer.inputs.settings import InputSettings
 from coview.stores.settings import StoreSettings
@@ -24,7 +25,7 @@ class SessionSettings(Settings):
     """Also learn from this many coming weeks of the year before, if the log reaches them."""
 
 
-class TrainingSettings(SessionSettings):
+class TrainingSettings(RankerSettings, SessionSettings):
     objective: Literal["softmax", "skip-gram", "none"] = "softmax"
     """How vectors are learned from sessions: softmax, skip-gram, or none for attributes alone."""
 
@@ -51,6 +52,9 @@ class TrainingSettings(SessionSettings):
 
     coviews: bool = True
     """Let the score use how often a listing was viewed with the anchor."""
+
+    query_tower: bool = True
+    """Let a network weigh a session's views and trip, if it wins on held-out sessions."""
 
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Threads that learn. By default, one for each core. With one, a build repeats exactly."""

@@ -13,8 +13,13 @@ import numpy as np
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import CoviewError
+from coview.core.model.session.model import MODEL as SESSION
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
+from coview.core.model.trips import MODEL as TRIPS
 from coview.core.parts import Array, Bundle
+from coview.indexer.session.ground import Ground
+from coview.indexer.session.reading import Reading, final_models, rehearse_reading
+from coview.indexer.session.trips import learn_trips
 from coview.indexer.training.behaviour import epochs_for
 from coview.indexer.training.cases import Cases, hits
 from coview.indexer.training.evidence import Evidence, Job, gather_evidence
@@ -55,15 +60,17 @@ class Findings:
     half_sessions: float
     test: Cases
     hits: Array  # bool, for each test case
+    reading: Reading
 
     @classmethod
-    def of(cls, rehearsal: Rehearsal) -> "Findings":
+    def of(cls, job: Job, sessions: Sessions, rehearsal: Rehearsal) -> "Findings":
         test = rehearsal.test
         return cls(
             rehearsal.weights,
             rehearsal.evidence.half_sessions,
             test,
             hits(rehearsal.snapshot, test),
+            rehearse_reading(job, sessions, rehearsal.cut, rehearsal.snapshot),
         )
 
 
@@ -76,7 +83,7 @@ def train(
 ) -> Snapshot:
     job = Job(export.listings, settings, progress, embeddings, Workers(settings.threads))
     rehearsal = rehearse(job, sessions, usual_cut(sessions))
-    findings = Findings.of(rehearsal) if rehearsal else None
+    findings = Findings.of(job, sessions, rehearsal) if rehearsal else None
     del rehearsal
     return learn(job, sessions, findings)
 
@@ -152,7 +159,14 @@ def learn(job: Job, sessions: Sessions, findings: Findings | None) -> Snapshot:
     # Each listing's sessions as training weighed them, which drift is measured against.
     demand = {"sessions": sessions.tally(len(evidence.sessions), sessions.weights).astype("f4")}
     models = {"record": record.to_bundle(), "demand": Bundle(demand, {})}
-    return replace(snapshot, models=snapshot.models | models)
+    del evidence
+    reading = findings.reading if findings else Reading()
+    if len(sessions):
+        ground = Ground.sampled(job.listings, snapshot, sessions)
+        models[SESSION] = final_models(reading, job, sessions, ground).to_bundle()
+        models[TRIPS] = learn_trips(job, sessions, ground).to_bundle()
+    facts = snapshot.facts | {"session": reading.stages}
+    return replace(snapshot, models=snapshot.models | models, facts=facts)
 
 
 def _check_sound(snapshot: Snapshot) -> None:

@@ -75,7 +75,7 @@ def _fit(evidence: Evidence, cases: Cases, off: set[str], seed: int) -> dict[str
         terms, offsets, chosen = _choices(evidence, sizes, block, sampler, random)
         choices.append((terms.compress(used, axis=2), offsets, chosen))
     firmness = np.array([_SPREADS.get(name, _SPREAD) ** -2 for name in names])
-    weights = _newton(choices, np.array(list(usual.values())), firmness)
+    weights = likeliest_weights(choices, np.array(list(usual.values())), firmness)
     return dict(zip(names, weights.tolist(), strict=True))
 
 
@@ -120,7 +120,9 @@ def _choices(
     return terms, offsets, chosen
 
 
-def _newton(choices: list[tuple[Array, Array, Array]], usual: Array, firmness: Array) -> Array:
+def likeliest_weights(
+    choices: list[tuple[Array, Array, Array]], usual: Array, firmness: Array
+) -> Array:
     """The likeliest weights. The loss is convex, and a step that raises it is halved."""
     weights, step, lowest = usual, np.zeros_like(usual), np.inf
     for _ in range(40):

@@ -26,12 +26,12 @@ class Typical(NamedTuple):
 
     # A point of the unit sphere.
     centre: Array
-    # In its commonest currency.
+    # In one currency: by default, its commonest.
     log_price: float
     vector: Array
 
     @classmethod
-    def of(cls, lines: Array) -> "Typical":
+    def of(cls, lines: Array, currency: int = 0) -> "Typical":
         lines = np.ascontiguousarray(lines[:: len(lines) // _SAMPLE + 1])
         facts = facts_of(lines)
         placed = facts[facts["latitude"] != NOWHERE]
@@ -39,7 +39,7 @@ class Typical(NamedTuple):
         points = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
         # Medians, since a few listings of most catalogues are placed at 0°, 0°.
         centre = np.array([_median(axis) for axis in points])
-        prices = facts["log_price"][(facts["currency"] == 0) & ~np.isnan(facts["log_price"])]
+        prices = facts["log_price"][(facts["currency"] == currency) & ~np.isnan(facts["log_price"])]
         vector = facts["scale"] @ lines[:, FACT_BYTES:] / max(len(lines), 1)
         return cls(centre / np.linalg.norm(centre), _median(prices), vector.astype(np.float32))
 

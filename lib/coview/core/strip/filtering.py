@@ -98,8 +98,7 @@ def _cannot_compare(market: Market, currency: str | None) -> MissingDataError:
 
 
 def _calendar_ran_out(index: Index, market: Market, end: int) -> MissingDataError:
-    calendar = index.export.calendar
-    start = max(calendar.span.first_day if calendar else 0, end - 366)
+    start = index.export.day_to_try(market.name)
     return MissingDataError(
         f"the calendar of {market.name} ran out on {date_of(end - 1)}. Publish a newer export, "
         f"or pass --today {date_of(start)} to try this one."

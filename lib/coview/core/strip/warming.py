@@ -10,38 +10,49 @@ from coview.core.days import Clock, date_of
 from coview.core.index.index import Index
 from coview.core.index.stays import find_soonest
 from coview.core.model.placement import place
+from coview.core.model.session.model import SessionModel, SessionModels
 from coview.core.model.snapshot import Coviews, Snapshot
 from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.core.strip.slots import read_slots
-from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
+from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest, Surface
 
 _OPENED_MARKETS = 3000
 
 
 def warm(index: Index) -> None:
-    _compile()
+    _compile(reads_sessions=any(index.session_models))
     place(index.snapshot, index.export.listings.slice(0, 1))
     for name in index.market_names()[:_OPENED_MARKETS]:
         index.market(name).today()
+    if len(index.market_names()) <= _OPENED_MARKETS:
+        _ = index.atlas
 
 
 @cache
-def _compile() -> None:
+def _compile(reads_sessions: bool) -> None:
     """On an index of its own, since it must write, and real data may refuse any given trip."""
-    first, second = (
-        Listing(name, "here", 0.0, 0.0, capacity=2, amenities=["tv"], unit_id="twins")
-        for name in "ab"
+    first, second, nearby, far = (
+        Listing(name, market, north, 0.0, capacity=2, amenities=["tv"], unit_id=market)
+        for name, market, north in (
+            ("a", "here", 0),
+            ("b", "here", 0),
+            ("n", "n", 1),
+            ("f", "f", 9),
+        )
     )
     listings = listings_table([first])
     export = Export(listings, np.zeros(1, np.int32), None, StayRules.none(1), None)
     vectors, zeros = np.eye(1, 32, dtype=np.float16), np.zeros(1, np.int32)
     snapshot = Snapshot(listings, vectors, zeros.astype(np.float32), zeros, Coviews.none(1))
     index = Index.of(export, snapshot, Clock(date_of(1)))
-    index.set_listings([second])
+    index.set_listings([second, nearby, far])
+    if reads_sessions:
+        index.session_models = SessionModels(SessionModel.usual(snapshot))
     index.set_offered("b", True)
-    index.set_calendar("b", 1 << 9, np.zeros((0, 3), np.int32))
+    for name in "bnf":
+        index.set_calendar(name, 1 << 9, np.zeros((0, 3), np.int32))
     find_soonest(index.market("here").columns, 0, 2, 1)
 
     trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
@@ -50,3 +61,6 @@ def _compile() -> None:
     strip = recommender.strip(index, request)
     explain(recommender, index, ExplainRequest(request=request, candidate_id="b"))
     read_slots([strip.slots], [strip.shown])
+    request.recent_listing_ids.append("b")
+    for request.surface, candidate_id in zip(Surface.values(), "bbnf", strict=True):
+        explain(recommender, index, ExplainRequest(request=request, candidate_id=candidate_id))

@@ -5,6 +5,7 @@ Exits with 1 if the gate refuses the new model. The export is published all the 
 
 import os
 import shlex
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,7 +62,7 @@ def _as_json(built: "Built") -> dict[str, Any]:
         "gate": asdict(built.gate),
         "inputs": built.report.as_json(),
         "preparation": built.session_counts,
-        **{name: facts.get(name) for name in ("training", "metrics", "weights")},
+        **{name: facts.get(name) for name in ("training", "metrics", "weights", "session")},
     }
 
 
@@ -94,7 +95,23 @@ def _learned(built: "Built") -> list[str]:
         *lines,
         f"Held out: the next listing viewed was among the market's top ten in "
         f"{metrics['hit_rate_at_10']:.1%} of {metrics['cases']:,} cases, before any filter.",
+        *_stages(built.snapshot.facts["session"]),
     ]
+
+
+def _stages(stages: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if not stages:
+        yield "Too few sessions to try a query tower or a ranker: the anchor alone is the query."
+    for name, stage in stages.items():
+        title = name.replace("sold_out", "sold-out").replace("_", " ").capitalize()
+        if "fault" in stage:
+            yield f"{title}: not tried: {stage['fault']}."
+            continue
+        yield (
+            f"{title}: {'kept' if stage['kept'] else 'dropped, for no clear gain'}. Held-out hit "
+            f"rate at 10 is {stage['hit_rate_at_10']:.1%} with it and "
+            f"{stage['hit_rate_without']:.1%} without, on {stage['cases']:,} cases."
+        )
 
 
 def _published(built: "Built") -> list[str]:

@@ -92,9 +92,16 @@ def pair_features(
     rows, scores = found
     table = np.zeros((_FEATURES, -(-len(rows) // _PADDING) * _PADDING), np.float32)
     markets, to_query = np.empty(len(rows), np.int32), score(columns, rows, query, 0.0)
-    best, anchor, new_views = np.float32(-1e30), views.facts[0], 0
-    for value in scores:
-        best = max(best, value)
+    best, anchor, new_views = _UNKNOWN, views.facts[0], 0
+    # Standing is among the market's unviewed listings, whatever else a shortlist may hold.
+    rivals = np.empty(len(rows), np.float32)
+    for place, row in enumerate(rows):
+        markets[place] = place_of(borders, row)
+        is_rival = markets[place] == views.markets[0]
+        for viewed in views.rows:
+            is_rival &= viewed != row
+        rivals[place] = scores[place] if is_rival else _UNKNOWN
+        best = max(best, rivals[place])
     for age in range(len(shares)):
         new_views += _is_latest(views.rows, age)
     last_step = cosine(views.vectors, np.int64(0), min(1, len(shares) - 1))  # type: ignore[arg-type]
@@ -102,9 +109,9 @@ def pair_features(
 
     for place, row in enumerate(rows):
         own, home, source = table[:, place], columns.facts[row], source_of(columns, links, row)
-        markets[place], ahead = place_of(borders, row), np.int32(0)
+        ahead = np.int32(0)
         for other in range(len(scores)):
-            ahead += np.int32(scores[other] > scores[place])
+            ahead += np.int32(rivals[other] > scores[place])
         own[F.SCORE.value], own[F.BEHIND_BEST.value] = scores[place], best - scores[place]
         own[F.PLACE.value], own[F.TERM.value] = ahead, home.term
         own[F.QUERY_COSINE.value] = to_query[place]

@@ -9,7 +9,7 @@ import numpy as np
 
 from coview.core.catalogue.listing import Listing
 from coview.core.days import date_of
-from coview.core.index.filters import Filters, eligible, keep_open
+from coview.core.index.filters import Filters, eligible, keep_allowed, keep_open
 from coview.core.index.index import Index
 from coview.core.index.layout import NEVER
 from coview.core.index.stays import SOON_DAYS, stay_limits
@@ -65,14 +65,15 @@ def _steps(index: Index, plan: Plan) -> Iterator[Step]:
     def only(alone: Filters) -> Array:
         return unpacked(eligible(market.columns, alone)) | ~listed  # type: ignore[no-any-return]
 
+    def dated(keep: Callable[..., None]) -> Array:
+        mask = eligible(market.columns, Filters())
+        keep(mask, market.columns, filters.check_in, filters.nights)
+        return unpacked(mask) | ~listed  # type: ignore[no-any-return]
+
     yield Step("listed", listed, lambda *_: "it is delisted or inactive")
     if filters.nights:
-        mask = np.full(market.arrays.bits.shape[1], 2**64 - 1, np.uint64)
-        keep_open(mask, market.columns, filters.check_in, filters.nights)
-        is_open = unpacked(mask)
-        yield Step("nights", is_open, lambda _, row: _closed_night(index, plan, row))
-        allowed = only(Filters(filters.check_in, filters.nights)) | ~is_open
-        yield Step("stay_rules", allowed, lambda _, row: _broken_rule(plan, row))
+        yield Step("nights", dated(keep_open), lambda _, row: _closed_night(index, plan, row))
+        yield Step("stay_rules", dated(keep_allowed), lambda _, row: _broken_rule(plan, row))
     if filters.soon_nights:
         soon = only(Filters(soon_nights=filters.soon_nights))
         yield Step("bookable_soon", soon, lambda _, row: _not_soon(plan, row))
@@ -86,7 +87,7 @@ def _steps(index: Index, plan: Plan) -> Iterator[Step]:
         yield Step("amenities", equipped, lambda listing, _: _lacking(plan, listing))
     wanted = only(Filters(excluded=filters.excluded))
     if plan.legs is None:
-        wanted[plan.ask.anchor] = False
+        wanted[plan.ask.anchor] = not listed[plan.ask.anchor]
     yield Step("excluded", wanted, lambda _, row: _unwanted(plan, row))
 
 

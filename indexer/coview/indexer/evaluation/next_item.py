@@ -1,0 +1,105 @@
+"""The next-item protocol of the papers on session-based recommendation.
+
+Every prefix of a session is a case, the whole catalogue is ranked, and a repeat is allowed. No
+filter, cap or diversity takes part. The scores come from the kernel that serves sessions.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coview.core.errors import MissingDataError
+from coview.core.intervals import Estimate, share_of
+from coview.core.model.session.model import SessionModel, SessionModels
+from coview.core.parts import Array
+from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.settings import EvaluationSettings
+from coview.indexer.session.ground import Ground
+from coview.indexer.session.steps import Steps
+from coview.stores.pages.report import Bars, Report, Section, Table, percent
+
+DEPTH = 20
+COVIEW = "coview"
+# Unless --most-cases is given, the cases are as many as scan this many listings in all.
+_MOST_SCANNED = 10_000_000_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    hit_rate_at_20: Estimate | None
+    mrr_at_20: Estimate | None
+
+    @classmethod
+    def of(cls, ranks: Array, sessions: Array) -> "Scores":
+        hits = ranks <= DEPTH
+        return cls(share_of(hits, sessions), share_of(hits / ranks, sessions))
+
+
+@dataclass(frozen=True)
+class NextItemResults(Scores):
+    method: str
+    notes: list[str]
+    test_sessions: int
+    cases: int
+    listings: int
+    models: dict[str, Scores]
+
+
+def evaluate_next_item(subject: Subject, settings: EvaluationSettings) -> NextItemResults:
+    trial = subject.trial(settings.test_share)
+    ground = Ground(trial.export.listings, trial.snapshot, snapshot_rows=trial.snapshot_rows)
+    every = Steps.to_next_view(trial.test, ground.places)
+    if not len(every):
+        raise MissingDataError(
+            f"none of the {len(trial.test):,} held-out sessions has a second view, so there is "
+            "nothing to measure. Pass a longer log."
+        )
+    asked = "most_cases" in settings.model_fields_set
+    steps = every.at_most(settings.most_cases if asked else _MOST_SCANNED // ground.size)
+    subject.progress(f"Ranking {ground.size:,} listings for each of {len(steps):,} cases")
+
+    usual, notes = SessionModel.usual(trial.snapshot), list(trial.notes)
+    alone = ground.ranks(usual, steps.from_anchor_alone(), everywhere=True)
+    ranks = {COVIEW: alone}
+    if model := SessionModels.kept_in(trial.snapshot).listing_page:
+        ranks[COVIEW] = ground.ranks(model.unranked(), steps, everywhere=True)
+        if settings.ranker and len(model.forest.leaves):
+            ranks["coview, no ranker"] = ranks[COVIEW]
+            ranks[COVIEW] = ground.ranks(model, steps, everywhere=True)
+        ranks["coview, last view alone"] = alone
+    else:
+        notes.append("This model reads only the last view: its build found no gain in the others.")
+    seen = trial.sessions_seen
+    ranks["popularity"] = len(seen) - np.sort(seen).searchsorted(seen[steps.targets])
+    if len(steps) < len(every):
+        notes.append(f"The cases are an even sample of {len(every):,}. --most-cases sets how many.")
+
+    models = {name: Scores.of(own, steps.sessions) for name, own in ranks.items()}
+    return NextItemResults(
+        **vars(models[COVIEW]),
+        method=trial.method,
+        notes=notes,
+        test_sessions=len(trial.test),
+        cases=len(steps),
+        listings=ground.size,
+        models=models,
+    )
+
+
+def next_item_report(results: NextItemResults) -> Report:
+    models = results.models
+    rows = [(name, percent(x.hit_rate_at_20), percent(x.mrr_at_20)) for name, x in models.items()]
+    table = Table(("Model", "Hit rate at 20, %", "MRR at 20, %"), rows, COVIEW)
+    bars = Bars("Hit rate at 20", {name: x.hit_rate_at_20 for name, x in models.items()}, COVIEW)
+    method = (
+        f"After every prefix of a session, all {results.listings:,} listings are ranked, and a "
+        "repeat is allowed. No filter, cap or diversity takes part. Intervals are 95%."
+    )
+    verdict = "One session is too few to measure."
+    if results.hit_rate_at_20 and results.mrr_at_20:
+        verdict = (
+            f"hit_rate_at_20 is {results.hit_rate_at_20.value:.4f} and mrr_at_20 is "
+            f"{results.mrr_at_20.value:.4f}, on {results.cases:,} cases."
+        )
+    section = Section("The next listing viewed", [method], table, [bars])
+    return Report("Next-item evaluation", verdict, results.notes, [section])

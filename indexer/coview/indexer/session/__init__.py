@@ -1,0 +1,1 @@
+"""Learning to read sessions, and where travellers go beyond one market."""

@@ -1,0 +1,68 @@
+"""Which listing of a shortlist was wanted, and the weights of the terms that explain it best."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coview.core.model.session.model import SessionModel
+from coview.core.model.session.pairs import FEATURES, F
+from coview.core.parts import Array
+from coview.core.strip.fill import SHORTLIST
+from coview.indexer.session.ground import Ground
+from coview.indexer.session.steps import Steps
+from coview.indexer.training.weights import likeliest_weights
+
+_WEIGHT_STEPS = 10_000
+# The features that the cosine and TERMS multiply.
+_TERMS = [F.QUERY_COSINE, F.TERM, F.COVIEWS, F.ANCHOR_COVIEWS, F.VIEWED, F.ATTENTION]
+_USUAL_SCALE = 8.0
+# The trees see the target and a sample of its shortlist, this many in all.
+_SAMPLE = 20
+_ABSENT = -1e4
+
+
+class Choices(NamedTuple):
+    """For steps whose shortlist holds the target: it first, and then others."""
+
+    features: Array  # float32[steps, candidates, FEATURES]
+    # In logits: makes up for the sampling, and marks padding as absent.
+    offsets: Array
+    sessions: Array
+
+    def where(self, chosen: Array) -> "Choices":
+        return Choices(*(field[chosen] for field in self))
+
+
+def fit_weights(ground: Ground, model: SessionModel, steps: Steps) -> tuple[SessionModel, float]:
+    """The model with new weights, and how many logits a cosine is worth. It needs a history."""
+    features, offsets, _ = choices_of(ground, model, steps.at_most(_WEIGHT_STEPS), SHORTLIST // 2)
+    usual = _USUAL_SCALE * np.append(1, model.weights)
+    if not len(offsets):
+        return model, _USUAL_SCALE
+    choices = [(features[..., _TERMS], offsets, np.zeros(len(offsets), int))]
+    scale, *weights = likeliest_weights(choices, usual, np.full(len(usual), 0.2))
+    scale = max(float(scale), 1.0)
+    return model._replace(weights=np.array(weights, np.float32) / scale), scale
+
+
+def choices_of(
+    ground: Ground, model: SessionModel, steps: Steps, size: int = _SAMPLE, everywhere: bool = False
+) -> Choices:
+    """Listings with higher scores are likelier to be in the sample."""
+    features = np.zeros((len(steps), size, len(FEATURES)), np.float32)
+    offsets = np.full((len(steps), size), _ABSENT, np.float32)
+    random, kept = np.random.default_rng(0), []
+    for step, weighed in enumerate(ground.shortlists(model, steps, everywhere)):
+        rows, scores = weighed.candidates.shortlist
+        is_target = rows == steps.targets[step]
+        if not is_target.any():
+            continue
+        # A race: each listing finishes after an exponential time, and the first are taken.
+        rates = np.exp(_USUAL_SCALE / 2 * (scores - scores.max()), dtype=np.float64)
+        times = np.where(is_target, -1, random.exponential(size=len(rows)) / rates)
+        order = np.argsort(times)
+        taken, cut = order[:size], times[order[size]] if len(rows) > size else np.inf
+        features[len(kept), : len(taken)] = weighed.features.T[taken]
+        offsets[len(kept), : len(taken)] = -np.log(-np.expm1(-rates[taken] * cut))
+        kept.append(step)
+    return Choices(features[: len(kept)], offsets[: len(kept)], steps.sessions[kept])

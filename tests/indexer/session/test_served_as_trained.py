@@ -1,0 +1,108 @@
+"""What the server computes with no JAX or LightGBM is what those trained."""
+
+import subprocess
+import sys
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from coview.core.days import Clock
+from coview.core.index.index import Index
+from coview.core.model.session.pairs import FEATURES, F
+from coview.core.model.session.tower import forward
+from coview.core.model.session.trees import predict
+from coview.core.model.snapshot import Coviews
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
+from coview.indexer.session.choices import Choices
+from coview.indexer.session.frequency import Frequencies
+from coview.indexer.session.ground import Ground
+from coview.indexer.session.steps import Steps
+from coview.indexer.session.tower import examples_of, vectors_of
+from coview.indexer.training.sessions import Sessions
+from tests.support.catalogue import TODAY, export_of, home, request, snapshot_of
+from tests.support.session_models import made_up_model, reading
+
+
+@pytest.fixture(scope="module")
+def world():
+    random = np.random.default_rng(0)
+    export = export_of(
+        home(f"{x:03}", "AB"[x // 150], price=50.0 + x, capacity=2 + x % 3, host_id=str(x % 50))
+        for x in range(300)
+    )
+    rows = np.concatenate([x // 150 * 150 + random.permutation(150)[:10] for x in range(300)])
+    coviews = Coviews(np.arange(301) * 10, rows.astype(np.int32), random.random(3000, np.float32))
+    snapshot = snapshot_of(export, coviews=coviews, price_weight=0.1)
+    ground = Ground(export.listings, snapshot)
+    sessions = Sessions.of([random.integers(300, size=25), [3, 9, 3, 50]], guests=[0, 2])
+    return export, snapshot, ground, Steps.to_next_view(sessions, ground.places)
+
+
+def test_the_served_query_is_the_trained_one(world):
+    _, snapshot, ground, steps = world
+    model = made_up_model(snapshot)
+    rows, inputs, trips = examples_of(ground, steps)
+    trained, _ = forward(model.tower, vectors_of(ground, rows), inputs, trips, jnp)
+    served = [weighed.query for weighed in ground.shortlists(model, steps)]
+    np.testing.assert_allclose(served, trained, atol=2e-5)
+
+
+def test_training_scores_a_session_as_the_server_does(world):
+    export, snapshot, ground, steps = world
+    model, steps = made_up_model(snapshot, trees=40), steps.with_recent_views()
+    index = Index.of(export, reading(snapshot, model), Clock(TODAY))
+    recommender = Recommender(StripSettings(explore_slots=0))
+    for step, weighed in enumerate(ground.shortlists(model, steps)):
+        *viewed, anchor = (f"{row:03}" for row in steps.views(step))
+        asked = request(anchor, recent_listing_ids=viewed, guests=steps.filters(step).guests)
+        trained = dict(zip(*weighed.candidates.shortlist, strict=True))
+        for slot in recommender.strip(index, asked).response.listings:
+            assert slot.score == pytest.approx(trained[int(slot.listing_id)], abs=1e-5)
+
+
+def test_pair_features_state_the_facts(world):
+    _, snapshot, ground, steps = world
+    *_, weighed = ground.shortlists(made_up_model(snapshot), steps, everywhere=True)
+    own = dict(zip(weighed.candidates.shortlist.rows, weighed.features.T, strict=False))
+    assert own[3][[F.VIEWED, F.AGE, F.VIEWS]].tolist() == [2, 0, 3]
+    assert own[9][[F.VIEWED, F.AGE, F.SPARE_BEDS]].tolist() == [1, 1, 0]
+    for row, features in own.items():
+        assert features[F.PRICE_RATIO] == pytest.approx(np.log((50 + row) / 53), abs=1e-5)
+        assert features[F.SAME_MARKET] == (row < 150)
+        assert features[F.SAME_HOST] == sum(row != x and row % 50 == x for x in (3, 9, 3))
+        linked = snapshot.coviews.terms[30:40][snapshot.coviews.rows[30:40] == row]
+        assert features[F.ANCHOR_COVIEWS] == linked.sum()
+
+
+def test_the_served_trees_predict_what_lightgbm_does():
+    from coview.indexer.session.ranker import fit_trees, forest_of
+
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3000, 8, len(FEATURES))).round(1).astype(np.float32)
+    features[:, 0, 3:9] += 0.5
+    features[..., F.SCORE] = 0
+    choices = Choices(features, np.zeros((3000, 8), np.float32), np.arange(3000))
+    booster = fit_trees(choices, 4.0, 1, 0, trees=12)
+    rows = features.reshape(-1, len(FEATURES))[:1001]
+    expected = booster.predict(rows, raw_score=True, num_threads=1)
+    assert len(np.unique(expected)) > 100
+    served = predict(forest_of(booster, 4.0), np.ascontiguousarray(rows.T))
+    np.testing.assert_allclose(4 * served, expected, atol=1e-5)
+
+
+def test_the_streaming_estimate_finds_each_listings_frequency():
+    random, chances = np.random.default_rng(0), 1 / np.arange(1, 201)
+    chances /= chances.sum()
+    frequencies = Frequencies(200)
+    for _ in range(1500):
+        batch = random.choice(200, 64, p=chances).astype(np.int32)
+        estimate = frequencies.log_chances(batch)
+    assert np.abs(estimate - np.log(64 * chances[batch])).max() < 0.5
+
+
+def test_the_server_imports_neither_library():
+    code = "import sys, coview.server.worker; print({'jax', 'lightgbm'} & sys.modules.keys())"
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert said.stdout.strip() == "set()"
