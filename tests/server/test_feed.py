@@ -15,6 +15,7 @@ from coview.consumer.visitors import follow_visitors
 from coview.core.feed.state import DAY, strongest
 from coview.lab.services.process import free_port, wait_until
 from coview.lab.services.redis import RedisServer
+from coview.stores.erasures import Erasure, visitor_key
 from coview.stores.kafka.publisher import Publisher
 from coview.stores.visitors.redis import RedisVisitors
 from coview.stores.visitors.settings import FollowingSettings
@@ -177,6 +178,19 @@ def test_retries_and_races_in_two_regions_give_the_feed_of_sending_each_once(pla
     for place in places:
         counts = place.visitors.counts_since(0, 0)[1]
         assert sum(count.impressions for count in counts) == 8
+
+
+def test_a_save_just_after_an_erasure_outlives_it_in_a_region_that_hears_of_it_late(places):
+    east, west = places
+    east.client.feed.RecordInteractions(interactions("v", "save", "ski-1"))
+    wait_until(lambda: west.history("v"), "the save")
+    erasure = Erasure(time.time_ns() // 10**6, visitor_key("v"))
+    east.visitors.erase(erasure)
+    wait_until(lambda: time.time_ns() // 10**6 > erasure.milliseconds, "the clock")
+    east.client.feed.RecordInteractions(interactions("v", "save", "farm-1"))
+    wait_until(lambda: "farm-1" in west.history("v"), "the new save")
+    west.visitors.erase(erasure)
+    assert list(west.history("v")) == list(east.history("v")) == ["farm-1"]
 
 
 def test_erasure_reaches_both_regions_and_survives_a_replay_of_kafka(places):

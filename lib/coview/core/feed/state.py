@@ -46,7 +46,9 @@ def read_update(message: bytes) -> VisitorState:
     if not update.received_at:
         raise ValueError("it has no time of receipt")
     lists = {name: entries_of(getattr(update, name)) for name in LIMITS}
-    return update_of(update.received_at, **lists)
+    checked = update_of(update.received_at, **lists)
+    checked.erased_at = update.erased_at
+    return checked
 
 
 def entries_of(column: VisitorEntries) -> Iterator[Entry]:

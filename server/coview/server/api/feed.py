@@ -96,6 +96,8 @@ class Feed:
         """Kafka first, as for an event: what this region has, the others will get."""
         key = visitor_key(read_id(visitor_id, "visitor_id"))
         if publisher := self._replica.publisher:
+            # Or a region that has yet to hear of an erasure would erase this with the older ones.
+            update.erased_at = self._visitors.states([visitor_id])[0].erased_at
             publisher.publish(self._topic, [(key.encode(), update.SerializeToString(), [])])
         self._visitors.record(key, update)
 
