@@ -11,12 +11,11 @@ from coview.core.catalogue.export import Export
 from coview.core.days import Clock
 from coview.core.errors import MissingDataError
 from coview.core.feed.candidates import gather
-from coview.core.feed.feeds import Feeds
+from coview.core.feed.feeds import Feeds, FixedRecords
 from coview.core.feed.generation import Generation
 from coview.core.feed.interests import DAILY_DECAY, History, history_of
 from coview.core.feed.replays import Interests, Taste
 from coview.core.feed.state import DAY, LIMITS, Entry, strongest, update_of
-from coview.core.feed.warming import FixedRecords
 from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.snapshot import Snapshot

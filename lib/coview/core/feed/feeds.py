@@ -35,6 +35,19 @@ class Records(Protocol):
     def counts_since(self, stamp: int, first_day: int) -> tuple[int, list[Count]]: ...
 
 
+class FixedRecords:
+    """Every visitor has the same state, and nothing has been counted."""
+
+    def __init__(self, state: VisitorState) -> None:
+        self.state = state
+
+    def states(self, visitor_ids: Sequence[str]) -> list[VisitorState]:
+        return [self.state] * len(visitor_ids)
+
+    def counts_since(self, stamp: int, first_day: int) -> tuple[int, list[Count]]:
+        return stamp, []
+
+
 class Feeds:
     """`now` is in Unix milliseconds throughout."""
 

@@ -1,6 +1,5 @@
 """Running every kernel of the feed before a request has to wait for it."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -8,26 +7,12 @@ import numpy as np
 from coview.core.catalogue.export import Export, StayRules
 from coview.core.catalogue.listing import Listing, listings_table
 from coview.core.days import Clock
-from coview.core.feed.feeds import Feeds
-from coview.core.feed.state import Count, update_of
+from coview.core.feed.feeds import Feeds, FixedRecords
+from coview.core.feed.state import update_of
 from coview.core.index.index import Index
 from coview.core.model.snapshot import Coviews, Snapshot
 from coview.core.strip.money import Rates
 from coview.v1.feed_pb2 import GetFeedRequest
-from coview.v1.visitors_pb2 import VisitorState
-
-
-class FixedRecords:
-    """Every visitor has the same state, and nothing has been counted."""
-
-    def __init__(self, state: VisitorState) -> None:
-        self.state = state
-
-    def states(self, visitor_ids: Sequence[str]) -> list[VisitorState]:
-        return [self.state] * len(visitor_ids)
-
-    def counts_since(self, stamp: int, first_day: int) -> tuple[int, list[Count]]:
-        return stamp, []
 
 
 @cache
