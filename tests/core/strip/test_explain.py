@@ -57,6 +57,13 @@ def test_each_filter_is_named(index, candidate_id, step, detail):
     assert obstacle.detail in answer.summary
 
 
+def test_every_filter_that_a_home_fails_is_named():
+    listings = [home("a", **GOOD), home("b", capacity=1, minimum_nights=9)]
+    index = ranked(listings, [("b", "x", july(12), july(20))])
+    answer = why(index, request("a", july(10), july(14), guests=2), "b")
+    assert [obstacle.name for obstacle in answer.removed_by] == ["nights", "stay_rules", "guests"]
+
+
 def test_the_funnel_ends_in_the_strip(index):
     answer = why(index, request("a", july(10), july(14), **TRIP), "")
     assert [step.count for step in answer.funnel] == [21, 20, 19, 18, 17, 15, 14, 12, 12, 10]
@@ -100,3 +107,5 @@ def test_a_request_id_repeats_the_random_slot():
     assert answer.slot == 10
     assert "drawn at random" in answer.summary
     assert why(index, request(0), "10").skipped_by[0].name == "explore"
+    # It outscores the home that was drawn, but would have had no slot in any case.
+    assert not why(index, request(0), "19").skipped_by

@@ -57,7 +57,7 @@ def eligible(columns: Columns, filters: Filters) -> Array:
         _keep_roomy(mask, columns, filters.guests)
     if filters.nights:
         keep_open(mask, columns, filters.check_in, filters.nights)
-        _keep_allowed(mask, columns, filters.check_in, filters.nights)
+        keep_allowed(mask, columns, filters.check_in, filters.nights)
     if filters.soon_nights:
         _keep_soon(mask, columns.soonest, filters.soon_nights)
     for row in filters.excluded:
@@ -108,7 +108,7 @@ def keep_open(mask: Array, columns: Columns, check_in: int, nights: int) -> None
 
 
 @kernel()
-def _keep_allowed(mask: Array, columns: Columns, check_in: int, nights: int) -> None:
+def keep_allowed(mask: Array, columns: Columns, check_in: int, nights: int) -> None:
     bits, stays, rules = columns.bits, columns.stays, columns.rules
     if nights <= STAY_PLANES:
         keep(mask, bits[ALLOWS + nights - 1])

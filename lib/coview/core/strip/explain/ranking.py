@@ -36,7 +36,8 @@ def skipped_by(
     ranked = [place for place in lost if not slots[place].explore]
     if len(slots) < contest.ask.count:
         return broken(len(slots))
-    if not lost:
+    # Half the market outscores a home drawn at random, and few of them would have had its slot.
+    if not lost or (not ranked and (contest.totals > total).sum() >= len(slots)):
         return []
     # Caps only tighten, so the last slot that it could have won shows every one that applies.
     place = (ranked or lost)[-1]
