@@ -1,4 +1,4 @@
-"""Judge thousands of seeded trips on real cities with the slow, independent oracle.
+"""Judge thousands of seeded trips on real cities, and their explanations, with the slow oracle.
 
     python -m benchmarks.oracle DATA_FOLDER
 
@@ -18,10 +18,11 @@ from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
 from coview.stores.ledger.current import open_current
 from coview.stores.ledger.settings import CurrentSettings
+from tests.support.explanations import FATES
 from tests.support.oracle import Oracle
 from tests.support.trials import questions, run_trials
 
-COLUMNS = ("strips", "slots", "undated", "explored", "short", "capped")
+COLUMNS = ("strips", "slots", "undated", "explored", "short", "capped", "explained")
 
 
 def try_city(folder, trips, seed):
@@ -46,13 +47,16 @@ def main():
     cities = sorted(path.parent for path in options.data.glob("*/calendar.csv.gz"))
     if not cities:
         parser.error(f"{options.data} has no subfolder with a calendar.csv.gz")
-    rows = []
+    rows, tallies = [], []
     for city in cities:
         tally, failures = try_city(city, options.trips, options.seed)
         rows.append([city.name, *(tally[name] for name in COLUMNS), len(failures)])
+        tallies.append(tally)
         for question, faults in failures[:5]:
             print(city.name, question, *faults, sep="\n  ")
     print_table(["city", *COLUMNS, "wrong"], rows)
+    fates = [[fate, *(tally[fate] for tally in tallies)] for fate in FATES]
+    print_table(["explained as", *(city.name for city in cities)], fates)
     return any(row[-1] for row in rows)
 
 

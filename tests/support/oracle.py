@@ -76,18 +76,37 @@ class Oracle:
         self.founder = _founders(self.homes.values())
         self._soonest = {id: self._shortest_stay_soon(home) for id, home in self.homes.items()}
 
+    def filters(self, question):
+        """In the funnel's order. Each gives the words for what stops a home, or something false."""
+        anchor, stay = self.homes[question.anchor], (question.check_in, question.check_out)
+        filters = {
+            "market": lambda home: home.market != anchor.market and f"is in {home.market},",
+            "listed": lambda home: not home.active and "inactive",
+        }
+        if question.check_in:
+            filters["nights"] = lambda home: self._closed_night(home, *stay)
+            filters["stay_rules"] = lambda home: self._broken_rule(home, *stay)
+        else:
+            longest = max(7, anchor.minimum)
+            filters["bookable_soon"] = lambda home: _not_soon(self._soonest[home.id], longest)
+        if question.guests:
+            filters["guests"] = lambda home: _too_small(home, question.guests)
+        if question.min_price or question.max_price:
+            filters["price"] = lambda home: _outside(home, question.min_price, question.max_price)
+        if wanted := set(map(_amenity, question.amenities)):
+            filters["amenities"] = lambda home: ", ".join(sorted(wanted - home.amenities))
+        unwanted = dict.fromkeys(question.exclude, "exclude_ids") | {anchor.id: "the anchor"}
+        return filters | {"excluded": lambda home: unwanted.get(home.id)}
+
+    def funnel(self, question):
+        """The homes that are left after each filter."""
+        left, funnel = self.homes.values(), {}
+        for name, stops in self.filters(question).items():
+            left = funnel[name] = [home for home in left if not stops(home)]
+        return funnel
+
     def eligible(self, question):
-        anchor = self.homes[question.anchor]
-        return [
-            home
-            for home in self.homes.values()
-            if home.market == anchor.market
-            and home is not anchor
-            and home.id not in question.exclude
-            and home.active
-            and _suits(home, question)
-            and self._has_dates(home, anchor, question)
-        ]
+        return self.funnel(question)["excluded"]
 
     def faults(self, question, shown, eligible_count):
         """What is wrong with a strip of the ids `shown`."""
@@ -102,36 +121,31 @@ class Oracle:
         for slot, home in enumerate(strip):
             if home.id not in allowed:
                 faults.append(f"{home.id} is not eligible")
-            if broken := self._broken_cap(home, strip[:slot], anchor):
-                faults.append(f"{home.id} {broken}")
+            faults += [f"{home.id} breaks {cap}" for cap in self.caps(home, strip[:slot], anchor)]
         if len(strip) < question.count:
-            spare = [home.id for home in eligible if not self._broken_cap(home, strip, anchor)]
+            spare = [home.id for home in eligible if not self.caps(home, strip, anchor)]
             if spare:
                 faults.append(f"the strip is short, and {spare[0]} could have joined it")
         return faults
 
-    def _broken_cap(self, home, earlier, anchor):
-        if any(self.founder[home.id] == self.founder[other.id] for other in (anchor, *earlier)):
-            return "is a twin"
-        if home.host and sum(other.host == home.host for other in earlier) >= 2:
-            return "is its host's third"
-        if sum(_near(home, other) for other in earlier) >= 4:
-            return "has four others near it"
-        if _near(home, anchor) and sum(_near(anchor, other) for other in earlier) >= 4:
-            return "is the fifth near the anchor"
-        return None
-
-    def _has_dates(self, home, anchor, question):
-        if question.check_in:
-            return self._is_bookable(home, question.check_in, question.check_out)
-        return self._soonest[home.id] <= max(7, anchor.minimum)
+    def caps(self, home, earlier, anchor):
+        """The caps that a home would break after some slots, each with the homes at fault."""
+        founder, close = self.founder, _near(home, anchor)
+        crowds = {
+            "twin": (1, [x for x in (anchor, *earlier) if founder[x.id] == founder[home.id]]),
+            "host_cap": (2, [x for x in earlier if home.host and x.host == home.host]),
+            "nearby_cap": (4, [x for x in earlier if _near(home, x)]),
+            "anchor_cap": (4, [x for x in earlier if close and _near(anchor, x)]),
+        }
+        return {cap: crowd for cap, (most, crowd) in crowds.items() if len(crowd) >= most}
 
     def _shortest_stay_soon(self, home):
         stays = [
             nights
             for start in _nights(self.today, self.today + 60 * DAY)
             if (nights := max(2, self._rules(home, start)[0])) < 2000
-            and self._is_bookable(home, start, start + nights * DAY)
+            and not self._broken_rule(home, start, start + nights * DAY)
+            and not self._closed_night(home, start, start + nights * DAY)
         ]
         return min(stays, default=math.inf)
 
@@ -142,23 +156,32 @@ class Oracle:
             (home.maximum if maximum is None else maximum) or math.inf,
         )
 
-    def _is_bookable(self, home, check_in, check_out):
-        minimum, maximum = self._rules(home, check_in)
+    def _broken_rule(self, home, check_in, check_out):
+        (minimum, maximum), nights = self._rules(home, check_in), (check_out - check_in).days
+        if nights < minimum:
+            return f"minimum stay is {minimum} nights"
+        return nights > maximum and f"maximum stay is {maximum} nights"
+
+    def _closed_night(self, home, check_in, check_out):
         nights, blocked = self.nights[home.id], self.blocked[home.id]
-        return minimum <= (check_out - check_in).days <= maximum and all(
-            night not in blocked and (not self.has_calendar or nights.get(night, (False,))[0])
-            for night in _nights(check_in, check_out)
-        )
+        for night in _nights(check_in, check_out):
+            if night in blocked or (self.has_calendar and not nights.get(night, (False,))[0]):
+                return f"night of {night}"
+        return None
 
 
-def _suits(home, question):
-    low, high = question.min_price, question.max_price
-    return (
-        (not question.guests or (home.capacity or 0) >= question.guests)
-        and (low is None or (home.price is not None and home.price >= low))
-        and (high is None or (home.price is not None and home.price <= high))
-        and all(_amenity(name) in home.amenities for name in question.amenities)
-    )
+def _not_soon(shortest, longest):
+    return shortest > longest and ("no allowed stay" if shortest == math.inf else f"is {shortest} ")
+
+
+def _too_small(home, guests):
+    return home.capacity < guests and f"sleeps {home.capacity}" if home.capacity else "unknown"
+
+
+def _outside(home, low, high):
+    if home.price is None:
+        return "unknown"
+    return (low and home.price < low and "below") or (high and home.price > high and "above")
 
 
 def _founders(homes):

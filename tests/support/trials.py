@@ -4,9 +4,12 @@ import random
 from collections import Counter
 from datetime import timedelta
 
+from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from tests.support.catalogue import request
+from coview.v1.similar_pb2 import ExplainRequest
+from tests.support.catalogue import ids_of, request
+from tests.support.explanations import Judge
 from tests.support.oracle import Question
 
 
@@ -37,14 +40,23 @@ def questions(oracle, count, seed, days_ahead):
 
 
 def run_trials(oracle, index, asked):
-    """What was tried, and each question whose strip the oracle faults, with those faults."""
+    """What was tried, and each question whose strip or explanations are wrong, with the faults."""
     recommender, tally, failures = Recommender(StripSettings()), Counter(), []
+    by_score = Recommender(StripSettings(diversity=0, explore_slots=0))
     for number, question in enumerate(asked):
-        response = recommender.strip(index, _request(question, f"session-{number}")).response
-        shown = [listing.listing_id for listing in response.listings]
+        wish = _request(question, f"session-{number}")
+        response = recommender.strip(index, wish).response
+        shown = ids_of(response)
         faults = oracle.faults(question, shown, response.eligible_count)
         if bool(response.shortfall) != (len(shown) < question.count):
             faults.append(f"{len(shown)} listings, and the shortfall is {response.shortfall!r}")
+        judge = Judge(oracle, question, response)
+        rivals = ids_of(by_score.strip(index, wish).response)
+        for home in judge.candidates(random.Random(number), rivals):
+            answer = explain(recommender, index, ExplainRequest(request=wish, candidate_id=home.id))
+            faults += [f"{fault}: {answer.summary}" for fault in judge.faults(home, answer)]
+            obstacles = [each.name for each in (*answer.removed_by, *answer.skipped_by)]
+            tally.update(["explained", *(obstacles or ["shown" if answer.shown else "outranked"])])
         if faults:
             failures.append((question, faults))
         tally.update(
