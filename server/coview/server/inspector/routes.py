@@ -11,6 +11,7 @@ from aiohttp import web
 from coview.core.errors import CoviewError, InputError, OverloadedError
 from coview.core.index.index import Index
 from coview.server.api.access import Access
+from coview.server.api.http_server import authorization_of
 from coview.server.api.methods import CallError, status_of
 from coview.server.inspector.homes import describe_home, market_dots
 from coview.server.inspector.search import search
@@ -81,7 +82,7 @@ class Inspector:
             response = web.Response(
                 body=content, content_type=kind, charset="utf-8", headers=_HEADERS
             )
-            if name == _PAGE and not self._access.admits(_authorization(request), writes=False):
+            if name == _PAGE and not self._access.admits(authorization_of(request), writes=False):
                 response.set_status(401)
                 response.headers["WWW-Authenticate"] = "Bearer"
             return response
@@ -90,7 +91,7 @@ class Inspector:
 
     def _answering(self, look_up: _LookUp) -> _Handler:
         async def handle(request: web.Request) -> web.Response:
-            self._access.check(_authorization(request), writes=False)
+            self._access.check(authorization_of(request), writes=False)
             self._waiting += 1
             try:
                 if self._waiting > _MOST_WAITING:
@@ -130,7 +131,3 @@ def _market(index: Index, request: web.Request) -> object:
 
 async def _redirect(request: web.Request) -> web.Response:
     raise web.HTTPFound(PATH)
-
-
-def _authorization(request: web.Request) -> str:
-    return request.headers.get("Authorization", "")
