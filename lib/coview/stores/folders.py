@@ -12,6 +12,7 @@ import xxhash
 
 from coview.core.errors import CorruptReleaseError
 from coview.core.parts import Bundle, Part
+from coview.stores.maps import map_file
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -81,7 +82,7 @@ def sync(path: Path) -> None:
 
 def _map(path: Path) -> Part:
     if path.suffix == ".arrow":
-        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        return pa.ipc.open_file(map_file(path)).read_all()
     return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
 
 

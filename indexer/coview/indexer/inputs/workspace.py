@@ -1,19 +1,18 @@
 """A temporary folder, and DuckDB connections that spill into it."""
 
-import mmap
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakSet
 
 import duckdb
 import pyarrow as pa
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.settings import ReadingSettings
+from coview.stores.maps import map_file
 
 Connection = duckdb.DuckDBPyConnection
 # DuckDB runs out of memory, rather than spilling, when a thread has much less than this.
@@ -24,7 +23,6 @@ _MB_PER_THREAD = 400
 class Workspace:
     folder: Path
     memory_limit_mb: int
-    _maps: WeakSet[mmap.mmap] = field(default_factory=WeakSet)
 
     def new_file(self, suffix: str = "") -> Path:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"
@@ -35,17 +33,9 @@ class Workspace:
         with pa.ipc.new_stream(str(path), schema) as writer:
             for batch in batches:
                 writer.write_batch(batch)
-        with path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = map_file(path)
         path.unlink()
-        self._maps.add(mapped)
-        return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
-
-    def give_back_memory(self) -> None:
-        """Forget the pages of kept tables. Those that are used again come back from disk."""
-        for mapped in self._maps:
-            mapped.madvise(mmap.MADV_DONTNEED)
-        pa.default_memory_pool().release_unused()
+        return pa.ipc.open_stream(mapped).read_all()
 
     def connect(self) -> Connection:
         """A new connection within the memory limit. It works in UTC and keeps no row order."""
@@ -75,7 +65,8 @@ def open_workspace(settings: ReadingSettings) -> Iterator[Workspace]:
         except duckdb.OutOfMemoryException:
             raise InputError(
                 f"{settings.memory_limit_mb} MB of memory and the space in {Path(folder).parent} "
-                "were not enough. Raise --memory-limit-mb, or point --scratch at a larger disk."
+                "were not enough. Raise --memory-limit-mb, or point --scratch at a larger disk. "
+                "A text file with a row that never ends does this too."
             ) from None
 
 

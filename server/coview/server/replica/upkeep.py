@@ -14,6 +14,7 @@ from coview.server.replica.swaps import Refusals, Release, candidates
 from coview.stores.indexes import last_sound, open_index
 from coview.stores.ledger.following import RESTARTED
 from coview.stores.ledger.ledger import Ledger
+from coview.stores.maps import give_back_pages
 from coview.stores.releases import Store
 from coview.stores.telemetry.metrics import Counter
 
@@ -21,6 +22,8 @@ _log = logging.getLogger(__name__)
 _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")
 # With no requests to make it, a replica reads the head this often.
 _FOLLOW_SECONDS = 0.1
+# Events and cards read a little of the export, all over it.
+_GIVE_BACK_SECONDS = 5.0
 _SWEEP_SECONDS = 6 * 3600.0
 # By then every replica of the region has swapped to a new export.
 _SWAP_SECONDS = 600.0
@@ -52,7 +55,7 @@ class Upkeep:
         self._spare: Follower | None = None
         self._refusals = Refusals()
         self._sweep: Iterator[None] | None = None
-        self._next_sweep = self._next_poll = self._slice_end = 0.0
+        self._next_sweep = self._next_poll = self._next_give_back = self._slice_end = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
@@ -79,7 +82,7 @@ class Upkeep:
 
     def _run(self) -> None:
         while not self._stopping.wait(_FOLLOW_SECONDS / (10 if self._sweep else 1)):
-            for step in (self._poll, self._follow, self._sweep_a_little):
+            for step in (self._poll, self._follow, self._sweep_a_little, self._give_back):
                 try:
                     step()
                 except CoviewError as error:
@@ -122,6 +125,11 @@ class Upkeep:
                 self._refuse(release, error)
             else:
                 return
+
+    def _give_back(self) -> None:
+        if time.monotonic() >= self._next_give_back:
+            give_back_pages(self._pause)
+            self._next_give_back = time.monotonic() + _GIVE_BACK_SECONDS
 
     def _sweep_a_little(self) -> None:
         if self.follower is None or self.fault:
