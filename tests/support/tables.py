@@ -56,3 +56,12 @@ def findings(inputs, table):
     """How many rows each column lost or spoiled, by effect."""
     found = inputs.report.as_json()["tables"][table]["findings"]
     return {(finding["effect"], finding["column"]): finding["rows"] for finding in found}
+
+
+def outcome(folder, tables):
+    """The refusal of some tables, or else the report on them."""
+    with Reader(folder) as read:
+        try:
+            return "\n".join(read(**tables).report.lines())
+        except InputError as error:
+            return str(error)

@@ -14,6 +14,9 @@ from google.protobuf.message import Message
 
 from coview.core.errors import InputError
 
+# Protobuf parses JSON in Python, so a body of tiny values would hold a server for many seconds.
+MAX_OBJECTS, MAX_VALUES = 100_000, 1_000_000
+
 _Convert = Callable[[Any], Any]
 _AS_THEY_ARE = {Field.TYPE_STRING, Field.TYPE_BOOL, Field.TYPE_INT32, Field.TYPE_UINT32}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
@@ -23,6 +26,10 @@ to_standard = partial(json_format.MessageToDict, always_print_fields_with_no_pre
 
 def json_reader(kind: type[Message]) -> Callable[[bytes], Message]:
     def read(body: bytes) -> Message:
+        if body.count(b"{") > MAX_OBJECTS or body.count(b",") > MAX_VALUES:
+            raise InputError(
+                f"a body may hold {MAX_OBJECTS:,} objects and {MAX_VALUES:,} values. Send several."
+            )
         try:
             # The parser takes any empty or iterable value for an object.
             if body.lstrip()[:1] not in (b"{", b""):
