@@ -6,7 +6,7 @@ import tracemalloc
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from benchmarks.calendar.bookings import bookings
+from benchmarks.support.bookings import bookings
 from benchmarks.support.reference import open_reference
 from benchmarks.support.report import report
 from coview.core.catalogue.export import BLOCKS

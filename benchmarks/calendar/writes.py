@@ -9,7 +9,7 @@ import grpc
 from confluent_kafka import Producer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from benchmarks.calendar.bookings import bookings
+from benchmarks.support.bookings import bookings
 from benchmarks.support.reference import TODAY
 from benchmarks.support.region import Services
 from benchmarks.support.report import median_times, report

@@ -1,11 +1,13 @@
 """Loading a gRPC server on loopback with h2load: the server on one core, the load on another."""
 
+import math
 import os
 import re
 import shutil
 import struct
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from coview.lab.services.process import Process, free_port
 
 GET_SIMILAR = "/coview.v1.SimilarListings/GetSimilarListings"
 _CORES = sorted(os.sched_getaffinity(0))
+# Above this rate h2load sends a burst every 10 ms, which times a queue. So several share a rate.
+_PACED_RATE = 100
 
 
 class Load(NamedTuple):
@@ -56,24 +60,28 @@ def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8, 
         sys.exit("This benchmark needs h2load, which Debian has in nghttp2-client.")
     message, body = request.SerializeToString(), server.log.with_suffix(".body")
     body.write_bytes(struct.pack(">?I", False, len(message)) + message)
-    times = server.log.with_suffix(".times")
-    times.unlink(missing_ok=True)
-    command = ["taskset", "-c", _CORES[-1], h2load, "-c", clients, "-m", streams, "-d", body]
-    command += ["-H", "content-type: application/grpc", "-H", "te: trailers", "--log-file", times]
-    command += ["-D", seconds, "--warm-up-time", "300ms"]
-    command += ["--rps", rate / clients] if rate else []
-    said = subprocess.run(
-        [*map(str, command), f"http://127.0.0.1:{server.port}{path}"],
-        capture_output=True,
-        text=True,
-        check=True,
-        timeout=seconds + 60,
-    ).stdout
-    taken = np.loadtxt(times, usecols=2)
+    command = ["taskset", "-c", _CORES[-1], h2load, "-m", streams, "-d", body]
+    command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    command += ["-D", seconds, "--warm-up-time", "300ms", f"http://127.0.0.1:{server.port}{path}"]
+    senders = math.ceil(rate / _PACED_RATE) if rate else 1
+    command += ["--rps", rate / senders] if rate else ["-c", clients]
+    logs = [server.log.with_suffix(f".times-{number}") for number in range(senders)]
+    with ThreadPoolExecutor(senders) as pool:
+        runs = list(pool.map(lambda log: _send(server, command, log, seconds), logs))
+    rates, times = zip(*runs, strict=True)
+    return Load(sum(rates), *np.percentile(np.concatenate(times), [50, 99]))
+
+
+def _send(server, command, log, seconds):
+    """One h2load's rate, and the time that each of its requests took."""
+    log.unlink(missing_ok=True)
+    words = [*map(str, command), f"--log-file={log}"]
+    said = subprocess.check_output(words, text=True, timeout=seconds + 60)
+    taken = np.loadtxt(log, usecols=2, ndmin=1)
     # A refusal is HTTP 200 too, but has no body.
     if int(re.search(r"\((\d+)\) data", said)[1]) < 100 * len(taken):
         sys.exit(f"The server refused the load:\n{said}\n{server.log.read_text()[-2000:]}")
-    return Load(float(re.search(r"([\d.]+) req/s", said)[1]), *np.percentile(taken, [50, 99]))
+    return float(re.search(r"([\d.]+) req/s", said)[1]), taken
 
 
 def compare(servers, request, rounds=3, **options):

@@ -97,11 +97,15 @@ def load_listings(connection, index):
     connection.execute("VACUUM (FREEZE, ANALYZE) listings")
 
 
+def night_masks(index, check_in, nights):
+    """A stay's bits in each column of the calendar."""
+    stay = index.horizon.mask(check_in, check_in + nights)
+    return {f"nights{run}": stay >> run * _RUN & 2**_RUN - 1 for run in range(_RUNS)}
+
+
 def open_for(index, check_in, nights):
     """SQL that is true of listings with a stay's nights open, and its parameters."""
-    stay = index.horizon.mask(check_in, check_in + nights)
-    masks = {f"nights{run}": stay >> run * _RUN & 2**_RUN - 1 for run in range(_RUNS)}
-    masks = {name: mask for name, mask in masks.items() if mask}
+    masks = {name: mask for name, mask in night_masks(index, check_in, nights).items() if mask}
     return " AND ".join(f"{x} & %({x})s::int8 = %({x})s::int8" for x in masks), masks
 
 

@@ -1,0 +1,1 @@
+"""The whole system at the reference scale."""

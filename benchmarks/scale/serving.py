@@ -1,0 +1,173 @@
+"""A replica of the built store: its start, memory, latency beside an empty handler, and swap."""
+
+import shutil
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+
+from benchmarks.scale.memory import Peak, gigabytes, memory_of
+from benchmarks.support.bookings import bookings
+from benchmarks.support.load import compare, coview_server, empty_server, load
+from benchmarks.support.meanwhile import (
+    EVENTS_A_SECOND,
+    REQUESTS_A_SECOND,
+    by_grpc,
+    by_kafka,
+    flowing,
+    swapping,
+)
+from benchmarks.support.reference import TODAY
+from benchmarks.support.region import Services
+from benchmarks.support.report import report
+from coview.core.model.snapshot import Snapshot
+
+_BOOKED_LISTINGS = 200_000
+# A replica gives back the pages of the export every five seconds.
+_SETTLING_SECONDS = 6
+# The join's arrays that hold vectors, the calendar and the filter columns.
+_SCANNED = ("lines", "bits", "prices", "price_ranges", "stays", "soonest", "amenities")
+
+
+def serve(marketplace, seconds):
+    store = marketplace.store
+    shutil.rmtree(store.cache / "joins", ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Services(Path(folder), store, TODAY) as services,
+    ):
+        run = _Run(marketplace, Path(folder), services, seconds)
+        try:
+            run.embedded()
+            run.on_redis()
+        finally:
+            run.print()
+
+
+class _Run:
+    def __init__(self, marketplace, folder, services, seconds):
+        self._store, self._requests = marketplace.store, marketplace.requests()
+        self._folder, self._services, self._seconds = folder, services, seconds
+        ids = pq.read_table(marketplace.file("listings"), columns=["listing_id"])[0]
+        self._listings = len(ids)
+        booked = np.arange(0, len(ids), len(ids) // _BOOKED_LISTINGS + 1)
+        self._events = bookings(ids.take(booked).to_pylist())
+        self._empty = services.enter_context(empty_server(folder))
+        self._sizes, self._latencies, self._notes = [], [], []
+
+    def embedded(self):
+        flags = ["--ledger-folder", self._folder / "ledger"]
+        first = self._start("A start that must join", flags)
+        self._note_scanned()
+        load(first, self._requests[0], self._seconds)
+        self._size("After strips across the markets", first)
+        with by_grpc(first) as send, Peak(first.pid) as peak:
+            self._time("Embedded", first, send)
+            self._sizes.append(("While events flow: peak", None, *peak.take().cells()))
+        self._note_resident(first)
+        time.sleep(_SETTLING_SECONDS)
+        self._size("  afterwards", first)
+
+        alone = _proportional(first)
+        second = self._start("A start with the join made, as after a build", flags)
+        load(second, self._requests[0], self._seconds)
+        added = _proportional(first) + _proportional(second) - alone
+        self._notes.append(f"A further worker adds {gigabytes(added)} GB, shared pages apart.")
+        second.kill()
+        self._swap(first)
+        first.kill()
+
+    def on_redis(self):
+        self._services.consumer()
+        server = self._start("A start on Redis", self._services.region_flags)
+        with by_kafka(self._services) as send:
+            self._time("On Redis", server, send)
+        self._size("On Redis, after strips and events", server)
+
+    def print(self):
+        report(
+            f"A replica of {self._listings:,} simulated listings, on one core "
+            "(at most 2 GB, and ready in 10 s, at full size)",
+            ["", "Seconds", "Resident GB", "Anonymous GB"],
+            self._sizes,
+        )
+        print(*self._notes, sep="\n")
+        report(
+            f"{REQUESTS_A_SECOND:,} dated requests a second, with logging on "
+            "(p50 at most 1.5x, and p99 3x, of an empty handler's)",
+            ["Server", "Events a second", "Requests a second", "p50 µs", "p99 µs"],
+            self._latencies,
+        )
+
+    def _start(self, name, flags):
+        server = coview_server(self._folder, self._store, self._requests, *flags)
+        self._services.callback(server.kill)
+        started = time.monotonic()
+        with Peak(server.launch().pid) as peak:
+            server.wait_ready()
+            self._sizes.append(
+                (f"{name}: peak", f"{time.monotonic() - started:.1f}", *peak.take().cells())
+            )
+        self._size("  when ready", server)
+        return server
+
+    def _size(self, name, server):
+        self._sizes.append((name, None, *memory_of(psutil.Process(server.pid)).cells()))
+
+    def _time(self, name, server, send):
+        servers = {"Empty handler": self._empty, name: server}
+        paced = {"seconds": self._seconds, "rate": REQUESTS_A_SECOND}
+        quiet = compare(servers, self._requests[0], **paced)
+        # The empty handler is timed with no events, or the server would take its core.
+        with flowing(send, self._events):
+            busy = compare({name: server}, self._requests[0], **paced)[name]
+        floor = quiet["Empty handler"]
+        rows = [("Empty handler", 0, floor), (name, 0, quiet[name]), (name, EVENTS_A_SECOND, busy)]
+        self._latencies += [
+            (
+                name,
+                f"{events:,}",
+                f"{taken.rate:,.0f}",
+                f"{taken.p50:.0f} ({taken.p50 / floor.p50:.2f}x)",
+                f"{taken.p99:.0f} ({taken.p99 / floor.p99:.2f}x)",
+            )
+            for name, events, taken in rows
+        ]
+
+    def _swap(self, server):
+        snapshots = self._store.snapshots
+        snapshot = Snapshot.from_bundle(snapshots.read(snapshots.current()))
+        with Peak(server.pid) as peak:
+            with swapping(self._store, snapshot, server):
+                started = time.monotonic()
+                load(server, self._requests[0], self._seconds, rate=REQUESTS_A_SECOND)
+            seconds = f"{time.monotonic() - started:.1f}"
+            name = "A swap: peak, with the process that joins"
+            self._sizes.append((name, seconds, *peak.take().cells()))
+        load(server, self._requests[0], self._seconds)
+        self._size("  afterwards", server)
+
+    def _note_scanned(self):
+        files = self._store.cache.glob("joins/*/*")
+        size = sum(file.stat().st_size for file in files if file.stem in _SCANNED)
+        self._notes.append(
+            f"Vectors, calendar and filter columns take {gigabytes(size)} GB (at most 1)."
+        )
+
+    def _note_resident(self, server):
+        sizes = Counter()
+        for mapped in psutil.Process(server.pid).memory_maps():
+            path = Path(mapped.path)
+            if path.is_relative_to(self._store.local):
+                sizes[f"{path.parts[-3]}/{path.stem}"] += mapped.rss
+        largest = (f"{name} {gigabytes(size)}" for name, size in sizes.most_common(12))
+        self._notes.append(f"Resident after events, in GB: {', '.join(largest)}.")
+
+
+def _proportional(server):
+    """A page that two processes map counts half for each."""
+    return psutil.Process(server.pid).memory_full_info().pss

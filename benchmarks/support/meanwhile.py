@@ -1,0 +1,77 @@
+"""What goes on around a server while its strips are timed: events flow, and releases swap."""
+
+import itertools
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import grpc
+
+from coview.lab.services.process import wait_until
+from coview.stores.kafka.connection import open_producer
+from coview.v1.inventory_pb2 import ApplyEventsRequest
+from coview.v1.inventory_pb2_grpc import InventoryStub
+from coview.v1.similar_pb2 import GetSimilarListingsRequest
+from coview.v1.similar_pb2_grpc import SimilarListingsStub
+
+REQUESTS_A_SECOND, EVENTS_A_SECOND = 1600, 1000
+_EVENTS_AT_ONCE = 5
+
+
+@contextmanager
+def by_grpc(server):
+    with grpc.insecure_channel(f"127.0.0.1:{server.port}") as channel:
+        apply = InventoryStub(channel).ApplyEvents
+        yield lambda events: apply.future(ApplyEventsRequest(events=events)).result
+
+
+@contextmanager
+def by_kafka(services):
+    with closing(open_producer(services.settings)) as producer:
+        topic = services.settings.events_topic
+
+        def send(events):
+            sent = [
+                producer.send(topic, e.SerializeToString(), e.listing_id.encode()) for e in events
+            ]
+            return sent[-1].get
+
+        yield send
+
+
+@contextmanager
+def flowing(send, events):
+    """`send` does not wait, so that the rate holds however slow an acknowledgement is."""
+    done = threading.Event()
+
+    def flow():
+        start, waits = time.monotonic(), []
+        while not done.wait(
+            start + len(waits) * _EVENTS_AT_ONCE / EVENTS_A_SECOND - time.monotonic()
+        ):
+            waits.append(send(list(itertools.islice(events, _EVENTS_AT_ONCE))))
+        for wait in waits:
+            wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(flow)
+        try:
+            yield
+        finally:
+            done.set()
+    sending.result()
+
+
+@contextmanager
+def swapping(store, snapshot, server):
+    """To a snapshot that was never joined, with all the events so far to apply."""
+    version = store.snapshots.write(replace(snapshot, terms=snapshot.terms * 1.01).to_bundle())
+    store.snapshots.point_to(version)
+    yield
+    with grpc.insecure_channel(f"127.0.0.1:{server.port}") as channel:
+        ask = SimilarListingsStub(channel).GetSimilarListings
+        wait_until(
+            lambda: ask(GetSimilarListingsRequest()).snapshot_version == version, "the swap", 600
+        )
