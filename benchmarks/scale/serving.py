@@ -27,6 +27,8 @@ from benchmarks.support.report import report
 from coview.core.model.snapshot import Snapshot
 
 _BOOKED_LISTINGS = 200_000
+# A second. 7.2 million bookings a month are three, and hosts and peaks add to them.
+_USUAL_EVENTS = 50
 # A replica gives back the pages of the export every five seconds.
 _SETTLING_SECONDS = 6
 # The join's arrays that hold vectors, the calendar and the filter columns.
@@ -122,11 +124,12 @@ class _Run:
         servers = {"Empty handler": self._empty, name: server}
         paced = {"seconds": self._seconds, "rate": REQUESTS_A_SECOND}
         quiet = compare(servers, self._requests[0], **paced)
-        # The empty handler is timed with no events, or the server would take its core.
-        with flowing(send, self._events):
-            busy = compare({name: server}, self._requests[0], **paced)[name]
         floor = quiet["Empty handler"]
-        rows = [("Empty handler", 0, floor), (name, 0, quiet[name]), (name, EVENTS_A_SECOND, busy)]
+        rows = [("Empty handler", 0, floor), (name, 0, quiet[name])]
+        # The empty handler is timed with no events, or the server would take its core.
+        for rate in _USUAL_EVENTS, EVENTS_A_SECOND:
+            with flowing(send, self._events, rate):
+                rows.append((name, rate, compare({name: server}, self._requests[0], **paced)[name]))
         self._latencies += [
             (
                 name,

@@ -42,15 +42,13 @@ def by_kafka(services):
 
 
 @contextmanager
-def flowing(send, events):
+def flowing(send, events, rate=EVENTS_A_SECOND):
     """`send` does not wait, so that the rate holds however slow an acknowledgement is."""
     done = threading.Event()
 
     def flow():
         start, waits = time.monotonic(), []
-        while not done.wait(
-            start + len(waits) * _EVENTS_AT_ONCE / EVENTS_A_SECOND - time.monotonic()
-        ):
+        while not done.wait(start + len(waits) * _EVENTS_AT_ONCE / rate - time.monotonic()):
             waits.append(send(list(itertools.islice(events, _EVENTS_AT_ONCE))))
         for wait in waits:
             wait()

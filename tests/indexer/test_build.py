@@ -135,6 +135,13 @@ def test_an_interrupted_build_leaves_the_store_as_it_was(build, store, monkeypat
     assert store.current() == before
 
 
+def test_a_large_build_leaves_its_join_ready_for_a_server(build, store, monkeypatch):
+    monkeypatch.setattr(building, "_SLOW_JOIN", LISTINGS - 1)
+    build([])
+    monkeypatch.setattr("coview.stores.indexes.join", None)
+    assert main(["similar", "0", "--store", store.url]) == 0
+
+
 def test_a_damaged_snapshot_does_not_stand_in_the_way_of_a_new_one(build, store):
     damaged = store.snapshots.folder / build([])["snapshot_version"]
     next(damaged.glob("vectors*")).write_bytes(b"rubbish")
