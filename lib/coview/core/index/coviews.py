@@ -37,7 +37,7 @@ def links_of(snapshot: Snapshot, export_rows: Array, snapshot_rows: Array) -> Li
 @kernel(inline="always")
 def source_of(columns: Columns, links: Links, row: int) -> int:
     """A row's place in the snapshot, or MISSING."""
-    return links.snapshot_rows[columns.first + row] if 0 <= row < columns.exported else MISSING  # type: ignore[no-any-return]
+    return links.snapshot_rows[columns.first + row] if 0 <= row < columns.exported else MISSING
 
 
 @kernel(inline="always")

@@ -54,10 +54,12 @@ class Direct(Generic[F]):
     The first call compiles it, and every later one must pass the same types.
     """
 
+    call: F
+
     def __init__(self, dispatcher: F) -> None:
         def first_call(*arguments: Any) -> Any:
             types = tuple(numba.typeof(argument) for argument in arguments)
             self.call = cast(Any, dispatcher).compile(types)
             return self.call(*arguments)
 
-        self.call: F = cast(F, first_call)
+        self.call = cast(F, first_call)

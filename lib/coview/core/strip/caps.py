@@ -93,7 +93,7 @@ def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
 def anchor_is_crowded(facts: Array, anchor: int, shown: Array, caps: Caps) -> bool:
     origin, reach, near = centre(facts, anchor), np.float32(caps.metres**2), 0
     for row in shown:
-        near += squared_metres(origin, facts[row].latitude, facts[row].longitude) <= reach
+        near += int(squared_metres(origin, facts[row].latitude, facts[row].longitude) <= reach)
     return near >= caps.nearby
 
 

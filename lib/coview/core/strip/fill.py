@@ -33,7 +33,7 @@ class Ask(NamedTuple):
 
     anchor: int
     recent: Array  # int32 rows, oldest first
-    count: int
+    count: int  # type: ignore[assignment]
     leaning: Leaning
     # Decides the random slots.
     seed: int

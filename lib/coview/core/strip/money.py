@@ -24,7 +24,7 @@ class Rates:
     def _convert(self, amount: str, source: str | None, target: str | None) -> float | None:
         if source == target:
             return float(amount)
-        if source not in self._rates or target not in self._rates:
+        if source is None or target is None or not {source, target} <= self._rates.keys():
             return None
         # In decimals, so that a price exactly at a converted bound passes it.
         return float(Decimal(amount) * self._rates[target] / self._rates[source])

@@ -29,7 +29,7 @@ class Wish(NamedTuple):
 @kernel()
 def taste_of(columns: Columns, links: Links, tastes: Tastes, row: int) -> int:
     source = source_of(columns, links, row) if len(tastes.places) else MISSING
-    return 0 if source == MISSING else tastes.places[source]  # type: ignore[no-any-return]
+    return 0 if source == MISSING else tastes.places[source]
 
 
 @Direct
