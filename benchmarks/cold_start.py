@@ -3,7 +3,8 @@
 A random tenth of the listings is taken out of the training sessions. Held-out cases that lead to
 them, or start from them, go through the served strip with no explore slot, under three models:
 warm (nothing withheld), the content tower, and the mean of attribute neighbours. The last has
-the tower's other vectors and terms, and its own hubness and term for new listings.
+the tower's other vectors and terms, and its own hubness and term for new listings. Beside them,
+the same eligible set is ranked by the likeness of attributes alone.
 
     python -m benchmarks.cold_start [--retail FOLDER] [--text-encoder NAME]
 """
@@ -23,10 +24,12 @@ from coview.core.intervals import gain_of, ratio_of
 from coview.core.model.hubness import market_hubness
 from coview.core.model.snapshot import market_starts
 from coview.core.strip.settings import StripSettings
+from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.content.neighbours import attribute_neighbours
 from coview.indexer.content.newcomers import StandIns, lift_newcomers
 from coview.indexer.content.settings import EncoderSettings
+from coview.indexer.evaluation.baselines import by_cosine
 from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import COVIEW, replay
 from coview.indexer.inputs.read import read_inputs
@@ -43,8 +46,9 @@ TODAY = date(2027, 1, 1)
 ONE_IN, TEST_SHARE, MOST_CASES = 10, 0.2, 2500
 SERVED = {COVIEW: StripSettings(explore_slots=0)}
 HEADERS = (
-    *("cases", "count", "median eligible", "warm", "tower", "neighbours"),
-    *("tower / warm", "tower - neighbours", "withheld's slots: warm, tower, neighbours"),
+    *("cases", "count", "median eligible", "warm", "tower", "neighbours", "attributes"),
+    *("tower / warm", "tower - neighbours", "tower - attributes"),
+    "withheld's slots: warm, tower, neighbours",
 )
 
 
@@ -56,25 +60,30 @@ def with_neighbours(snapshot, listings, withheld):
         np.concatenate([market_hubness(table[first:stop]) for first, stop in markets])
         for table in (snapshot.vectors, vectors)
     )
-    terms = snapshot.terms + snapshot.hubness_weight * (after - before) - snapshot.new_term * unseen
-    plain = replace(snapshot, vectors=vectors.astype("f2"), terms=terms.astype("f4"), new_term=0.0)
-    return lift_newcomers(plain, StandIns(np.flatnonzero(withheld), vectors[withheld], ONE_IN))
+    terms = (snapshot.terms + snapshot.hubness_weight * (after - before)).astype("f4")
+    plain = replace(snapshot, vectors=vectors.astype("f2"), terms=terms)
+    stand_ins = StandIns(
+        np.flatnonzero(withheld), vectors[withheld], (~unseen).sum() / withheld.sum()
+    )
+    lifted = lift_newcomers(plain, stand_ins, after)
+    return replace(lifted, terms=np.where(unseen, lifted.terms, terms))
 
 
 def row_for(name, export, models, questions, wanted, withheld):
     views = questions.views[wanted]
     questions = replace(questions, views=views[:: len(views) // MOST_CASES + 1])
-    played = [replay(export, each, questions, SERVED, {}) for each in models]
+    alike = {"attributes": by_cosine(attribute_vectors(export.listings, TrainingSettings().width))}
+    played = [replay(export, each, questions, SERVED, alike) for each in models]
     # With ten or fewer eligible, any strip holds the target.
     kept = played[0].eligible > 10
     warm, tower, neighbours = (each.hits(COVIEW)[kept] for each in played)
-    sessions = played[0].cases.sessions[kept]
+    attributes, sessions = played[0].hits("attributes")[kept], played[0].cases.sessions[kept]
     slots = (each.answers[COVIEW].slots[kept] for each in played)
     return (
         *(name, len(sessions), int(np.median(played[0].eligible[kept]))),
-        *(f"{hits.mean():.1%}" for hits in (warm, tower, neighbours)),
+        *(f"{hits.mean():.1%}" for hits in (warm, tower, neighbours, attributes)),
         percent(ratio_of(tower, warm, sessions)),
-        percent(gain_of(tower, neighbours, sessions)),
+        *(percent(gain_of(tower, other, sessions), "+") for other in (neighbours, attributes)),
         ", ".join(f"{withheld[rows[rows >= 0]].mean():.1%}" for rows in slots),
     )
 

@@ -10,7 +10,12 @@ from coview.core.parts import Array
 from coview.indexer.training.sampler import Sampler
 
 USUAL = 40.0
+# One or two sessions teach little but noise, which must not replace all that the tower knew.
+# Too few cases lead to such listings for the fit to notice.
+LEAST_WITH_TOWER = 3.0
 CANDIDATES = (0.0, 1.0, 3.0, 8.0, 20.0, USUAL, 100.0, 250.0)
+# Content that foretells this share of behaviour is trusted in full.
+_ENOUGH_EXPLAINED = 0.3
 _MIN_CASES = 100
 _MAX_CASES = 5000
 _RIVALS = 128
@@ -28,7 +33,7 @@ def fit_half_sessions(
     starts: Array,
     random: np.random.Generator,
 ) -> float | None:
-    """The best candidate on held-out cases, if it clearly beats 0. None if they are too few."""
+    """The best of the candidates that clearly beat 0 on held-out cases. None if too few."""
     # An unseen listing is the same under every candidate, and has a term of its own.
     seen = np.flatnonzero(sessions[held_out[0]].astype(bool) & sessions[held_out[1]].astype(bool))
     if len(seen) < _MIN_CASES:
@@ -52,14 +57,24 @@ def fit_half_sessions(
         cosines = (vectors[places[:, 1:]] @ vectors[places[:, 0], :, None])[..., 0]
         tried = [gains(cosines + weight * popularity) for weight in _POPULARITY_WEIGHTS]
         results.append(max(tried, key=np.sum))
-    best = int(np.argmax(np.sum(results, axis=1)))
-    gained = results[best] - results[0]
-    beyond_noise = gained.mean() > max(2 * gained.std() / np.sqrt(len(gained)), _LEAST_GAIN)
-    return CANDIDATES[best] if beyond_noise else 0.0
+    gained = np.array(results) - results[0]
+    means, noise = gained.mean(axis=1), 2 * gained.std(axis=1) / np.sqrt(len(chosen))
+    return CANDIDATES[np.argmax(means * (means > noise.clip(min=_LEAST_GAIN)))]
 
 
 def guess_half_sessions(own: Own, content: Array, starts: Array) -> float:
     """With nothing held out: the usual number, as far as content foretells behaviour."""
+    return round(USUAL * _explained(own, content, starts), 1)
+
+
+def trust_in(content: Array, behaviour: Array, sessions: Array, starts: Array) -> float:
+    """From 0 to 1, by the listings whose behaviour is well known."""
+    well_known = Own(behaviour, sessions >= sessions[sessions > 0].mean())
+    return min(_explained(well_known, content, starts) / _ENOUGH_EXPLAINED, 1)
+
+
+def _explained(own: Own, content: Array, starts: Array) -> float:
+    """How much of behaviour within markets content foretells, for the listings with weight."""
     agreement, spreads = 0.0, np.zeros(2)
     for first, stop in pairwise(starts):
         rows = first + np.flatnonzero(own.weights[first:stop])[:_MAX_CASES]
@@ -68,4 +83,4 @@ def guess_half_sessions(own: Own, content: Array, starts: Array) -> float:
             both -= both.mean(axis=1, keepdims=True)
             agreement += float(np.sum(both[0] * both[1]))
             spreads += np.sum(both**2, axis=(1, 2))
-    return round(USUAL * max(agreement, 0) ** 2 / max(float(spreads.prod()), 1e-9), 1)
+    return max(agreement, 0) ** 2 / max(float(spreads.prod()), 1e-9)

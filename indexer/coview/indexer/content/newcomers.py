@@ -1,8 +1,9 @@
-"""The term of a listing that no session saw.
+"""The term of a listing that few sessions saw, or none.
 
-Such a listing has no co-views, which are much of every other score, so left alone it would never
-be ranked. Its term makes up for them: judged as if they were new, a market's listings would
-together be shown as often as they are now. It is cut where unseen listings would crowd the rest.
+Such a listing has no popularity or co-views, which are much of every other score, so left alone
+it would never be ranked. Its term makes up for them: judged as if they were new, a market's
+listings would together be shown a little more often than they are now. The lift fades over a
+listing's first sessions, and is cut where newcomers would crowd the rest.
 """
 
 from dataclasses import replace
@@ -12,14 +13,18 @@ import numpy as np
 
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
-from coview.indexer.training.cases import score_blocks
+from coview.indexer.training.cases import STRIP, score_blocks
 
-# How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
-DEPTH = 40
-# The most of those places that unseen listings get, unless the log is too thin to have met most.
-MAX_SHARE = 0.15
+# Content picks a listing's anchors less well than sessions do, so it needs more showings.
+EXPOSURE = 1.3
+# The most of the best places that the lift hands out, unless the log is too thin to have met most.
+MAX_SHARE = 0.25
+# The lift is gone at this share of the average listing's sessions, within these bounds.
+_SETTLED_SHARE, _SETTLED_SESSIONS = 0.125, (3, 10)
 _MAX_STAND_INS = 50_000
-_ANCHORS = 400
+_ANCHORS = 600
+# No more terms than this are ever compared, which bounds memory in a large market.
+_MOST = 20 * _ANCHORS * STRIP
 
 
 class StandIns(NamedTuple):
@@ -27,52 +32,64 @@ class StandIns(NamedTuple):
 
     rows: Array  # ascending
     vectors: Array
-    stride: int
+    stride: float  # How many seen listings each stands for.
+    trust: float = 1.0  # Up to 1. Vectors that tell little earn fewer showings.
 
     @classmethod
-    def of(cls, content: Array, sessions: Array) -> "StandIns":
+    def of(cls, content: Array, sessions: Array, trust: float = 1.0) -> "StandIns":
         seen = np.flatnonzero(sessions)
         stride = -(-len(seen) // _MAX_STAND_INS)
-        return cls(seen[::stride], content[seen[::stride]], stride)
+        return cls(seen[::stride], content[seen[::stride]], stride, trust)
 
 
-def lift_newcomers(snapshot: Snapshot, stand_ins: StandIns | None) -> Snapshot:
-    if stand_ins is None:
-        return snapshot
-    lift = _fair_lift(snapshot, stand_ins)
-    terms = snapshot.terms + np.float32(lift) * (snapshot.sessions == 0)
-    return replace(snapshot, terms=terms, new_term=snapshot.new_term + lift)
+def lift_newcomers(snapshot: Snapshot, stand_ins: StandIns, hubness: Array) -> Snapshot:
+    sessions = snapshot.sessions
+    settled = np.clip(_SETTLED_SHARE * sessions[sessions > 0].mean(), *_SETTLED_SESSIONS)
+    newness = (1 - (sessions / settled) ** 2).clip(min=0).astype(np.float32)
+    earned = snapshot.terms - np.float32(snapshot.hubness_weight) * hubness
+    new_term = _fair_term(snapshot, stand_ins, newness, earned)
+    lifts = newness * (np.float32(new_term) - earned)
+    # A seen listing keeps what it has earned.
+    lifts[(sessions > 0) & (lifts < 0)] = 0
+    return replace(snapshot, terms=snapshot.terms + lifts, new_term=new_term)
 
 
-def _fair_lift(snapshot: Snapshot, stand_ins: StandIns) -> float:
+def _fair_term(snapshot: Snapshot, stand_ins: StandIns, newness: Array, earned: Array) -> float:
     traffic = np.cumsum(snapshot.sessions, dtype=np.int64)
     anchors = np.searchsorted(traffic, (np.arange(_ANCHORS) + 0.5) * traffic[-1] / _ANCHORS)
-    # By how much each stand-in, and each unseen listing, misses an anchor's best places.
-    as_new, unseen, places = [], [], 0
+    # The terms at which each stand-in, and each newcomer, would reach an anchor's best places.
+    as_new, newcomers, places = [], [], 0
     terms: dict[int, Array] = {}
     for block, first, scores in score_blocks(snapshot, anchors):
-        seen = snapshot.sessions[first : first + scores.shape[1]] > 0
-        if not (depth := min(DEPTH, int(seen.sum()) // 4)):
+        market = slice(first, first + scores.shape[1])
+        seen, new = snapshot.sessions[market] > 0, newness[market] > 0
+        if not (depth := min(STRIP, int(seen.sum()) // 4)):
             continue
         bar = np.partition(scores[:, seen], -depth, axis=1)[:, -depth, None]
-        local = slice(*np.searchsorted(stand_ins.rows, [first, first + len(seen)]))
+        places += depth * len(block)
+
+        local = slice(*np.searchsorted(stand_ins.rows, [market.start, market.stop]))
         vectors = stand_ins.vectors[local]
         if first not in terms:
-            terms[first] = snapshot.new_terms(vectors, snapshot.listings["market"][first].as_py())
+            name = snapshot.listings["market"][first].as_py()
+            terms[first] = snapshot.new_terms(vectors, name) - snapshot.new_term
         gaps = bar - snapshot.vectors[anchors[block]].astype(np.float32) @ vectors.T - terms[first]
-        as_new.append(gaps[anchors[block, None] != stand_ins.rows[local]])
-        unseen.append(_smallest((bar - scores[:, ~seen]).ravel(), _ANCHORS * DEPTH))
-        places += depth * len(block)
+        as_new.append(_smallest(gaps[anchors[block, None] != stand_ins.rows[local]], _MOST))
+
+        gaps = bar - scores[:, new]
+        needed = earned[market][new] + gaps / newness[market][new]
+        newcomers.append(_smallest(needed[(gaps > 0) | ~seen[new]], _MOST))
     if not places:
-        return 0.0
-    closest = _smallest(np.concatenate(as_new), places // stand_ins.stride + 1)
-    fair = closest.max() if len(closest) else 0.0
+        return snapshot.new_term
+    exposure = EXPOSURE * stand_ins.trust
+    closest = _smallest(np.concatenate(as_new), int(exposure * places / stand_ins.stride) + 1)
+    fair = closest.max() if len(closest) else snapshot.new_term
     # Good and Turing's estimate of how many views will go to listings not seen so far.
     expected = np.count_nonzero(snapshot.sessions == 1) / traffic[-1]
     share = min(max(MAX_SHARE, expected), 0.95)
     # The bar stays put here, though those who pass it raise it, so more may pass than the share.
     allowed = int(places * share / (1 - share)) + 1
-    passing = _smallest(np.concatenate(unseen), allowed)
+    passing = _smallest(np.concatenate(newcomers), allowed)
     return float(min(fair, passing.max()) if len(passing) == allowed else fair)
 
 

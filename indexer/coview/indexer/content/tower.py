@@ -17,7 +17,7 @@ _UNITS = 48
 _BATCH = 256
 _EPOCHS, _MIN_STEPS, _MAX_STEPS = 2, 200, 900
 _LOCAL, _EVERYWHERE = 24, 8
-# Logits are this many cosines, as they were for the behavioural table.
+# Logits are this many cosines.
 _SCALE = 12.0
 # The session objective alone also rewards vectors that lie where no real listing does, and those
 # rank badly among real ones. So the tower is drawn to each listing's own vector as well.

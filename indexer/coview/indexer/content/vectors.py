@@ -10,7 +10,12 @@ from coview.core.model.features import CHUNK
 from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array, Part
 from coview.indexer.content.attributes import fit_attributes
-from coview.indexer.content.balance import fit_half_sessions, guess_half_sessions
+from coview.indexer.content.balance import (
+    LEAST_WITH_TOWER,
+    fit_half_sessions,
+    guess_half_sessions,
+    trust_in,
+)
 from coview.indexer.content.examples import draw_views, make_examples
 from coview.indexer.content.newcomers import StandIns
 from coview.indexer.content.peers import gather_peers, own_part
@@ -29,7 +34,7 @@ class ContentVectors(NamedTuple):
     vectors: Array  # float32[listings, width], of unit length
     parts: dict[str, Part]  # with `facts`, the snapshot's "content" model
     facts: dict[str, Any]
-    stand_ins: StandIns | None = None
+    stand_ins: StandIns | None = None  # None with no tower
 
 
 @one_blas_thread()
@@ -71,11 +76,14 @@ def content_vectors(
         content = content._replace(tower=fit_tower(examples, table, sampler, random))
 
     vectors = content.vectors(listings, embeddings, own)
-    stand_ins = StandIns.of(vectors, sessions)
-    if half_sessions is None and held_out is not None:
-        half_sessions = fit_half_sessions(table, vectors, sessions, held_out, starts, random)
+    trust = trust_in(vectors, table, sessions, starts) if content.tower else 0.0
+    stand_ins = StandIns.of(vectors, sessions, trust) if content.tower else None
     if half_sessions is None:
-        half_sessions = guess_half_sessions(own, vectors, starts)
+        if held_out is not None:
+            half_sessions = fit_half_sessions(table, vectors, sessions, held_out, starts, random)
+        if half_sessions is None:
+            half_sessions = guess_half_sessions(own, vectors, starts)
+        half_sessions = max(half_sessions, round(LEAST_WITH_TOWER * trust, 1))
     for first in range(0, len(vectors), CHUNK):
         rows = slice(first, first + CHUNK)
         vectors[rows] = blend(table[rows], vectors[rows], sessions[rows], half_sessions)

@@ -113,7 +113,9 @@ class Evidence:
         )
         # With no tower, nothing tells which unseen listing suits an anchor, and showing them
         # blindly is the explore slot's job.
-        return lift_newcomers(snapshot, self.stand_ins) if self.content.facts["tower"] else snapshot
+        if self.stand_ins is None:
+            return snapshot
+        return lift_newcomers(snapshot, self.stand_ins, self.listing_terms[:, 0])
 
     def _coviews(self, weights: Array) -> Coviews:
         starts, rows, _ = self.pairs
@@ -173,7 +175,8 @@ def _blended(
         held_out=(held_out.anchors, held_out.targets) if held_out else None,
         half_sessions=half_sessions if settings.blend else 0,
     )
-    return content._replace(vectors=content.vectors.astype(np.float16))
+    stand_ins = content.stand_ins if settings.newcomers else None
+    return content._replace(vectors=content.vectors.astype(np.float16), stand_ins=stand_ins)
 
 
 def hubness_partition(vectors: Array, starts: Array) -> Array:
