@@ -14,7 +14,7 @@ from benchmarks.support.report import report
 from coview.cli.output import progress
 from coview.indexer.evaluation.ladder import climb
 from coview.indexer.evaluation.settings import EvaluationSettings
-from coview.indexer.evaluation.strip_report import ladder_section
+from coview.indexer.evaluation.strip_report import ladder_section, purposes_section
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
 from coview.indexer.training.preparation import prepare_sessions
@@ -55,6 +55,8 @@ def main():
             f"a median of {basis.median_eligible:,} eligible"
         )
         report(title, table.headers, table.rows)
+        table = purposes_section(ladder).table
+        report("What each decision is for", table.headers, table.rows)
     rows = [
         (
             rungs[0].name,

@@ -91,6 +91,8 @@ def test_the_training_log_is_split_and_the_ladder_climbed(evaluate, folder):
     assert rungs["softmax"]["gain"] == pytest.approx(
         recalls["softmax"] - recalls["booking context"]
     )
+    purposes = {purpose["rung"]: purpose for purpose in results["ladder"]["purposes"]}
+    assert purposes["hubness, in full"]["before"] == rungs["softmax"]["figures"]["top_share"]
     assert sorted((folder / "store").rglob("*")) == before
 
 

@@ -137,3 +137,10 @@ def test_counting_weighs_coviews_by_distance_and_falls_back_on_popularity():
     assert counts.toarray()[0] == pytest.approx(expected)
     scores = by_counts(counts, np.arange(13))(0, np.array([1, 3, 10, 11, 12]))
     assert np.argsort(-scores).tolist() == [1, 0, 2, 4, 3]
+
+
+def test_a_booking_is_asked_for_from_every_other_view_that_led_to_it():
+    sessions = Sessions.of([[5, 6], [1, 2, 3, 4, 2], [7, 8]], booked=[-1, 2, 8])
+    questions = Questions.of(sessions, np.array([0, 9]), "bookings", 100)
+    anchors, targets, _ = questions.from_every_view(100).cases
+    assert (anchors.tolist(), targets.tolist()) == ([1, 3, 4, 7], [2, 2, 2, 8])

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coview.core.catalogue.export import Export
 from coview.core.intervals import Estimate, gain_of
-from coview.core.model.snapshot import Snapshot, market_starts
+from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
 from coview.core.parts import Array
 from coview.core.strip.recommender import DEFAULT_COUNT
 from coview.indexer.evaluation.measures import Basis, Figures, measure
 from coview.indexer.evaluation.questions import Questions
-from coview.indexer.evaluation.replay import COVIEW, replay, uncapped
+from coview.indexer.evaluation.replay import COVIEW, Replay, replay, uncapped
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.training.cases import Cases
 from coview.indexer.training.evidence import Job, gather_evidence
@@ -22,6 +22,8 @@ from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import TrainingSettings
 from coview.indexer.training.train import late_cases, rehearse, usual_cut
 from coview.indexer.training.weights import fit_weights
+
+MARKET_COSINE = "market cosine"
 
 _BARE = dict.fromkeys(
     ("market_negatives", "booking_context", "blend", "hubness", "popularity", "coviews"), False
@@ -37,13 +39,15 @@ _VECTOR_RUNGS: dict[str, dict[str, Any]] = {
 # These add a term to the score, whose weights are then fitted afresh.
 _TERM_RUNGS = {
     "hubness, fitted": "hubness",
-    "popularity": "popularity",
     "co-views": "coviews",
     "bookings in the score": "booking_context",
 }
 # CSLS as published, in cosines. A fit may weaken it, or drop it.
 _FULL_PENALTY = {"hubness": -0.5}
 _NO_GUESSES = {"price_gap": 0.0, "party_gap": 0.0}
+# Behavioural vectors say nothing of a listing that nobody saw, so it ranks last.
+_SEEN_ONLY = {"unseen": -2.0}
+_MOST_FROM_EVERY_VIEW = 10_000
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,31 @@ class Rung:
 
 
 @dataclass(frozen=True)
+class Purpose:
+    """What a decision is for, measured on its rung and on the one before."""
+
+    rung: str
+    measure: str
+    before: float
+    after: float
+    # Case by case, for a recall.
+    gain: Estimate | None = None
+
+
+@dataclass(frozen=True)
 class Ladder:
     training_sessions: int
     test_sessions: int
     targets: str
     at_10: Basis
     rungs: list[Rung]
+    purposes: list[Purpose]
+
+
+class _Step(NamedTuple):
+    snapshot: Snapshot
+    played: Replay
+    rung: Rung
 
 
 def climb(
@@ -76,19 +99,70 @@ def climb(
     starts = market_starts(export.listings)
     questions = Questions.of(late, starts, settings.targets, settings.most_cases)
     rungs: list[Rung] = []
-    before: Array | None = None
+    purposes: list[Purpose] = []
+    before: _Step | None = None
     diverse = settings.model_copy(update={"explore_slots": 0})
+
+    def play(snapshot: Snapshot, asked: Questions = questions, name: str = "") -> Replay:
+        served = {COVIEW: diverse if name == "diversity" else uncapped(settings)}
+        return replay(export, snapshot, asked, served, {}, settings.recent_views)
+
     job = Job(export.listings, recipe, workers=Workers(recipe.threads))
     for name, snapshot in _snapshots(job, early):
         progress(f"Ladder: {name}")
-        served = {COVIEW: diverse if name == "diversity" else uncapped(settings)}
-        played = replay(export, snapshot, questions, served, {}, settings.recent_views)
-        counted = played.eligible > DEFAULT_COUNT
-        hits, group = played.hits(COVIEW)[counted], measure(played)
-        gain = None if before is None else gain_of(hits, before, played.cases.sessions[counted])
-        rungs.append(Rung(name, group.models[COVIEW], gain, market_cosine(snapshot)))
-        before = hits
-    return Ladder(len(early), len(late), questions.targets, group.at_10, rungs)
+        group = measure(played := play(snapshot, name=name))
+        recalls = before and _recalls(before.played, played)
+        rung = Rung(name, group.models[COVIEW], recalls and recalls[2], market_cosine(snapshot))
+        rungs.append(rung)
+        step = _Step(snapshot, played, rung)
+        if before and (purpose := _purpose(before, step, questions, play)):
+            purposes.append(purpose)
+        before = step
+    return Ladder(len(early), len(late), questions.targets, group.at_10, rungs, purposes)
+
+
+def _purpose(
+    before: _Step, after: _Step, questions: Questions, play: Callable[[Snapshot, Questions], Replay]
+) -> Purpose | None:
+    """For the decisions that recall over all cases does not judge."""
+    old, new = before.rung, after.rung
+
+    def of_recalls(title: str, recalls: tuple[float, float, Estimate] | None) -> Purpose | None:
+        return recalls and Purpose(new.name, f"recall at 10, {title}", *recalls)
+
+    def of_shares(title: str, first: Estimate | None, second: Estimate | None) -> Purpose | None:
+        return first and second and Purpose(new.name, title, first.value, second.value)
+
+    match new.name:
+        case "market negatives" if old.market_cosine is not None and new.market_cosine is not None:
+            return Purpose(new.name, MARKET_COSINE, old.market_cosine, new.market_cosine)
+        case "booking context" | "bookings in the score" if questions.targets == "bookings":
+            # The window already pairs a booking with the views just before it.
+            asked = questions.from_every_view(_MOST_FROM_EVERY_VIEW)
+            recalls = _recalls(play(before.snapshot, asked), play(after.snapshot, asked))
+            return of_recalls("from every earlier view", recalls)
+        case "blend":
+            cold, (anchors, targets, _) = (
+                after.snapshot.sessions < COLD_SESSIONS,
+                after.played.cases,
+            )
+            recalls = _recalls(before.played, after.played, cold[anchors] | cold[targets])
+            return of_recalls("from or to a cold listing", recalls)
+        case "hubness, in full" | "hubness, fitted":
+            return of_shares("the top 1%'s share", old.figures.top_share, new.figures.top_share)
+        case "newcomers":
+            return of_shares("coverage", old.figures.coverage, new.figures.coverage)
+    return None
+
+
+def _recalls(
+    before: Replay, after: Replay, chosen: Array | bool = True
+) -> tuple[float, float, Estimate] | None:
+    """Recall at 10 in two replays of the same cases, and the paired gain."""
+    counted = (after.eligible > DEFAULT_COUNT) & chosen
+    old, new = before.hits(COVIEW)[counted], after.hits(COVIEW)[counted]
+    gain = gain_of(new, old, after.cases.sessions[counted]) if counted.any() else None
+    return gain and (float(old.mean()), float(new.mean()), gain)
 
 
 def market_cosine(snapshot: Snapshot) -> float | None:
@@ -107,24 +181,35 @@ def _snapshots(job: Job, sessions: Sessions) -> Iterator[tuple[str, Snapshot]]:
     def changed(job: Job, changes: dict[str, Any]) -> Job:
         return replace(job, settings=job.settings.model_copy(update=changes))
 
-    job = changed(job, _BARE)
+    def fitted(job: Job) -> dict[str, float]:
+        tuning = late_cases(job, sessions, rehearsal.cut)[0] if rehearsal else Cases.none()
+        return fit_weights(rehearsal.evidence if rehearsal else evidence, tuning, job.settings)
+
+    def plain(weights: dict[str, float]) -> Snapshot:
+        return replace(evidence, stand_ins=None).snapshot(weights | _NO_GUESSES)
+
+    job = changed(job, _BARE | {"newcomers": True})
     for name, changes in _VECTOR_RUNGS.items():
         job = changed(job, changes)
-        yield name, gather_evidence(job, sessions).snapshot(_NO_GUESSES)
+        evidence = gather_evidence(job, sessions)
+        yield name, plain({} if job.settings.objective == "none" else _SEEN_ONLY)
+    yield "hubness, in full", plain(_SEEN_ONLY | _FULL_PENALTY)
 
-    job = changed(job, {"blend": True})
-    rehearsal = rehearse(job, sessions, usual_cut(sessions))
+    # The blend draws little-seen listings towards the middle of their market, where they outscore
+    # the rest unless popularity counts. So popularity comes first.
+    vectors_job, job = job, changed(job, {"booking_context": False, "popularity": True})
+    rehearsal = rehearse(vectors_job, sessions, usual_cut(sessions))
+    yield "popularity", plain(fitted(job) | _FULL_PENALTY)
+    vectors_job = changed(vectors_job, {"blend": True})
+    rehearsal = rehearse(vectors_job, sessions, usual_cut(sessions))
     half_sessions = rehearsal.evidence.half_sessions if rehearsal else None
-    evidence = gather_evidence(job, sessions, half_sessions=half_sessions)
-    yield "blend", evidence.snapshot(_NO_GUESSES)
-    yield "hubness, in full", evidence.snapshot(_NO_GUESSES | _FULL_PENALTY)
+    evidence = gather_evidence(vectors_job, sessions, half_sessions=half_sessions)
+    yield "blend", plain(fitted(job) | _FULL_PENALTY)
 
-    job = changed(job, {"booking_context": False})
     for name, switch in _TERM_RUNGS.items():
         job = changed(job, {switch: True})
-        tuning = late_cases(job, sessions, rehearsal.cut)[0] if rehearsal else Cases.none()
-        weights = fit_weights(rehearsal.evidence if rehearsal else evidence, tuning, job.settings)
-        yield name, evidence.snapshot(weights | _NO_GUESSES)
+        yield name, plain(weights := fitted(job))
+    yield "guessed price and party", replace(evidence, stand_ins=None).snapshot(weights)
     whole = evidence.snapshot(weights)
-    yield "guessed price and party", whole
+    yield "newcomers", whole
     yield "diversity", whole

@@ -26,4 +26,4 @@ class EvaluationSettings(StripSettings):
     """Past this many cases, an even sample is taken."""
 
     ladder: bool = False
-    """Also learn again, adding one design decision at a time. It takes about five builds."""
+    """Also learn again, adding one design decision at a time. It takes about six builds."""

@@ -2,7 +2,7 @@
 
 from coview.core.model.snapshot import COLD_SESSIONS
 from coview.indexer.evaluation.baselines import NEIGHBOURS
-from coview.indexer.evaluation.ladder import Ladder
+from coview.indexer.evaluation.ladder import MARKET_COSINE, Ladder, Purpose
 from coview.indexer.evaluation.measures import Basis, Group
 from coview.indexer.evaluation.replay import COVIEW, UNCAPPED
 from coview.indexer.evaluation.strip import StripResults
@@ -24,7 +24,8 @@ _TARGETS = {"bookings": "the booked listing", "views": "the next listing viewed"
 def strip_report(results: StripResults) -> Report:
     warmth = (
         f"By the target. A cold listing was seen in fewer than {COLD_SESSIONS} training sessions, "
-        "and those never seen are among them."
+        "and those never seen are among them. A model finds more of one kind by giving it more "
+        "slots, and so can be beaten here by one that is worse over all cases."
     )
     sections = [
         _overall(results),
@@ -33,7 +34,7 @@ def strip_report(results: StripResults) -> Report:
         _left_out(results),
     ]
     if results.ladder:
-        sections.append(ladder_section(results.ladder))
+        sections += [ladder_section(results.ladder), purposes_section(results.ladder)]
     return Report("coview evaluation", _verdict(results), results.notes, sections)
 
 
@@ -61,6 +62,7 @@ def ladder_section(ladder: Ladder) -> Section:
             f"{ladder.test_sessions:,}, with no exploration: {_basis(ladder.at_10)}.",
             "Market cosine is the mean cosine of two listings of one market. Near 1, the vectors "
             "have collapsed, and tell little but the market.",
+            *_without_gain(ladder),
         ],
         Table(headers, rows, last),
         [
@@ -72,6 +74,30 @@ def ladder_section(ladder: Ladder) -> Section:
             ),
         ],
     )
+
+
+def purposes_section(ladder: Ladder) -> Section:
+    def row(purpose: Purpose) -> tuple[str | Cell, ...]:
+        ends = purpose.before, purpose.after
+        plain = purpose.measure == MARKET_COSINE
+        figures = (f"{end:.2f}" if plain else f"{100 * end:.1f}" for end in ends)
+        gain = percent(purpose.gain, "+") if purpose.gain else ""
+        return purpose.rung, purpose.measure, *figures, gain
+
+    return Section(
+        "What each decision is for",
+        ["Some decisions serve only some cases, or something other than recall."],
+        Table(("Adding", "Measure", "Without", "With", "Gain"), list(map(row, ladder.purposes))),
+    )
+
+
+def _without_gain(ladder: Ladder) -> list[str]:
+    gains = {rung.name: rung.gain for rung in ladder.rungs if rung.gain}
+    groups = {
+        "No change in recall beyond noise": [n for n, x in gains.items() if x.low <= 0 <= x.high],
+        "A loss of recall": [name for name, gain in gains.items() if gain.high < 0],
+    }
+    return [f"{verdict}: {'; '.join(names)}." for verdict, names in groups.items() if names]
 
 
 def _verdict(results: StripResults) -> str:
