@@ -1,9 +1,8 @@
 """What `coview report` makes of planted faults and of the explore slot, on three fresh seeds.
 
-python -m benchmarks.closed_loop [--seeds N ...] [--listings N] [--daily-sessions N]
+python -m benchmarks.closed_loop [faults] [exploration] [--seeds N ...] [--explore-slots N]
 
-The marketplaces are simulated. Their strips come from the real Recommender and strip log. The
-explore slot's effects are small, so telling them from chance takes more --daily-sessions.
+The marketplaces are simulated. Their strips come from the real Recommender and strip log.
 """
 
 import argparse
@@ -11,17 +10,20 @@ import contextlib
 import io
 import json
 import secrets
-import shutil
 import tempfile
 from datetime import date, timedelta
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.support.report import report
 from coview.cli.main import main as coview
 from coview.cli.output import progress
 from tests.support.closed_loop import Site
+from tests.support.twin_days import bookings_lost, days_saved, days_waited, live_twice
 
-HISTORY = 60
+# New hosts join in a simulation's last 45 days.
+EXPLORED = 45
 
 
 def report_on(site, until=None):
@@ -35,16 +37,16 @@ def report_on(site, until=None):
     return json.loads(out.getvalue())
 
 
-def open_site(folder, end, days, seed, options):
-    sessions = days * options.daily_sessions
-    site = Site(folder, end, listings=options.listings, sessions=sessions, days=days, seed=seed)
-    site.browse(HISTORY)
+def open_site(folder, end, history, days, daily_sessions, **settings):
+    days += history
+    site = Site(folder, end, sessions=days * daily_sessions, days=days, **settings)
+    site.browse(history)
     return site
 
 
-def faults(folder, seed, options):
+def plant_faults(folder, seed):
     """A snapshot built at the start of January, a fault a week, and the same snapshot in June."""
-    site = open_site(folder, date(2027, 6, 28), HISTORY + 28 + 147 + 7, seed, options)
+    site = open_site(folder, date(2027, 6, 28), 60, 28 + 147 + 7, 200, listings=2000, seed=seed)
     site.build()
     weeks = {
         "nothing, first week": {},
@@ -66,54 +68,59 @@ def faults(folder, seed, options):
         ]
 
 
-def exploration(folder, seed, options):
-    """The same travellers with the explore slot and without, beside the report's estimate."""
-    on, off = (
-        open_site(folder / name, date(2027, 3, 1), HISTORY + 35, seed, options) for name in "ab"
-    )
-    on.build()
-    shutil.copytree(on.store, off.store)
-    off.use(off.store)
-    bookings = [
-        site.serve(35, explore_slots=slots)["kind"].to_pylist().count("book")
-        for site, slots in ((on, 1), (off, 0))
-    ]
-    reports = report_on(on), report_on(off)
-    days = [each["guardrails"]["new_host_days_to_first_booking"]["value"] for each in reports]
-    cost, gain = (reports[0]["exploration"][part] for part in ("cost", "gain"))
-    chance = 1.96 * sum(1 / count for count in bookings) ** 0.5
-    return [
-        *(seed, f"{bookings[0]:,} / {bookings[1]:,}"),
-        *(f"{1 - bookings[0] / bookings[1]:+.1%} ± {chance:.1%}", f"{cost['lost_share']:+.1%}"),
-        *(gain["hosts"], f"{days[0]:.1f} / {days[1]:.1f}"),
-        *(f"{days[1] - days[0]:+.1f}", f"{gain['days_saved']:+.1f}"),
-    ]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--seeds", type=int, nargs="+", default=[secrets.randbelow(10**6) for _ in range(3)]
-    )
-    parser.add_argument("--listings", type=int, default=2000)
-    parser.add_argument("--daily-sessions", type=int, default=200)
-    options = parser.parse_args()
-    flagged, priced = [], []
-    for seed in options.seeds:
-        progress(f"Seed {seed}")
-        with tempfile.TemporaryDirectory() as folder:
-            flagged += faults(Path(folder, "faults"), seed, options)
-            priced.append(exploration(Path(folder), seed, options))
+def faults(folder, options):
     report(
         "Planted faults (simulated), and the guardrails that broke",
         ["Seed", "Planted", "Slots booked", "Top 1%", "Stability", "Broken"],
-        flagged,
+        [row for seed in options.seeds for row in plant_faults(folder / str(seed), seed)],
     )
+
+
+def exploration(folder, options):
+    """Most visits mean to book, since the others cost as much to simulate and tell nothing. The
+    history is long, so that established homes are warm and the slot goes to the others."""
+    runs, rows = [], []
+    for seed in options.seeds:
+        world = {"listings": 2000, "booking_rate": 0.4, "seed": seed}
+        site = open_site(folder / str(seed), date(2027, 3, 1), 150, EXPLORED, 300, **world)
+        site.build(query_tower=False, ranker=False)  # They take most of a build.
+        runs.append(live_twice(site, EXPLORED, options.explore_slots))
+        found = report_on(site)["exploration"]
+        cost = interval(found["cost"]["lost_share"].values(), "+.1%")
+        gain = interval(found["gain"]["days_saved"].values(), "+.2f")
+        rows += [[seed, *truth(*runs[-1])], ["  its report", "", cost, "", "", gain]]
     report(
-        "The explore slot (simulated): with / without, the difference, and the report's estimate",
-        ["Seed", "Bookings", "Lost", "Report", "New hosts", "Days waited", "Saved", "Report"],
-        priced,
+        "The explore slot (simulated): each day with / without it, with 95% intervals",
+        ["Seed", "Bookings", "Lost", "New hosts", "Days waited", "Saved"],
+        [*rows, ["all", *truth(*map(np.concatenate, zip(*runs, strict=True)))]],
     )
+
+
+def truth(bookings, hosts):
+    return [
+        *("{:,} / {:,}".format(*bookings.sum(axis=0)), interval(bookings_lost(bookings), "+.2%")),
+        *(len(hosts), "{:.1f} / {:.1f}".format(*days_waited(hosts))),
+        interval(days_saved(hosts), "+.2f"),
+    ]
+
+
+def interval(estimate, style):
+    return "{} ({} to {})".format(*(format(part, style) for part in estimate))
+
+
+def main():
+    parts = {"faults": faults, "exploration": exploration}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help="by default, both")
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[secrets.randbelow(10**6) for _ in range(3)]
+    )
+    parser.add_argument("--explore-slots", type=int, default=1)
+    options = parser.parse_args()
+    for part in options.parts:
+        progress(f"Simulating {part}")
+        with tempfile.TemporaryDirectory() as folder:
+            parts[part](Path(folder), options)
 
 
 if __name__ == "__main__":

@@ -148,8 +148,9 @@ def _explore_slot(findings: Findings) -> Section:
     words = [
         _cost(found.cost),
         _gain(found.gain),
-        "A guest who books through one slot might have found the same home another way, so both "
-        "tend to overstate. An experiment with an arm of explore_slots = 0 measures the cost.",
+        "The cost is a ceiling: most guests who miss a ranked home book another one, and only an "
+        "experiment with an arm of explore_slots = 0 shows how many do not. The gain leaves out "
+        "the bookings that new hosts lose with that ranked slot.",
     ]
     plots = []
     if gain := found.gain:
@@ -163,11 +164,11 @@ def _cost(cost: Cost | None) -> str:
     if cost is None:
         return f"Cost: {NOT_MEASURED}; needs bookings through the random slot or the one before it."
     share = _figure(cost.lost_share, "+.1%")
-    lost = f" The loss is {share} of all bookings." if cost.lost_share else ""
+    lost = f" The difference is {share} of all bookings." if cost.lost_share else ""
     doubt = " That is within chance of nothing." if cost.lost.low <= 0 <= cost.lost.high else ""
     return (
-        f"Cost: a thousand random slots led to {1000 * cost.explored.value:.2f} bookings, and the "
-        f"ranked slots beside them to {1000 * cost.ranked.value:.2f}.{lost}{doubt}"
+        f"Cost, at most: 1,000 random slots led to {1000 * cost.explored.value:.2f} bookings, "
+        f"and the ranked slots beside them to {1000 * cost.ranked.value:.2f}.{lost}{doubt}"
     )
 
 
