@@ -67,6 +67,13 @@ def test_a_new_surface_is_no_fault_of_the_listing_page(tmp_path, report):
     assert (nearby["strips"], nearby["broken"]) == (100, ["eligible_median"])
 
 
+def test_a_limit_that_could_not_be_broken_is_not_said_to_hold(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    for visitor in range(350):
+        logs.strip(visitor / 10, visitor, (visitor % 20,), eligible_count=visitor % 10)
+    assert report(logs)["guardrails"]["eligible_first_percentile"]["status"] == "not judged"
+
+
 def test_a_bad_week_for_guests(tmp_path, report):
     logs = MadeUpLogs(tmp_path, [home(n, latitude=38 + n / 111.2, longitude=-9) for n in range(20)])
     for visitor in range(700):

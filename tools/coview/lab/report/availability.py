@@ -30,6 +30,7 @@ _BOOKED = Guardrail(
 _FEWER = (
     "Fewer homes pass the filters. Look for a calendar running out, lost listings or a sell-out."
 )
+_SOME_BEFORE = "an earlier period in which it was surely above 0, or a limit of your own"
 _MEDIAN = Guardrail("eligible_median", "Eligible homes, median", "count", "lower", _FEWER)
 _LOWEST = Guardrail(
     "eligible_first_percentile", "Eligible homes, 1st percentile", "count", "lower", _FEWER
@@ -78,10 +79,11 @@ def eligible_sizes(logs: Logs, periods: Periods) -> list[Guardrail]:
     median, lowest = before if compared else (None, None)
     # Most strips being empty needs no baseline.
     median_limit = max(1, median.low / 2 if median else 0)
-    lowest_limit = None if lowest is None else lowest.low / 2
+    # A limit of zero could never be broken, so it must not pass for one that holds.
+    lowest_limit = lowest.low / 2 if lowest and lowest.low else None
     return [
         _MEDIAN.measured(recent[0], median, median_limit),
-        _LOWEST.measured(recent[1], lowest, lowest_limit),
+        _LOWEST.lacking(_SOME_BEFORE).measured(recent[1], lowest, lowest_limit),
     ]
 
 

@@ -75,7 +75,7 @@ def drift(logs: Logs, period: Period | None, snapshot: Snapshot) -> tuple[Guardr
     shifts = [*_listing_shifts(logs, period, snapshot, visits), *_trip_shifts(logs, snapshot)]
     if not shifts:
         return _DRIFT.lacking("several markets, or prices, capacities or trips to compare"), []
-    shifts.sort(key=lambda shift: -shift.psi.low)
+    shifts.sort(key=lambda shift: (-shift.psi.low, -shift.psi.value))
     return _DRIFT.measured(shifts[0].psi, None, _MOST_PSI, feature=shifts[0].feature), shifts
 
 
