@@ -62,13 +62,17 @@ def _steps(index: Index, plan: Plan) -> Iterator[Step]:
 
     listed = unpacked(eligible(market.columns, Filters()))
 
+    def passing(mask: Array) -> Array:
+        """A delisted home is put to no other filter."""
+        return np.where(listed, unpacked(mask), True)
+
     def only(alone: Filters) -> Array:
-        return unpacked(eligible(market.columns, alone)) | ~listed  # type: ignore[no-any-return]
+        return passing(eligible(market.columns, alone))
 
     def dated(keep: Callable[..., None]) -> Array:
         mask = eligible(market.columns, Filters())
         keep(mask, market.columns, filters.check_in, filters.nights)
-        return unpacked(mask) | ~listed  # type: ignore[no-any-return]
+        return passing(mask)
 
     yield Step("listed", listed, lambda *_: "it is delisted or inactive")
     if filters.nights:
