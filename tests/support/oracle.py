@@ -253,7 +253,7 @@ def _home(row, market):
 
 
 def _amenity(name):
-    name = " ".join(name.lower().split())
+    name = " ".join(name.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
     return SYNONYMS.get(name, name)
 
 
