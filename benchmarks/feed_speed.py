@@ -5,13 +5,15 @@ python -m benchmarks.feed_speed [--reference]
 coview reads the visitor, filters, scans, deals 20 cards with reasons, and logs them. It keeps a
 history's interests until the history changes, so it is timed both ways.
 PostgreSQL is handed the six centroids, their markets and the ids to leave out, and returns each
-one's nearest 600 within the ceiling, in one prepared statement. Its faster of two plans counts.
+one's nearest 600 within the ceiling, in one prepared statement. The fastest of two plans counts,
+with a narrow index or one that holds all that the statement reads.
 --reference instead times coview alone, on 5 million listings in 1,400 markets.
 """
 
 import argparse
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ import grpc
 import numpy as np
 
 from benchmarks.support.load import Server
-from benchmarks.support.postgres import Postgres, load_listings, open_for
+from benchmarks.support.postgres import Postgres, load_listings, night_masks, open_for
 from benchmarks.support.reference import TODAY, open_reference, reference_store, requests_for
 from benchmarks.support.report import median_times, report
 from coview.core.feed.candidates import NEAREST, gather
@@ -42,6 +44,8 @@ _NEAREST = f"""
         ORDER BY embedding <#> centroid LIMIT {2 * NEAREST}) AS nearest)
     FROM {_INTERESTS}
 """
+_COVERING_INDEX = """CREATE INDEX ON listings (market, capacity, price)
+    INCLUDE (id, minimum_nights, soonest, embedding, {masks})"""
 _OWN_MARKETS = "market = ANY(scans::int4[])"
 PLANS = {
     "filter once": "WITH eligible AS MATERIALIZED (SELECT id, market, embedding FROM listings "
@@ -143,29 +147,44 @@ def time_after_a_view(feed, request):
     return 1e6 * (time.perf_counter() - start)
 
 
+def race(feed, connection, cases):
+    """Median microseconds: pgvector's faster plan, coview, and coview after a change of history."""
+
+    def retrieve(plan):
+        return lambda case: connection.execute(
+            case.statements[plan], case.parameters, binary=True
+        ).fetchall()
+
+    calls = {plan: retrieve(plan) for plan in PLANS}
+    for case in cases:
+        assert len(feed.GetFeed(case.request).listings) == CARDS
+        for call in calls.values():
+            found = {one for (ids,) in call(case) for one in ids}
+            assert len(found ^ case.offered) < 0.01 * len(found), "retrievals differ"
+    times = median_times(calls | {"coview": lambda case: feed.GetFeed(case.request)}, cases)
+    ours = times.pop("coview")
+    anew = np.median([time_after_a_view(feed, case.request) for case in cases * 3])
+    return min(times.values()), ours, anew
+
+
 def against_pgvector(feed, survey, states):
-    rows = []
+    index, races, rows = survey.index, defaultdict(list), []
+    kinds = {
+        kind: [case_of(survey, one, states[one.visitor_id]) for one in requests]
+        for kind, requests in requests_by_kind(index, MARKET, list(states))
+    }
     with Postgres() as postgres, postgres.connect() as connection:
-        load_listings(connection, survey.index)
-
-        def retrieve(plan):
-            return lambda case: connection.execute(
-                case.statements[plan], case.parameters, binary=True
-            ).fetchall()
-
-        calls = {plan: retrieve(plan) for plan in PLANS}
-        for kind, requests in requests_by_kind(survey.index, MARKET, list(states)):
-            cases = [case_of(survey, one, states[one.visitor_id]) for one in requests]
-            for case in cases:
-                assert len(feed.GetFeed(case.request).listings) == CARDS
-                for call in calls.values():
-                    found = {one for (ids,) in call(case) for one in ids}
-                    assert len(found ^ case.offered) < 0.01 * len(found), "retrievals differ"
-            times = median_times(calls | {"coview": lambda case: feed.GetFeed(case.request)}, cases)
-            ours, theirs = times.pop("coview"), min(times.values())
-            anew = np.median([time_after_a_view(feed, request) for request in requests * 3])
-            figures = (f"{taken:,.0f} ({theirs / taken:.1f}x)" for taken in (ours, anew))
-            rows.append((kind, f"{theirs:,.0f}", *figures))
+        load_listings(connection, index)
+        for covered in False, True:
+            if covered:
+                masks = ", ".join(night_masks(index, index.horizon.first_day, 1))
+                connection.execute(_COVERING_INDEX.format(masks=masks))
+                connection.execute("DROP INDEX listings_market_price_capacity_idx")
+            for kind, cases in kinds.items():
+                races[kind].append(race(feed, connection, cases))
+    for kind, own in races.items():
+        theirs, *ours = min(own)
+        rows.append((kind, f"{theirs:,.0f}", *(f"{x:,.0f} ({theirs / x:.1f}x)" for x in ours)))
     title = f"A feed of {CARDS} for six interests, in markets of {MARKET:,}: median microseconds"
     report(title, ("Request", "pgvector, retrieval", "coview", "coview, history changed"), rows)
 
