@@ -8,6 +8,7 @@ its recent views, on the calendar of its day, with no slot that explores.
 
 import argparse
 import tempfile
+from collections import defaultdict
 from datetime import date
 from pathlib import Path
 
@@ -43,6 +44,8 @@ TITLES = {
     SURFACE_NEARBY_DESTINATIONS: "Nearby destinations: the home opened next door",
     SURFACE_AFTER_BOOKING: "After booking: the home of the next trip",
 }
+# A return to the booked market is a miss by design, since its homes are substitutes.
+ELSEWHERE = "After booking: the same, where that trip goes elsewhere"
 
 
 class Judge:
@@ -53,8 +56,8 @@ class Judge:
         self.seen = dict(zip(self.ids, snapshot.sessions, strict=True))
         starts = market_starts(export.listings)
         self.markets = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        # By surface, for each case: its session, and whether each of three strips held the target.
-        self.hits = {surface: [] for surface in TITLES}
+        # By target, for each case: its session, and whether each of three strips held the target.
+        self.hits = {title: [] for title in (*TITLES.values(), ELSEWHERE)}
         self.after_booking_slots = self.substitutes = 0
 
     def run(self):
@@ -95,9 +98,12 @@ class Judge:
             return
         popular = sorted(eligible, key=self.seen.get)[-10:]
         wanted = self.ids[target]
-        self.hits[surface].append((session, wanted in own, wanted in usual, wanted in popular))
+        case = session, wanted in own, wanted in usual, wanted in popular
+        self.hits[TITLES[surface]].append(case)
         if surface == SURFACE_AFTER_BOOKING:
             home = index.listing(request.anchor_id).market
+            if index.listing(wanted).market != home:
+                self.hits[ELSEWHERE].append(case)
             same_trip = (home, self.truth.neighbour(home))
             self.after_booking_slots += len(own)
             self.substitutes += sum(index.listing(one).market in same_trip for one in own)
@@ -128,20 +134,24 @@ def trial(seed, options):
     judge = Judge(export, snapshot, late, simulation.truth)
     judge.run()
 
-    rows = []
-    for surface, cases in judge.hits.items():
-        sessions, own, usual, popular = np.array(cases).T
-        shares = (percent(share_of(hits, sessions)) for hits in (own, usual, popular))
-        lead = percent(gain_of(own, usual, sessions), "+")
-        rows.append((TITLES[surface], f"{len(own):,}", *shares, lead))
-    headers = ("Target", "Cases", "Its surface", "Listing page", "Most viewed there", "Lead")
-    report(f"Simulated, seed {seed}: hit rate at 10, % (95% interval)", headers, rows)
+    print_hits(f"seed {seed}", judge.hits)
     print(
         f"{judge.substitutes} of {judge.after_booking_slots:,} slots after a booking were in the "
         "booked market or its true neighbour."
     )
     print("Kept:", ", ".join(x for x, stage in snapshot.facts["session"].items() if stage["kept"]))
-    print("Weights after a booking:", snapshot.models["trips"].facts["onward"])
+    return judge.hits
+
+
+def print_hits(title, hits):
+    rows = []
+    for target, cases in hits.items():
+        sessions, own, usual, popular = np.array(cases).T
+        shares = (percent(share_of(each, sessions)) for each in (own, usual, popular))
+        lead = percent(gain_of(own, usual, sessions), "+")
+        rows.append((target, f"{len(own):,}", *shares, lead))
+    headers = ("Target", "Cases", "Its surface", "Listing page", "Most viewed there", "Lead")
+    report(f"Simulated, {title}: hit rate at 10, % (95% interval)", headers, rows)
 
 
 def main():
@@ -150,8 +160,11 @@ def main():
     parser.add_argument("--listings", type=int, default=5000)
     parser.add_argument("--sessions", type=int, default=80_000)
     options = parser.parse_args()
+    pooled = defaultdict(list)
     for seed in options.seeds:
-        trial(seed, options)
+        for target, cases in trial(seed, options).items():
+            pooled[target] += [(seed << 32 | session, *hits) for session, *hits in cases]
+    print_hits("all seeds", pooled)
 
 
 if __name__ == "__main__":

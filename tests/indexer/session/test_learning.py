@@ -33,18 +33,18 @@ MEMBERS = np.argsort(CIRCLES).reshape(-1, CIRCLE)
 
 
 def loyal_sessions(count, seed=0):
-    """Travellers stray around their market, but end in the circle that they began in."""
+    """Travellers stray, come back to the circle that they began in, and reopen one stray."""
     random, views = np.random.default_rng(seed), []
     for circle in random.integers(len(MEMBERS), size=count):
         first, *others = random.permutation(MEMBERS[circle])[:3]
         strays = first // MARKET_SIZE * MARKET_SIZE + random.permutation(MARKET_SIZE)[:3]
-        views.append([first, strays[0], others[0], *strays[1:], others[1]])
+        views.append([first, strays[0], others[0], *strays[1:], others[1], strays[1]])
     return Sessions.of(views)
 
 
 @pytest.fixture(scope="module")
 def snapshot():
-    return Snapshot.from_bundle(train(EXPORT, loyal_sessions(5000), SETTINGS).to_bundle())
+    return Snapshot.from_bundle(train(EXPORT, loyal_sessions(4000), SETTINGS).to_bundle())
 
 
 def test_each_stage_is_kept_where_it_wins(snapshot):

@@ -11,7 +11,7 @@ from coview.core.days import Clock
 from coview.core.index.index import Index
 from coview.core.model.session.pairs import FEATURES, F
 from coview.core.model.session.tower import forward
-from coview.core.model.session.trees import predict
+from coview.core.model.session.trees import LANES, predict
 from coview.core.model.snapshot import Coviews
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
@@ -85,11 +85,11 @@ def test_the_served_trees_predict_what_lightgbm_does():
     features[..., F.SCORE] = 0
     choices = Choices(features, np.zeros((3000, 8), np.float32), np.arange(3000))
     booster = fit_trees(choices, 4.0, 1, 0, trees=12)
-    rows = features.reshape(-1, len(FEATURES))[:1001]
+    rows = features.reshape(-1, len(FEATURES))[: 8 * LANES]
     expected = booster.predict(rows, raw_score=True, num_threads=1)
     assert len(np.unique(expected)) > 100
-    served = predict(forest_of(booster, 4.0), np.ascontiguousarray(rows.T))
-    np.testing.assert_allclose(4 * served, expected, atol=1e-5)
+    served = predict(forest_of(booster, 4.0), np.ascontiguousarray(rows.T), 1001)
+    np.testing.assert_allclose(4 * served, expected[:1001], atol=1e-5)
 
 
 def test_the_streaming_estimate_finds_each_listings_frequency():

@@ -35,6 +35,8 @@ class Choices(NamedTuple):
 
 def fit_weights(ground: Ground, model: SessionModel, steps: Steps) -> tuple[SessionModel, float]:
     """The model with new weights, and how many logits a cosine is worth. It needs a history."""
+    # Weights fitted for another target might keep this one out of the shortlist.
+    model = model._replace(weights=SessionModel.usual(ground.snapshot).weights)
     features, offsets, _ = choices_of(ground, model, steps.at_most(_WEIGHT_STEPS), SHORTLIST // 2)
     usual = _USUAL_SCALE * np.append(1, model.weights)
     if not len(offsets):
@@ -51,7 +53,8 @@ def choices_of(
     """Listings with higher scores are likelier to be in the sample."""
     features = np.zeros((len(steps), size, len(FEATURES)), np.float32)
     offsets = np.full((len(steps), size), _ABSENT, np.float32)
-    random, kept = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    kept: list[int] = []
     for step, weighed in enumerate(ground.shortlists(model, steps, everywhere)):
         rows, scores = weighed.candidates.shortlist
         is_target = rows == steps.targets[step]

@@ -23,7 +23,7 @@ def history_of(sessions: Sessions, starts: Array) -> Array:
     def against_usual(counts: Array, among: Array) -> Array:
         usual = (counts.sum() + 1) / (among.sum() + 1)
         rates = (counts / usual + _PRIOR) / (among + _PRIOR)
-        return rates if counts.any() else np.ones(listings)  # type: ignore[no-any-return]
+        return rates if counts.any() else np.ones(listings)
 
     values = {
         "sessions": 1 + seen,

@@ -23,7 +23,8 @@ from coview.indexer.training.partitions import cores, one_blas_thread
 from coview.indexer.training.sessions import Sessions
 
 _LEAST_JUDGED, _MOST_JUDGED = 200, 12_000
-_MOST_STEPS = 80_000
+# One step for so many of the log's views, within these bounds, so that a small build stays quick.
+_VIEWS_FOR_STEP, _LEAST_STEPS, _MOST_STEPS = 14, 6000, 80_000
 # Steps are also capped by the listings that all their scans add up to.
 _MOST_SCANNED = 4_000_000_000
 # Up to this size the ranker learns on shortlists from the whole catalogue, and not one market.
@@ -68,7 +69,8 @@ def rehearse_reading(job: Job, sessions: Sessions, cut: int, snapshot: Snapshot)
     """`snapshot` was learned from the sessions before `cut`."""
     early, late = sessions[:cut], sessions[cut:][-10 * _MOST_STEPS :]
     ground = Ground.sampled(job.listings, snapshot, late)
-    steps = Steps.to_next_view(late, ground.places)
+    most = min(max(len(sessions.rows) // _VIEWS_FOR_STEP, _LEAST_STEPS), _MOST_STEPS)
+    steps = Steps.to_next_view(late, ground.places).at_most(most)
     fitting, judged = _split(ground, ground.within_markets(steps).with_recent_views())
     if not _enough(fitting, judged):
         return Reading()
@@ -92,7 +94,7 @@ def rehearse_reading(job: Job, sessions: Sessions, cut: int, snapshot: Snapshot)
         steps = steps if everywhere else ground.within_markets(steps)
         _try_ranker(job, contest, "ranker", model, scale, steps, everywhere)
 
-    bookings = ground.within_markets(Steps.to_booking(late, ground.places))
+    bookings = ground.within_markets(Steps.to_booking(late, ground.places)).at_most(most)
     fitting, judged = _split(ground, bookings)
     if not _enough(fitting, judged):
         return Reading(SessionModels(contest.best), contest.stages)
@@ -170,7 +172,7 @@ def _enough(fitting: Steps, judged: Steps) -> bool:
 
 def _affordable(ground: Ground, steps: Steps) -> Steps:
     scanned = ground.sizes[ground.markets[steps.anchors]].sum()
-    return steps.at_most(min(_MOST_STEPS, int(len(steps) * _MOST_SCANNED / max(scanned, 1))))
+    return steps.at_most(int(len(steps) * _MOST_SCANNED / max(scanned, 1)))
 
 
 def _ndcg(ranks: Array) -> Array:

@@ -60,7 +60,7 @@ class Steps:
 
     @property
     def anchors(self) -> Array:
-        return self.rows[self.lasts]  # type: ignore[no-any-return]
+        return self.rows[self.lasts]
 
     def views(self, step: int) -> Array:
         return self.rows[self.firsts[step] : self.lasts[step] + 1]

@@ -97,7 +97,9 @@ def _tastes(job: Job, trips: Sessions, starts: Array) -> Tastes:
     rows = trips.rows[spans(trips.starts[1:] - lengths, lengths)]
     _, firsts, counts = np.unique(trips.visitors, return_index=True, return_counts=True)
     own = np.split(rows, offsets(lengths)[firsts[1:]])
-    lives = Sessions.of(views for views, count in zip(own, counts, strict=True) if count > 1)
+    lives = Sessions.of(
+        views.tolist() for views, count in zip(own, counts, strict=True) if count > 1
+    )
     recipe = {"objective": "softmax", "epochs": _EPOCHS}
     table = learn_behaviour(lives, starts, job.settings.model_copy(update=recipe))
     known = np.flatnonzero(lives.tally(len(table)) > 1)
@@ -132,7 +134,8 @@ def _weights(ground: Ground, tastes: Tastes, pairs: Array) -> Weights:
             ground.log_rates(target),
         )
         market = ground.markets[target]
-        rows = random.integers(*ground.starts[market : market + 2], _RIVALS, np.int32)
+        first, stop = ground.starts[market : market + 2].tolist()
+        rows = random.integers(first, stop, _RIVALS, np.int32)
         rows[0] = target
         terms.append(each_term(columns, links, tastes, rows, wish))
     choices = (

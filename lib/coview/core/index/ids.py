@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
 MISSING = -1
@@ -108,13 +109,22 @@ def _find_one(slots: Array, starts: Array, data: Array, text: bytes) -> int:
 def _find_joined(
     slots: Array, starts: Array, data: Array, joined: bytes, first: int, count: int
 ) -> Array:
-    rows = np.empty(len(joined), np.int32)
-    found, start = 0, 0
+    rows, ends, found = np.empty(len(joined), np.int32), np.empty(len(joined) + 1, np.int64), 0
+    ends[0] = -1
     for stop in range(len(joined)):
         if joined[stop] == _SEPARATOR:
-            row = _find(slots, starts, data, joined, start, stop) - first
-            rows[found] = row if 0 <= row < count else MISSING
-            found, start = found + 1, stop + 1
+            rows[found] = _hash(joined, ends[found] + 1, stop) & len(slots) - 1
+            prefetch(slots, rows[found])
+            found += 1
+            ends[found] = stop
+    # Finding an id waits for memory three times in a row. Here all the ids wait together.
+    for slot in rows[:found]:
+        prefetch(starts, slots[slot])
+    for slot in rows[:found]:
+        prefetch(data, starts[slots[slot]])
+    for place in range(found):
+        row = _find(slots, starts, data, joined, ends[place] + 1, ends[place + 1]) - first
+        rows[place] = row if 0 <= row < count else MISSING
     return rows[:found]
 
 

@@ -94,7 +94,7 @@ def weigh(
         features = pair_features(
             columns, links, model.history, filters, session.borders, views, query, shares, found
         )
-        lifts = predict(model.forest, features)[: len(found.rows)]
+        lifts = predict(model.forest, features, len(found.rows))
         _lift(survivors, found, lifts)
     return Weighed(Candidates(mask, survivors, guessed, found), query, viewed, features, lifts)
 

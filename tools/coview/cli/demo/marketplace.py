@@ -33,7 +33,9 @@ class Marketplace:
         tables = ("listings", "blocks", "interactions")
         files = {name: str(self.folder / f"{name}.parquet") for name in tables}
         fields = {"store": str(self.store), "today": self.today, "seed": seed, "force": True}
-        build(BuildSettings.model_validate(files | fields))
+        # The demo asks from an anchor alone, so these would only make it wait.
+        spared = {"query_tower": False, "ranker": False}
+        build(BuildSettings.model_validate(files | fields | spared))
 
     def open(self) -> Index:
         return open_current(CurrentSettings(store=str(self.store), today=self.today))

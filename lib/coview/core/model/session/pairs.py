@@ -13,6 +13,7 @@ from coview.core.index.ids import MISSING
 from coview.core.index.layout import Columns
 from coview.core.index.scan import Scored, score
 from coview.core.kernels.compile import kernel
+from coview.core.model.session.trees import LANES
 from coview.core.model.session.views import Views, cosine
 from coview.core.parts import Array
 from coview.core.strip.caps import centre, squared_metres
@@ -32,8 +33,6 @@ _HISTORY = len(HISTORY)
 _UNKNOWN = np.float32(-9)
 # Room for the largest shortlist, four times over.
 _SLOTS = 1024
-# The trees' loops run in whole vectors, with no remainder.
-_PADDING = 64
 
 
 class F(IntEnum):
@@ -90,7 +89,7 @@ def pair_features(
 ) -> Array:
     """float32[FEATURES, candidates and some padding]."""
     rows, scores = found
-    table = np.zeros((_FEATURES, -(-len(rows) // _PADDING) * _PADDING), np.float32)
+    table = np.zeros((_FEATURES, -(-len(rows) // LANES) * LANES), np.float32)
     markets, to_query = np.empty(len(rows), np.int32), score(columns, rows, query, 0.0)
     best, anchor, new_views = _UNKNOWN, views.facts[0], 0
     # Standing is among the market's unviewed listings, whatever else a shortlist may hold.
@@ -108,27 +107,37 @@ def pair_features(
     anchor_source = source_of(columns, links, views.rows[0])
 
     for place, row in enumerate(rows):
-        own, home, source = table[:, place], columns.facts[row], source_of(columns, links, row)
+        home, source = columns.facts[row], source_of(columns, links, row)
         ahead = np.int32(0)
         for other in range(len(scores)):
             ahead += np.int32(rivals[other] > scores[place])
-        own[F.SCORE.value], own[F.BEHIND_BEST.value] = scores[place], best - scores[place]
-        own[F.PLACE.value], own[F.TERM.value] = ahead, home.term
-        own[F.QUERY_COSINE.value] = to_query[place]
-        own[F.SAME_MARKET.value] = markets[place] == views.markets[0]
+        table[F.SCORE.value, place], table[F.BEHIND_BEST.value, place] = (
+            scores[place],
+            best - scores[place],
+        )
+        table[F.PLACE.value, place], table[F.TERM.value, place] = ahead, home.term
+        table[F.QUERY_COSINE.value, place] = to_query[place]
+        table[F.SAME_MARKET.value, place] = markets[place] == views.markets[0]
         ratio = home.log_price - anchor.log_price
         comparable = home.currency == anchor.currency and not np.isnan(ratio)
-        own[F.PRICE_RATIO.value] = ratio if comparable else _UNKNOWN
+        table[F.PRICE_RATIO.value, place] = ratio if comparable else _UNKNOWN
         party = np.float32(filters.guests or anchor.capacity)
-        own[F.SPARE_BEDS.value] = home.capacity - party if home.capacity and party else _UNKNOWN
-        own[F.VIEWS.value], own[F.NEW_VIEWS.value] = len(shares), new_views / len(shares)
-        own[F.LAST_STEP.value] = last_step
-        own[F.AGE.value] = own[F.BEST_COSINE.value] = own[F.PREVIOUS_COSINE.value] = _UNKNOWN
+        table[F.SPARE_BEDS.value, place] = (
+            home.capacity - party if home.capacity and party else _UNKNOWN
+        )
+        table[F.VIEWS.value, place], table[F.NEW_VIEWS.value, place] = (
+            len(shares),
+            new_views / len(shares),
+        )
+        table[F.LAST_STEP.value, place] = last_step
+        table[F.AGE.value, place] = table[F.BEST_COSINE.value, place] = table[
+            F.PREVIOUS_COSINE.value, place
+        ] = _UNKNOWN
         if anchor_source != MISSING:
-            own[F.ANCHOR_SESSIONS.value] = history[anchor_source, 0]
+            table[F.ANCHOR_SESSIONS.value, place] = history[anchor_source, 0]
         if source != MISSING:
             for column in range(_HISTORY):
-                own[F.HISTORY.value + column] = history[source, column]
+                table[F.HISTORY.value + column, place] = history[source, column]
     _add_views(table, columns, views, shares, rows, markets)
     _add_coviews(table, columns, links, history, views, shares, rows)
     return table
@@ -152,28 +161,33 @@ def _add_views(
         view, share, origin = views.facts[age], shares[age], centre(views.facts, age)
         cosines = score(columns, rows, views.vectors[age], 0.0)
         for place in range(len(rows)):
-            own, home, alike = table[:, place], facts[np.uint32(rows[place])], cosines[place]
+            home, alike = facts[np.uint32(rows[place])], cosines[place]
             nearness = np.float32(1e6) / (
                 np.float32(1e6) + squared_metres(origin, home.latitude, home.longitude)
             )
-            own[F.NEARNESS.value] += share * nearness
-            own[F.MEAN_COSINE.value] += alike / np.float32(len(shares))
+            table[F.NEARNESS.value, place] += share * nearness
+            table[F.MEAN_COSINE.value, place] += alike / np.float32(len(shares))
             if age == 0:
-                own[F.ANCHOR_COSINE.value], own[F.ANCHOR_NEARNESS.value] = alike, nearness
+                table[F.ANCHOR_COSINE.value, place], table[F.ANCHOR_NEARNESS.value, place] = (
+                    alike,
+                    nearness,
+                )
             elif age == 1:
-                own[F.PREVIOUS_COSINE.value] = alike
+                table[F.PREVIOUS_COSINE.value, place] = alike
             if rows[place] == views.rows[age]:
-                own[F.VIEWED.value] += 1
-                own[F.ATTENTION.value] += share
-                own[F.AGE.value] = age
+                table[F.VIEWED.value, place] += 1
+                table[F.ATTENTION.value, place] += share
+                table[F.AGE.value, place] = age
             else:
-                own[F.BEST_COSINE.value] = max(own[F.BEST_COSINE.value], alike)
-                own[F.SAME_HOST.value] += np.float32((home.host == view.host) & (view.host != 0))
+                table[F.BEST_COSINE.value, place] = max(table[F.BEST_COSINE.value, place], alike)
+                table[F.SAME_HOST.value, place] += np.float32(
+                    (home.host == view.host) & (view.host != 0)
+                )
             if markets[place] == views.markets[age]:
-                own[F.MARKET_ATTENTION.value] += share
+                table[F.MARKET_ATTENTION.value, place] += share
                 gap = abs(home.log_price - view.log_price)
                 if home.currency == view.currency and gap > 0:
-                    own[F.PRICE_GAP.value] += share * gap
+                    table[F.PRICE_GAP.value, place] += share * gap
 
 
 @kernel()
@@ -201,15 +215,15 @@ def _add_coviews(
         for link in range(start, stop):
             slot = _slot_of(keys, links.rows[link])
             if keys[slot] != MISSING:
-                own, term = table[:, places[slot]], links.terms[link]
-                own[F.COVIEWS.value] += shares[age] * term
-                own[F.ANCHOR_COVIEWS.value] += term * (age == 0)
-                own[F.BEST_COVIEWS.value] = max(own[F.BEST_COVIEWS.value], term)
+                place, term = places[slot], links.terms[link]
+                table[F.COVIEWS.value, place] += shares[age] * term
+                table[F.ANCHOR_COVIEWS.value, place] += term * (age == 0)
+                table[F.BEST_COVIEWS.value, place] = max(table[F.BEST_COVIEWS.value, place], term)
                 if len(links.counts):
                     count = _from_half(links.counts[link])
-                    own[F.COMPARED.value] += latest * count
-                    own[F.COMPARED_SHARE.value] += shares[age] * count * rarity
-                    own[F.LINKED_VIEWS.value] += (latest and count > 0) / len(shares)
+                    table[F.COMPARED.value, place] += latest * count
+                    table[F.COMPARED_SHARE.value, place] += shares[age] * count * rarity
+                    table[F.LINKED_VIEWS.value, place] += (latest and count > 0) / len(shares)
 
 
 @kernel(inline="always")

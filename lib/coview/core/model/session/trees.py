@@ -4,15 +4,19 @@ Every node is tested. One that sends a candidate right rules out the leaves on i
 first leaf that remains is the candidate's (QuickScorer). That is a few vector instructions a node.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import lowest_bit
+from coview.core.kernels.machine import intrinsic, lowest_bit, row_address
 from coview.core.parts import Array
 
 MAX_LEAVES = 32
+LANES = 128
 
 
 class Forest(NamedTuple):
@@ -29,18 +33,52 @@ class Forest(NamedTuple):
         return cls._make([*nodes, np.zeros((trees, leaves), np.float32)])
 
 
+@intrinsic
+def _rule_out(
+    _: Any, out: Any, table: Any, first: Any, features: Any, thresholds: Any, lefts: Any
+) -> Any:
+    """Run one tree for LANES candidates from `first` on, whose bits stay in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        floats, words = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32)))
+        nodes = [
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args[3:], arguments[3:], strict=True)
+        ]
+
+        def everywhere(value: Any, kind: Any) -> Any:
+            one = builder.insert_element(kind(None), value, ir.IntType(32)(0))
+            return builder.shuffle_vector(one, one, words(None))
+
+        bits = cgutils.alloca_once(builder, words)
+        builder.store(words(None), bits)
+        with cgutils.for_range(builder, nodes[0].nitems) as loop:
+            feature, threshold, left = (
+                builder.load(builder.gep(array.data, [loop.index])) for array in nodes
+            )
+            row = builder.zext(feature, ir.IntType(64))
+            line = row_address(context, builder, table, arguments[1], row)
+            start = builder.gep(builder.bitcast(line, floats.element.as_pointer()), [arguments[2]])
+            values = builder.load(builder.bitcast(start, floats.as_pointer()), align=4)
+            right = builder.fcmp_ordered(">", values, everywhere(threshold, floats))
+            before = builder.load(bits)
+            after = builder.or_(before, everywhere(left, words))
+            builder.store(builder.select(right, after, before), bits)
+        target = context.make_array(out)(context, builder, arguments[0]).data
+        builder.store(builder.load(bits), builder.bitcast(target, words.as_pointer()), align=4)
+
+    return types.void(out, table, types.int64, features, thresholds, lefts), generate
+
+
 @kernel()
-def predict(forest: Forest, features: Array) -> Array:
-    """`features` is float32[any, candidates], with no NaN."""
-    count = features.shape[1]
-    totals, out = np.zeros(count, np.float32), np.zeros(count, np.uint32)
-    for tree in range(len(forest.leaves)):
-        for node in range(forest.features.shape[1]):
-            feature = np.uint32(forest.features[tree, node])
-            threshold, left = forest.thresholds[tree, node], forest.lefts[tree, node]
-            for place in range(count):
-                out[place] |= left if features[feature, place] > threshold else np.uint32(0)
-        for place in range(count):
-            totals[place] += forest.leaves[tree, np.uint32(lowest_bit(~np.uint64(out[place])))]
-            out[place] = 0
+def predict(forest: Forest, table: Array, count: int) -> Array:
+    """`table` is float32[features, `count` candidates padded to whole LANES], with no NaN."""
+    features, thresholds, lefts, leaves = forest
+    totals, out = np.zeros(count, np.float32), np.empty(LANES, np.uint32)
+    for first in range(0, count, LANES):
+        for tree in range(len(leaves)):
+            _rule_out(out, table, first, features[tree], thresholds[tree], lefts[tree])
+            for lane in range(min(LANES, count - first)):
+                leaf = np.uint64(lowest_bit(~np.uint64(out[lane])))
+                totals[np.uint64(first + lane)] += leaves[tree, leaf]
     return totals

@@ -1,6 +1,7 @@
 """Which other markets a request searches, and what it asks of each."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ class Leg(NamedTuple):
     reason: int
 
 
-class Search(NamedTuple):
+@dataclass(frozen=True)
+class Search:
     """What is the same for every destination."""
 
     index: Index
