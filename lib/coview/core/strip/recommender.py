@@ -213,7 +213,7 @@ def _ids(given: Sequence[str], field: str, limit: int) -> list[str]:
     if len(given) > limit:
         raise InputError(f"{field} may hold {limit:,} ids, not {len(given):,}")
     # No listing has a longer id, and a session's memory must stay small.
-    return [listing_id.strip()[: MAX_ID_BYTES + 1] for listing_id in given]
+    return [listing_id.strip()[: MAX_ID_BYTES + 1] for listing_id in given[:]]
 
 
 def _policy(settings: StripSettings, own: MarketCaps) -> Policy:
