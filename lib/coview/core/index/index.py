@@ -100,8 +100,8 @@ class Index:
             for place, listing_id in enumerate(listing_ids):
                 if found := self._placed.get(listing_id):
                     rows[place] = found[1] if found[0] is market else MISSING
-        found: Array = rows[rows != MISSING]
-        return found
+        known: Array = rows[rows != MISSING]
+        return known
 
     def locate(self, listing_ids: Sequence[str]) -> dict[Market, tuple[Array, Array]]:
         """For each market that has some of these listings: their places in the list, and rows."""
