@@ -65,6 +65,15 @@ def test_after_a_booking_there_is_no_substitute_for_the_trip(coast):
     assert {slot.reason for slot in response.listings} == {"An idea for another trip"}
 
 
+@pytest.mark.parametrize(("compared", "went_on", "shown"), [(0, 0, ""), (9, 9, ""), (1, 9, "F")])
+def test_a_fifth_neighbour_is_a_substitute_unless_travellers_go_on_to_it(compared, went_on, shown):
+    listings = [one for x, name in enumerate("ABCDEF") for one in town(name, 40 + x / 10)]
+    spills = np.array([*([0, x, 20] for x in range(1, 5)), [0, 5, compared]])
+    trips = Trips(spills, np.array([[0, 5, went_on]]))
+    index = index_of(listings + town("Z", 60), models={MODEL: trips.to_bundle()})
+    assert markets(strip(index, "A0", surface=AFTER, count=100)) == {"Z", *shown}
+
+
 def test_the_booked_trip_does_not_filter_the_next_one(coast):
     booked = request("A5", july(10), july(12), max_price="60", session_id="s")
     memory = USUAL.strip(coast, booked).memory

@@ -72,20 +72,20 @@ class Atlas:
         self.onward = lru_cache(maxsize=4096)(self._onward)
 
     def _nearby(self, home: Market, reach: float) -> list[Destination]:
-        """Within `reach` km. Where a place is unknown, sessions alone decide."""
-        km, counts = self._km_from(home), self._counts(self.trips.spills, home)
-        allowed = (km <= reach) | (np.isnan(km) & (counts >= OFTEN))
+        km, spills = self._km_from(home), self._counts(self.trips.spills, home)
         appeal = np.sqrt(self._sizes) * np.exp(-4 * np.nan_to_num(km, nan=reach) / reach)
-        return self._likeliest(home, counts, appeal * allowed, km, MOST_NEARBY)
+        return self._likeliest(home, spills, appeal * _near(km, spills, reach), km, MOST_NEARBY)
 
     def _onward(self, home: Market, reach: float) -> list[Destination]:
         """Anywhere but the neighbours, whose homes are substitutes for this trip."""
-        moves, neighbours = self.trips.moves, {one.market for one in self.nearby(home, reach)}
-        arrivals = self._tally(moves)
-        appeal = arrivals + _PRIOR * self._sizes / self._sizes.mean()
-        appeal *= [market not in neighbours for market in self.markets]
-        counts = self._counts(moves, home)
-        return self._likeliest(home, counts, appeal, self._km_from(home), MOST_ONWARD)
+        km, spills = self._km_from(home), self._counts(self.trips.spills, home)
+        moves = self._counts(self.trips.moves, home)
+        appeal = self._tally(self.trips.moves) + _PRIOR * self._sizes / self._sizes.mean()
+        offered = {one.market for one in self.nearby(home, reach)}
+        appeal *= [market not in offered for market in self.markets]
+        # Any other neighbour is a trip of its own only if more go on to it than weigh it.
+        appeal *= ~_near(km, spills, reach) | (moves >= spills + OFTEN)
+        return self._likeliest(home, moves, appeal, km, MOST_ONWARD)
 
     def _likeliest(
         self, home: Market, counts: Array, appeal: Array, km: Array, most: int
@@ -110,6 +110,11 @@ class Atlas:
     def _tally(self, flows: Array) -> Array:
         """How many arrive in each market."""
         return np.bincount(self._numbers[flows[:, 1]], flows[:, 2], len(self.markets) + 1)[:-1]
+
+
+def _near(km: Array, spills: Array, reach: float) -> Array:
+    """Within `reach` km. Where a place is unknown, sessions alone decide."""
+    return np.asarray((km <= reach) | (np.isnan(km) & (spills >= OFTEN)))
 
 
 def _median(values: Array) -> float:
