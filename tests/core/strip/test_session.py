@@ -117,6 +117,14 @@ def test_a_viewed_home_says_so_and_still_has_to_be_free(circle):
     assert "28" not in reasons(july(10), july(11))
 
 
+@pytest.mark.parametrize(("surface", "viewed"), [(SURFACE_SOLD_OUT, ["nobody"]), (0, ["5"])])
+def test_no_reason_speaks_of_other_views_when_there_are_none(busy, surface, viewed):
+    asked = request(5, recent_listing_ids=viewed, surface=surface, count=100)
+    reasons = {x.reason for x in RANKED.strip(busy[2], asked).response.listings}
+    assert "Similar to this home" in reasons
+    assert not any("viewed" in reason for reason in reasons)
+
+
 def test_the_anchor_alone_is_served_as_if_there_were_no_session_model(busy):
     export, plain, index = busy
     without = Index.of(export, plain, Clock(TODAY))

@@ -25,7 +25,7 @@ from coview.core.model.session.views import Session, open_views, tower_inputs
 from coview.core.parts import Array
 from coview.core.strip.fill import Ask, Candidates, Policy, finish_strip, shortlist_of
 from coview.core.strip.guesses import guess
-from coview.core.strip.reasons import LIKE_VIEWED
+from coview.core.strip.reasons import LIKE_VIEWED, SIMILAR
 
 
 class Weighed(NamedTuple):
@@ -36,6 +36,8 @@ class Weighed(NamedTuple):
     # For the shortlist: the ranker's features, and what it added. Empty with no history.
     features: Array
     lifts: Array
+    # Some known view is of another listing.
+    beyond_anchor: bool
 
 
 @kernel()
@@ -52,7 +54,8 @@ def fill_session_strip(
     mask = eligible(columns, filters)
     drop(mask, ask.anchor)
     weighed = weigh(columns, links, filters, ask, model, session, mask)
-    return finish_strip(columns, links, weighed.candidates, ask, policy, LIKE_VIEWED)
+    reason = LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
+    return finish_strip(columns, links, weighed.candidates, ask, policy, reason)
 
 
 @kernel()
@@ -74,7 +77,9 @@ def weigh(
     rows = rows_of(mask)
     survivors = Scored(rows, score(columns, rows, query, np.float64(weights[TERM])))
     viewed, count = Scored(np.empty(len(shares), np.int32), np.empty(len(shares), np.float32)), 0
+    beyond_anchor = False
     for age, row in enumerate(views.rows):
+        beyond_anchor |= row != ask.anchor
         if row != MISSING:
             viewed.rows[count] = row
             viewed.scores[count] = weights[VIEWED] + weights[ATTENTION] * shares[age]
@@ -96,7 +101,8 @@ def weigh(
         )
         lifts = predict(model.forest, features, len(found.rows))
         _lift(survivors, found, lifts)
-    return Weighed(Candidates(mask, survivors, guessed, found), query, viewed, features, lifts)
+    candidates = Candidates(mask, survivors, guessed, found)
+    return Weighed(candidates, query, viewed, features, lifts, beyond_anchor)
 
 
 @kernel(_nrt=False)
