@@ -14,6 +14,7 @@ from coview.core.model.session.tower import forward
 from coview.core.model.session.trees import LANES, predict
 from coview.core.model.snapshot import Coviews
 from coview.core.strip.recommender import Recommender
+from coview.core.strip.session import weigh
 from coview.core.strip.settings import StripSettings
 from coview.indexer.session.choices import Choices
 from coview.indexer.session.frequency import Frequencies
@@ -60,6 +61,22 @@ def test_training_scores_a_session_as_the_server_does(world):
         trained = dict(zip(*weighed.candidates.shortlist, strict=True))
         for slot in recommender.strip(index, asked).response.listings:
             assert slot.score == pytest.approx(trained[int(slot.listing_id)], abs=1e-5)
+
+
+def test_the_ranker_is_served_the_features_that_it_learns_on(world):
+    export, snapshot, ground, _ = world
+    model, views = made_up_model(snapshot), [200, 3, 200, 9, 3, 160, 50]
+    steps = Steps.to_next_view(Sessions.of([[*views, 51]]), ground.places)
+    *_, trained = ground.shortlists(model, steps)
+
+    index = Index.of(export, reading(snapshot, model), Clock(TODAY))
+    *viewed, anchor = (f"{row:03}" for row in views)
+    asked = request(anchor, recent_listing_ids=viewed)
+    plan = Recommender(StripSettings()).plan(index, asked, None)
+    columns, mask = plan.market.columns, trained.candidates.mask
+    served = weigh(columns, index.links, plan.filters, plan.ask, *plan.query, mask)
+    for name, one, other in zip(FEATURES, served.features, trained.features, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5, err_msg=name)
 
 
 def test_pair_features_state_the_facts(world):

@@ -102,7 +102,8 @@ def pair_features(
         rivals[place] = scores[place] if is_rival else _UNKNOWN
         best = max(best, rivals[place])
     for age in range(len(shares)):
-        new_views += _is_latest(views.rows, age)
+        # The server has no rows for another market's views, so it cannot tell their repeats.
+        new_views += views.markets[age] != views.markets[0] or _is_latest(views.rows, age)
     last_step = cosine(views.vectors, np.int64(0), min(1, len(shares) - 1))  # type: ignore[arg-type]
     anchor_source = source_of(columns, links, views.rows[0])
 
