@@ -47,3 +47,13 @@ def test_names_are_printed_as_text_and_a_short_strip_says_why(similar):
     assert "Instead of 007 in Faro: Loft" in text and "from 1000 EUR" in text
     assert "[bold]Mill" in text and "\x1b" not in text and "1,250.50 EUR" in text
     assert "Only 1 other listing passes" in text
+
+
+def test_after_a_booking_a_far_home_is_no_substitute_and_is_as_far_as_it_is(tmp_path, capsys):
+    listings = tmp_path / "listings.csv"
+    listings.write_text("listing_id,market,latitude,longitude\na,Oslo,60,10\nb,Anchorage,60,-170\n")
+    assert main(["build", "--listings", str(listings), "--store", str(tmp_path)]) == 0
+    assert main(["similar", "a", "--store", str(tmp_path), "--surface", "after-booking"]) == 0
+    text = capsys.readouterr().out
+    # Over the pole: a sixth of the way round.
+    assert "After booking a in Oslo" in text and "6,671.7 km" in text

@@ -9,10 +9,14 @@ from coview.v1.similar_pb2 import SOURCE_GUESS, GetSimilarListingsResponse, Used
 
 
 def print_strip(
-    anchor: Listing, response: GetSimilarListingsResponse, find: Callable[[str], Listing]
+    anchor: Listing,
+    response: GetSimilarListingsResponse,
+    find: Callable[[str], Listing],
+    booked: bool = False,
 ) -> None:
     facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", price_of(anchor)]
-    say(f"Instead of {anchor.listing_id} in {anchor.market}: {name_of(anchor) or 'no name'}")
+    lead = "After booking" if booked else "Instead of"
+    say(f"{lead} {anchor.listing_id} in {anchor.market}: {name_of(anchor) or 'no name'}")
     if any(facts):
         say("  " + ", ".join(str(fact) for fact in facts if fact))
     say(f"Trip: {_trip(response.trip)}. Listings that pass: {response.eligible_count:,}.")
@@ -56,10 +60,11 @@ def _distance(one: Listing, other: Listing) -> str | None:
         return None
     if other.latitude is None or other.longitude is None:
         return None
-    east = ((other.longitude - one.longitude + 180) % 360 - 180) * math.cos(
-        math.radians(one.latitude)
-    )
-    return f"{111.195 * math.hypot(other.latitude - one.latitude, east):.1f} km"
+    # Along a great circle, since the next trip may be on another continent.
+    here, there = math.radians(one.latitude), math.radians(other.latitude)
+    east = math.radians(other.longitude - one.longitude)
+    cosine = math.sin(here) * math.sin(there) + math.cos(here) * math.cos(there) * math.cos(east)
+    return f"{6371 * math.acos(max(-1, min(cosine, 1))):,.1f} km"
 
 
 def _trip(trip: UsedTrip) -> str:

@@ -25,4 +25,5 @@ def run(options: Options, as_json: bool) -> None:
     if as_json:
         print_message(strip.response)
     else:
-        print_strip(index.listing(strip.plan.anchor_id), strip.response, index.listing)
+        anchor, booked = index.listing(strip.plan.anchor_id), options.surface == "after-booking"
+        print_strip(anchor, strip.response, index.listing, booked)
