@@ -27,6 +27,9 @@ from coview.core.strip.fill import Ask, Candidates, Policy, finish_strip, shortl
 from coview.core.strip.guesses import guess
 from coview.core.strip.reasons import LIKE_VIEWED, SIMILAR
 
+# The co-views of a view with less attention would hardly move a score, and cost as much to fetch.
+_LEAST_SHARE = 0.02
+
 
 class Weighed(NamedTuple):
     candidates: Candidates
@@ -70,9 +73,13 @@ def weigh(
 ) -> Weighed:
     """Score the rows of `mask`. The server, training and evaluation all come through here."""
     views, weights = open_views(session), model.weights
-    prefetch_links(columns, links, views.rows)
     inputs, trip = tower_inputs(views, filters)
     query, shares = encode(model.tower, views.vectors, inputs, trip)
+
+    linked = np.empty(len(shares), np.int32)
+    for age, row in enumerate(views.rows):
+        linked[age] = row if age == 0 or shares[age] >= _LEAST_SHARE else MISSING
+    prefetch_links(columns, links, linked)
 
     rows = rows_of(mask)
     survivors = Scored(rows, score(columns, rows, query, np.float64(weights[TERM])))
@@ -84,6 +91,7 @@ def weigh(
             viewed.rows[count] = row
             viewed.scores[count] = weights[VIEWED] + weights[ATTENTION] * shares[age]
             count += 1
+        if linked[age] != MISSING:
             sparse = seen_with(columns, links, np.int64(row))  # type: ignore[arg-type]
             weight = weights[COVIEWS] * shares[age] + weights[ANCHOR_COVIEWS] * (age == 0)
             for link in range(len(sparse.rows)):
