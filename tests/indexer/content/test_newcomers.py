@@ -5,8 +5,7 @@ import pytest
 
 from coview.core.model.blend import unit
 from coview.core.model.snapshot import Coviews
-from coview.indexer.content.newcomers import EXPOSURE, MAX_SHARE, StandIns, lift_newcomers
-from coview.indexer.training.cases import STRIP
+from coview.indexer.content.newcomers import DEPTH, EXPOSURE, MAX_SHARE, StandIns, lift_newcomers
 from tests.support.catalogue import export_of, homes, snapshot_of
 
 COUNT, PAIRS, WARM = 1000, 60, 80
@@ -31,7 +30,7 @@ def slots_by_sessions(pattern, trust=1.0):
     np.put_along_axis(cosines, paired, np.take_along_axis(cosines, paired, 1) + 0.3, 1)
 
     def shares(snapshot):
-        shown = sessions[np.argsort(-cosines - snapshot.terms, axis=1)[warm, :STRIP]]
+        shown = sessions[np.argsort(-cosines - snapshot.terms, axis=1)[warm, :DEPTH]]
         return np.bincount(shown.ravel(), minlength=WARM) / shown.size
 
     assert after.terms[sessions == 0] == pytest.approx(after.new_term)

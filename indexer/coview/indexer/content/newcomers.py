@@ -13,8 +13,10 @@ import numpy as np
 
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
-from coview.indexer.training.cases import STRIP, score_blocks
+from coview.indexer.training.cases import score_blocks
 
+# How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
+DEPTH = 40
 # Content picks a listing's anchors less well than sessions do, so it needs more showings.
 EXPOSURE = 1.3
 # The most of the best places that the lift hands out, unless the log is too thin to have met most.
@@ -22,9 +24,9 @@ MAX_SHARE = 0.25
 # The lift is gone at this share of the average listing's sessions, within these bounds.
 _SETTLED_SHARE, _SETTLED_SESSIONS = 0.125, (3, 10)
 _MAX_STAND_INS = 50_000
-_ANCHORS = 600
+_ANCHORS = 400
 # No more terms than this are ever compared, which bounds memory in a large market.
-_MOST = 20 * _ANCHORS * STRIP
+_MOST = 20 * _ANCHORS * DEPTH
 
 
 class StandIns(NamedTuple):
@@ -63,7 +65,7 @@ def _fair_term(snapshot: Snapshot, stand_ins: StandIns, newness: Array, earned: 
     for block, first, scores in score_blocks(snapshot, anchors):
         market = slice(first, first + scores.shape[1])
         seen, new = snapshot.sessions[market] > 0, newness[market] > 0
-        if not (depth := min(STRIP, int(seen.sum()) // 4)):
+        if not (depth := min(DEPTH, int(seen.sum()) // 4)):
             continue
         bar = np.partition(scores[:, seen], -depth, axis=1)[:, -depth, None]
         places += depth * len(block)
