@@ -83,6 +83,8 @@ def test_the_booked_trip_does_not_filter_the_next_one(coast):
     )
     assert (after.eligible_count, after.trip.check_in) == (24, "")
     assert ids_of(nearby) == ["B1"]
+    next_trip = request("A5", july(20), july(22), session_id="s", surface=AFTER)
+    assert USUAL.strip(coast, next_trip, memory).memory is None
 
 
 def test_filters_hold_in_each_markets_own_currency(coast):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from coview.core.catalogue.listing import MAX_ID_BYTES
-from coview.core.catalogue.trip import read_trip
+from coview.core.catalogue.trip import Trip, read_trip
 from coview.core.errors import InputError
 from coview.core.index.filters import NO_ROWS, Filters, eligible, rows_of
 from coview.core.index.ids import MISSING
@@ -155,12 +155,13 @@ class Recommender:
         viewed_ids: list[str] = []
         if given := request.recent_listing_ids:
             viewed_ids = _ids(given, "recent_listing_ids", MAX_RECENT_IDS)[-RECENT_VIEWS:]
-        if session_id:
+        if session_id and surface == SURFACE_AFTER_BOOKING:
+            # This trip is another than the one that the session stated here, and has now booked.
+            _, viewed_ids, memory = recall(memory, market, Trip(), anchor_id, viewed_ids, aliases)
+        elif session_id:
             trip, viewed_ids, memory = recall(
                 memory, market, stated, anchor_id, viewed_ids, aliases
             )
-            if surface == SURFACE_AFTER_BOOKING:
-                trip = stated  # What the session stated was for the trip that is now booked.
         recent, query = NO_ROWS, None
         if viewed_ids or surface:
             recent, query = self._query(index, market, [*viewed_ids, anchor_id], surface)
