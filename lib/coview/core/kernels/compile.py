@@ -1,13 +1,16 @@
 """The decorator for compiled code."""
 
+import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+_IMPORT = re.compile(r"^from (coview[\w.]+) import", re.MULTILINE)
 
 
 def kernel(**options: Any) -> Callable[[F], F]:
@@ -17,7 +20,7 @@ def kernel(**options: Any) -> Callable[[F], F]:
         dispatcher = numba.njit(cache=True, error_model="numpy", **options)(function)
         if hasattr(dispatcher, "_cache"):  # A plain function under NUMBA_DISABLE_JIT.
             # numba stamps a cached kernel with its own file only, and would go on running the
-            # old code of a callee in another file.
+            # old code of a callee, or the old value of a constant, from another file.
             dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
         return cast(F, dispatcher)
 
@@ -32,20 +35,13 @@ def leaf(**options: Any) -> Callable[[F], F]:
     return kernel(_nrt=False, **options)
 
 
+@cache
 def _stamp(module: str) -> tuple[tuple[str, int, int], ...]:
     """The size and time of a module's file, and of every one of ours that it imports from."""
-    package = module.partition(".")[0]
-    reached, waiting = set(), [module]
-    while waiting:
-        name = waiting.pop()
-        if name not in reached:
-            reached.add(name)
-            for value in list(vars(sys.modules[name]).values()):
-                origin = getattr(value, "__module__", None)
-                if isinstance(origin, str) and origin.startswith((f"{package}.", "coview.core.")):
-                    waiting.append(origin)
-    files = [(name, Path(sys.modules[name].__file__ or "").stat()) for name in sorted(reached)]
-    return tuple((name, file.st_mtime_ns, file.st_size) for name, file in files)
+    file = Path(sys.modules[module].__file__ or "")
+    imported = _IMPORT.findall(file.read_text(encoding="utf-8"))
+    own = module, file.stat().st_mtime_ns, file.stat().st_size
+    return tuple(sorted({own}.union(*map(_stamp, imported))))
 
 
 class Direct(Generic[F]):
