@@ -4,6 +4,7 @@ Tuning tries each candidate on the training sessions alone, with `judge`.
 """
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,14 @@ from threadpoolctl import threadpool_limits
 from coview.core.model.blend import unit
 from coview.indexer.evaluation.baselines import by_cosine, by_counts
 
-# The exponent of the negatives' distribution matters most, and more epochs help whichever it is.
 _EXPONENTS = (0.75, 0.25, -0.25)
-_TRIAL_EPOCHS, _FINAL_EPOCHS = 6, 30
+_FIRST_EPOCHS, _MOST_EPOCHS = 5, 40
+
+
+class _Trial(NamedTuple):
+    score: float
+    table: str
+    settings: dict
 
 
 def default_gensim(sessions, listings):
@@ -22,15 +28,23 @@ def default_gensim(sessions, listings):
 
 
 def tuned_gensim(sessions, listings, early, judge):
-    fixed = {"vector_size": 48, "min_count": 1, "sample": 0, "window": 5, "alpha": 0.05}
-    scores = {}
-    for exponent in _EXPONENTS:
-        tables = _skip_gram(early, listings, epochs=_TRIAL_EPOCHS, ns_exponent=exponent, **fixed)
-        scores |= {(exponent, name): judge(by_cosine(unit(tables[name]))) for name in tables}
-    exponent, table = max(scores, key=scores.get)
-    settings = fixed | {"epochs": _FINAL_EPOCHS, "ns_exponent": exponent}
-    vectors = unit(_skip_gram(sessions, listings, **settings)[table])
-    return {"vectors": vectors, "settings": f"{settings}, {table} vectors"}
+    """First the exponent of the negatives' distribution, then twice the epochs while that helps."""
+
+    def tried(**changes):
+        settings = {"vector_size": 48, "min_count": 1, "sample": 0, "window": 5} | changes
+        tables = _skip_gram(early, listings, **settings)
+        scores = {name: judge(by_cosine(unit(vectors))) for name, vectors in tables.items()}
+        return _Trial(max(scores.values()), max(scores, key=scores.get), settings)
+
+    trials = [tried(epochs=_FIRST_EPOCHS, ns_exponent=exponent) for exponent in _EXPONENTS]
+    best = max(trials, key=lambda trial: trial.score)
+    while best.settings["epochs"] < _MOST_EPOCHS:
+        longer = tried(**best.settings | {"epochs": 2 * best.settings["epochs"]})
+        if longer.score <= best.score:
+            break
+        best = longer
+    vectors = unit(_skip_gram(sessions, listings, **best.settings)[best.table])
+    return {"vectors": vectors, "settings": f"{best.settings}, {best.table} vectors"}
 
 
 def tuned_implicit(sessions, listings, early, judge):
