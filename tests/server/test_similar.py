@@ -93,6 +93,15 @@ def test_one_failure_does_not_fail_a_batch(stub):
         stub.BatchGetSimilarListings(BatchGetSimilarListingsRequest(requests=[request(0)] * 1001))
 
 
+def test_calls_answered_together_each_get_their_own_strip_or_fault(stub):
+    requests = [request(number if number % 5 else "nobody") for number in range(30)] * 20
+    calls = [stub.GetSimilarListings.future(asked) for asked in requests]
+    outcomes = [call.code().name if call.exception() else ids_of(call.result()) for call in calls]
+    alone = [ids_of(stub.GetSimilarListings(request(number))) for number in range(30)]
+    expected = [alone[number][:9] if number % 5 else "NOT_FOUND" for number in range(30)]
+    assert [outcome[:9] for outcome in outcomes] == expected * 20
+
+
 def test_a_session_keeps_its_dates(stub):
     stub.GetSimilarListings(request(0, july(14), july(16), session_id="s"))
     later = stub.GetSimilarListings(request(2, session_id="s", count=100))

@@ -24,7 +24,9 @@ class _Round(Generic[Item, Outcome]):
 class Rounds(Generic[Item, Outcome]):
     """One round runs at a time, and a thread only ever joins one that has not begun."""
 
-    def __init__(self) -> None:
+    def __init__(self, linger: Callable[[list[Item]], None] | None = None) -> None:
+        """`linger` may hold a round open a little longer. It is given the growing list of items."""
+        self._linger = linger
         self._next: _Round[Item, Outcome] | None = None
         self._joining, self._turn = threading.Lock(), threading.Lock()
 
@@ -41,6 +43,8 @@ class Rounds(Generic[Item, Outcome]):
                 return shared.outcome
         try:
             with self._turn:
+                if self._linger is not None:
+                    self._linger(shared.items)
                 with self._joining:
                     self._next = None
                 shared.outcome = run(shared.items)

@@ -61,7 +61,7 @@ def run_worker(
         elif worker == 0:
             announce(settings, replica.store.place, files.place, stop)
 
-        lanes = enter(closing(Lanes(settings, regional=settings.redis is not None)))
+        lanes = enter(closing(Lanes(settings)))
         grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)
         watchers, http_port = [grpc.set_serving], None
         if settings.http_port is not None:

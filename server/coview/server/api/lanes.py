@@ -1,20 +1,24 @@
 """The threads that run calls, and the shedding of what they cannot reach in time."""
 
 import logging
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from queue import SimpleQueue
 from time import monotonic
 from typing import Any, TypeAlias
 
 from coview.server.api.settings import ApiSettings
 
-# Reads hold the interpreter, so more threads would only queue for it.
-READ_THREADS = 4
-# Unless they wait for Redis, where all that wait together share one round trip.
-_REGIONAL_READ_THREADS = 16
+# Reads hold the interpreter, but those in hand together share one read of the ledger's head, and
+# one turn at the processor's caches.
+READ_THREADS = 16
+# With fewer calls than this in hand, sharing a turn costs more than it saves.
+_CROWD = 4
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
@@ -39,6 +43,8 @@ class _Turn(threading.local):
     arrived = 0.0
     # That call is to be refused as overload.
     shed = False
+    # Enough other calls are in hand for it to gain from joining them.
+    crowded = False
 
 
 turn = _Turn()
@@ -50,9 +56,11 @@ class Lane(ThreadPoolExecutor):
     gRPC insists on the base class. Its bookkeeping takes a twentieth of a request, and is not used.
     """
 
-    def __init__(self, threads: int, name: str, settings: ApiSettings) -> None:
+    def __init__(self, threads: int, name: str, settings: ApiSettings, *, patient: bool) -> None:
+        self._patient = patient
         self._max_calls, self._max_wait = settings.max_calls, settings.max_wait_seconds
         self._arrivals: deque[float] = deque()
+        self._running = 0
         self._waiting: _Queue = SimpleQueue()
         # Refusals have their own thread, and do not wait behind the queue that causes them.
         self._surplus: _Queue = SimpleQueue()
@@ -93,15 +101,22 @@ class Lane(ThreadPoolExecutor):
 
     def _run(self, queue: _Queue) -> None:
         admitted = queue is self._waiting
+        if self._patient and sys.platform == "linux":
+            # Woken, it would take the core from gRPC's thread only to wait for the interpreter.
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while job := queue.get():
             turn.arrived, call, arguments = job
             if admitted:
                 self._arrivals.popleft()
             turn.shed = not admitted or monotonic() - job[0] > self._max_wait
+            self._running += 1
+            turn.crowded = self._running + len(self._arrivals) >= _CROWD
             try:
                 call(*arguments)
             except Exception:
                 _log.exception("A call failed outside its handler.")
+            self._running -= 1
             # gRPC cannot shut down while an idle thread holds on to a call.
             del job, call, arguments
 
@@ -109,9 +124,9 @@ class Lane(ThreadPoolExecutor):
 class Lanes:
     """Shared by the transports."""
 
-    def __init__(self, settings: ApiSettings, *, regional: bool) -> None:
-        self._reads = Lane(_REGIONAL_READ_THREADS if regional else READ_THREADS, "read", settings)
-        self._writes = Lane(_WRITE_THREADS, "write", settings)
+    def __init__(self, settings: ApiSettings) -> None:
+        self._reads = Lane(READ_THREADS, "read", settings, patient=True)
+        self._writes = Lane(_WRITE_THREADS, "write", settings, patient=False)
 
     def of(self, *, writes: bool) -> Lane:
         return self._writes if writes else self._reads

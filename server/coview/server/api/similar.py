@@ -5,10 +5,11 @@ from typing import NamedTuple
 from coview.core.errors import CoviewError, InputError
 from coview.core.strip.arms import Assignment
 from coview.core.strip.explain.answer import explain
-from coview.core.strip.recommender import Recommender
+from coview.core.strip.recommender import Recommender, Strip
 from coview.core.strip.settings import Arm
 from coview.core.strip.warming import warm
 from coview.server.api.methods import status_of
+from coview.server.api.together import Together
 from coview.server.replica.replica import Replica, View
 from coview.server.settings import ServerSettings
 from coview.stores.strip_log import StripLog
@@ -36,6 +37,7 @@ class _Variant(NamedTuple):
 class SimilarListings:
     def __init__(self, settings: ServerSettings, replica: Replica, log: StripLog) -> None:
         self._log, self._region, self._assignment = log, settings.region, Assignment(settings)
+        self._together = Together()
         self._usual = _Variant("", "", replica, Recommender(settings))
         # An arm's own snapshot has a replica of its own, which follows the same ledger.
         versions = {arm.snapshot for arm in settings.arms if arm.snapshot}
@@ -53,7 +55,8 @@ class SimilarListings:
     def GetSimilarListings(self, request: GetSimilarListingsRequest) -> GetSimilarListingsResponse:
         variant = self._variant_of(request) if self._variants else self._usual
         view = variant.replica.view(request.session_id)
-        return self._answer(request, variant, view, view.memory)
+        strip = self._together.run(self._answer, request, variant, view, view.memory)
+        return _remembered(strip, request, variant.replica)
 
     def BatchGetSimilarListings(
         self, batch: BatchGetSimilarListingsRequest
@@ -69,7 +72,8 @@ class SimilarListings:
             session_id, replica = request.session_id, variant.replica
             memory = replica.view(session_id).memory if session_id else None
             try:
-                answers.responses.append(self._answer(request, variant, views[replica], memory))
+                strip = self._answer(request, variant, views[replica], memory)
+                answers.responses.append(_remembered(strip, request, replica))
             except CoviewError as error:
                 failure = answers.responses.add().failure
                 failure.code, failure.message = status_of(error).name, str(error)
@@ -97,14 +101,12 @@ class SimilarListings:
         variant: _Variant,
         view: View,
         memory: bytes | None,
-    ) -> GetSimilarListingsResponse:
-        experiment, arm, replica, recommender = variant
-        strip, visitor_id = recommender.strip(view.index, request, memory), request.visitor_id
-        if strip.plan.memory is not None:
-            replica.remember(strip.plan.session_id, visitor_id, strip.plan.memory)
+    ) -> Strip:
+        experiment, arm, _, recommender = variant
+        strip = recommender.strip(view.index, request, memory)
         self._sign(strip.response, variant, view)
-        self._log.add(strip, view.index, visitor_id, view.calendar_age, experiment, arm)
-        return strip.response
+        self._log.add(strip, view.index, request.visitor_id, view.calendar_age, experiment, arm)
+        return strip
 
     def _sign(self, response: GetSimilarListingsResponse, variant: _Variant, view: View) -> None:
         response.region = self._region
@@ -112,3 +114,11 @@ class SimilarListings:
             response.calendar_age, response.stale = view.calendar_age, view.stale
         if variant.arm:
             response.arm = variant.arm
+
+
+def _remembered(
+    strip: Strip, request: GetSimilarListingsRequest, replica: Replica
+) -> GetSimilarListingsResponse:
+    if strip.plan.memory is not None:
+        replica.remember(strip.plan.session_id, request.visitor_id, strip.plan.memory)
+    return strip.response
