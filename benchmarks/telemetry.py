@@ -44,7 +44,7 @@ def main():
         bare[bare.index("-m") + 1] = "benchmarks.telemetry"
         for server in servers.values():
             stack.enter_context(server)
-        loads = compare(servers, requests[0], rounds=7, seconds=1)
+        loads = compare(servers, requests[0], rounds=11, seconds=1)
     base = loads["No telemetry"].rate
     rows = [[name, f"{x.rate:,.0f}", f"{x.rate / base:.1%}"] for name, x in loads.items()]
     title = f"Dated gRPC requests on one core; {len(collector.spans):,} spans received"

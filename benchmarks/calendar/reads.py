@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.support.bookings import bookings
-from benchmarks.support.load import compare, coview_server, empty_server, load
+from benchmarks.support.load import compare, coview_server, empty_server, load, off_the_servers_core
 from benchmarks.support.meanwhile import (
     EVENTS_A_SECOND,
     REQUESTS_A_SECOND,
@@ -43,7 +43,7 @@ def tail(folder, store, listing_ids):
     store.publish_export(index.export)
     store.snapshots.point_to(store.snapshots.write(index.snapshot.to_bundle()))
     rows, events = [], bookings(listing_ids)
-    with Services(folder, store, TODAY) as services:
+    with off_the_servers_core(), Services(folder, store, TODAY) as services:
         for name, server in _servers(folder, store, services, requests).items():
             sender = by_grpc(server) if name == "SQLite" else by_kafka(services)
             with sender as send:
@@ -55,7 +55,8 @@ def tail(folder, store, listing_ids):
                 p99s = {condition: [] for condition in conditions}
                 for _, (condition, meanwhile) in itertools.product(range(3), conditions.items()):
                     with meanwhile():
-                        taken = load(server, requests[0], 3, rate=REQUESTS_A_SECOND)
+                        # Five seconds, so that every run holds one write of the strip log.
+                        taken = load(server, requests[0], 5, rate=REQUESTS_A_SECOND)
                     p99s[condition].append(taken.p99)
             server.kill()
             for condition, taken in p99s.items():

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,16 @@ class Server(Process):
         log = folder / f"server-{self.port}.log"
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), **(environment or {})}
         super().__init__(command, log, lambda: "Serving gRPC" in log.read_text(), environment)
+
+
+@contextmanager
+def off_the_servers_core():
+    """What starts meanwhile (a broker, Redis, a consumer) stays off it, as on another machine."""
+    os.sched_setaffinity(0, _CORES[1:] or _CORES)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, _CORES)
 
 
 def empty_server(folder):

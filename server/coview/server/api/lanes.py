@@ -19,6 +19,8 @@ from coview.server.api.settings import ApiSettings
 READ_THREADS = 16
 # With fewer calls than this in hand, sharing a turn costs more than it saves.
 _CROWD = 4
+# The lane is saturated when this share of about so many recent calls found a crowd.
+_SATURATED, _CROWDING_CALLS = 0.8, 300
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
@@ -56,11 +58,12 @@ class Lane(ThreadPoolExecutor):
     gRPC insists on the base class. Its bookkeeping takes a twentieth of a request, and is not used.
     """
 
-    def __init__(self, threads: int, name: str, settings: ApiSettings, *, patient: bool) -> None:
-        self._patient = patient
+    def __init__(self, threads: int, name: str, settings: ApiSettings) -> None:
         self._max_calls, self._max_wait = settings.max_calls, settings.max_wait_seconds
         self._arrivals: deque[float] = deque()
         self._running = 0
+        # The share of recent calls that found a crowd.
+        self._crowding = 0.0
         self._waiting: _Queue = SimpleQueue()
         # Refusals have their own thread, and do not wait behind the queue that causes them.
         self._surplus: _Queue = SimpleQueue()
@@ -100,11 +103,7 @@ class Lane(ThreadPoolExecutor):
             queue.put(None)
 
     def _run(self, queue: _Queue) -> None:
-        admitted = queue is self._waiting
-        if self._patient and sys.platform == "linux":
-            # Woken, it would take the core from gRPC's thread only to wait for the interpreter.
-            with suppress(OSError):
-                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        admitted, patient = queue is self._waiting, False
         while job := queue.get():
             turn.arrived, call, arguments = job
             if admitted:
@@ -112,6 +111,10 @@ class Lane(ThreadPoolExecutor):
             turn.shed = not admitted or monotonic() - job[0] > self._max_wait
             self._running += 1
             turn.crowded = self._running + len(self._arrivals) >= _CROWD
+            self._crowding += (turn.crowded - self._crowding) / _CROWDING_CALLS
+            if patient != (self._crowding > _SATURATED):
+                patient = not patient
+                _be_patient(patient)
             try:
                 call(*arguments)
             except Exception:
@@ -121,12 +124,24 @@ class Lane(ThreadPoolExecutor):
             del job, call, arguments
 
 
+def _be_patient(patient: bool) -> None:
+    """Whether this thread, when woken, lets the running one go on.
+
+    In a saturated lane it would take the core from gRPC's thread only to wait for the interpreter.
+    Otherwise it should take it at once, from whatever else is running.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            policy = os.SCHED_BATCH if patient else os.SCHED_OTHER
+            os.sched_setscheduler(0, policy, os.sched_param(0))
+
+
 class Lanes:
     """Shared by the transports."""
 
     def __init__(self, settings: ApiSettings) -> None:
-        self._reads = Lane(READ_THREADS, "read", settings, patient=True)
-        self._writes = Lane(_WRITE_THREADS, "write", settings, patient=False)
+        self._reads = Lane(READ_THREADS, "read", settings)
+        self._writes = Lane(_WRITE_THREADS, "write", settings)
 
     def of(self, *, writes: bool) -> Lane:
         return self._writes if writes else self._reads
