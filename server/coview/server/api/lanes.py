@@ -20,7 +20,7 @@ READ_THREADS = 16
 # With fewer calls than this in hand, sharing a turn costs more than it saves.
 _CROWD = 4
 # The lane is saturated when this share of about so many recent calls found a crowd.
-_SATURATED, _CROWDING_CALLS = 0.8, 300
+_SATURATED, _CROWDING_CALLS = 0.6, 300
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
