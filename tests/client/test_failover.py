@@ -111,7 +111,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_raised(regions):
         regions[0].faults = [Code.UNAVAILABLE] * 99
         with pytest.raises(grpc.RpcError) as raised:
             client.similar("a")
-    assert raised.value.code() is Code.UNAVAILABLE and len(regions[0].requests) == 3 + 4
+    assert raised.value.code() is Code.UNAVAILABLE and len(regions[0].requests) == 3 + 5
 
 
 @pytest.mark.parametrize(("code", "asked"), [(Code.NOT_FOUND, 1), (Code.RESOURCE_EXHAUSTED, 2)])

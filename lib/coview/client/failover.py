@@ -11,7 +11,8 @@ import grpc
 
 Metadata: TypeAlias = tuple[tuple[str, str], ...]
 
-_ROUNDS = 4
+# Their pauses outlast a channel's wait to reconnect, so a region that has come back is found.
+_ROUNDS = 5
 _FIRST_PAUSE = 0.05
 _Code = grpc.StatusCode
 # Every RPC can be sent twice with no harm, so one whose fate is unknown is simply sent again.
