@@ -17,6 +17,7 @@ from kafka.errors import KafkaError, OffsetOutOfRangeError
 from coview.consumer.messages import Batch
 from coview.consumer.partitions import Partition
 from coview.consumer.settings import ConsumerSettings
+from coview.consumer.sharing import name_of, share_of
 from coview.core.errors import UnavailableError
 from coview.core.ledger.retirement import LOST_UNTIL
 from coview.stores.kafka.connection import open_consumer, reaching_kafka
@@ -131,16 +132,15 @@ class Reader:
 
     def _take_share(self, standing: Standing) -> None:
         self._count = self._publisher.partitions(self._topic)
-        numbers = range(standing.members.index(self._member), self._count, len(standing.members))
-        share = [TopicPartition(self._topic, number) for number in numbers]
+        share = share_of(self._member, standing.members, self._topic, self._count)
         if standing.epoch == self._epoch and share == list(self._partitions):
             return
         self._epoch = standing.epoch
-        self._partitions = {one: Partition(standing.offsets.get(_name(one), 0)) for one in share}
+        self._partitions = {one: Partition(standing.offsets.get(name_of(one), 0)) for one in share}
         self._consumer.assign(share)
         for partition, state in self._partitions.items():
             self._consumer.seek(partition, state.position)
-        _log.info("Following partitions %s of %s.", list(numbers), self._topic)
+        _log.info("Following partitions %s of %s.", [one.partition for one in share], self._topic)
 
     def _ends(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
         """An idle topic answers this and a dead broker does not, whereas both poll empty."""
@@ -159,8 +159,8 @@ class Reader:
         try:
             first = self._probe.beginning_offsets([partition], _ASK_MS)[partition]
         except KeyError:
-            raise UnavailableError(f"{_name(partition)} has no leader") from None
-        _log.warning("Reading %s from its first retained offset, %d.", _name(partition), first)
+            raise UnavailableError(f"{name_of(partition)} has no leader") from None
+        _log.warning("Reading %s from its first retained offset, %d.", name_of(partition), first)
         self._partitions[partition] = Partition(first, has_gap=first > 0)
         self._consumer.seek(partition, first)
 
@@ -182,7 +182,7 @@ class Reader:
                     lost_until.append(state.fresh_at)
                     state.has_gap, moved = False, True
             if moved and not state.has_gap:
-                offsets[_name(partition)] = state.position
+                offsets[name_of(partition)] = state.position
         if offsets or fresh:
             batch.send_dead_letters(self._publisher)
             marks = {LOST_UNTIL: max(lost_until)} if lost_until else {}
@@ -198,7 +198,3 @@ class Reader:
         }
         with suppress(KafkaError):
             self._probe.commit(offsets, timeout_ms=_POLL_MS)
-
-
-def _name(partition: TopicPartition) -> str:
-    return f"{partition.topic}:{partition.partition}"

@@ -15,6 +15,7 @@ from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from xxhash import xxh32_intdigest
 
+from coview.consumer.sharing import name_of, share_of
 from coview.core.errors import CoviewError
 from coview.core.feed.state import erasure_at, read_update
 from coview.stores.erasures import Erasures
@@ -81,7 +82,7 @@ class Reader:
         for partition, messages in self._consumer.poll(_POLL_MS).items():
             if partition in self._offsets:
                 updates += filter(None, map(_update, messages))
-                moves[_name(partition)] = self._offsets[partition], messages[-1].offset + 1
+                moves[name_of(partition)] = self._offsets[partition], messages[-1].offset + 1
                 self._offsets[partition] = messages[-1].offset + 1
         self._visitors.consume(updates, moves)
         _APPLIED.add(len(updates))
@@ -90,9 +91,8 @@ class Reader:
         members, stored = self._visitors.check_in(self._member, _ALIVE_SECONDS)
         self._erase(stored.get(_ERASURES, 0))
         count = len(self._consumer.partitions_for_topic(self._topic) or ())
-        numbers = range(members.index(self._member), count, len(members))
-        share = [TopicPartition(self._topic, number) for number in numbers]
-        offsets = {partition: stored.get(_name(partition), 0) for partition in share}
+        share = share_of(self._member, members, self._topic, count)
+        offsets = {partition: stored.get(name_of(partition), 0) for partition in share}
         if offsets != self._offsets:
             self._offsets = offsets
             self._consumer.assign(share)
@@ -117,7 +117,3 @@ def _update(message: ConsumerRecord) -> tuple[str, VisitorState] | None:
         _FAILURES.add()
         _log.error("Skipped %s:%d:%d.", message.topic, message.partition, message.offset)
         return None
-
-
-def _name(partition: TopicPartition) -> str:
-    return f"{partition.topic}:{partition.partition}"
