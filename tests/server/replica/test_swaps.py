@@ -153,6 +153,25 @@ def test_a_new_export_retires_the_ledger_only_if_it_has_a_cut(region):
     assert offered(replica) == {"1", "3"}
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_home_that_an_export_dropped_comes_back_with_its_bookings(region, restart):
+    store = region.publish(export_of(homes(13)))
+    replica = region.replica()
+    replica.apply([book(12, "A", 15, 18), book(12, "B", 20, 22), cancel(12, "B")])
+    replica.apply([book(1, "C", 20, 22)])
+    # This export's cut falls between those events and the next.
+    store.publish_export(export_of(homes(12), as_of=datetime.now(UTC) + timedelta(hours=1)))
+    swapped(replica)
+    eventually(lambda: "1" in offered(replica, 20, 22))
+    replica = region.replica()
+    replica.apply([create(12), nights(12, 1, 30, open=True)])
+    replica = region.replica() if restart else replica
+    assert "12" in offered(replica, 20, 22)
+    assert "12" not in offered(replica, 15, 18)
+    replica.apply([cancel(12, "A")])
+    assert "12" in offered(replica, 15, 18)
+
+
 def test_a_cancellation_opens_nights_that_a_later_calendar_closed(region):
     store = region.publish(export_of(homes(2), None, calendar=calendar_of(2)))
     replica = region.replica()

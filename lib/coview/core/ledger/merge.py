@@ -50,7 +50,7 @@ _rank = itemgetter(0, 1, 2)
 def entry_of(event: Event, logged_at: float = UNLOGGED) -> Entry:
     match event.WhichOneof("change"):
         case "block":
-            key = f"{BLOCK}{event.listing_id}\0{event.block.block_id}"
+            key = block_keys(event.listing_id)[0] + event.block.block_id
         case "nights":
             key = NIGHTS + event.listing_id
         case _:
@@ -63,6 +63,11 @@ def withholding(listing_id: str, logged_at: float) -> Entry:
     moment = Timestamp(seconds=math.ceil(logged_at))
     event = Event(listing_id=listing_id, occurred_at=moment, delist=Delist())
     return entry_of(event, logged_at)._replace(key=WITHHELD + listing_id)
+
+
+def block_keys(listing_id: str) -> tuple[Key, Key]:
+    """The keys of a listing's blocks sort from the first of these up to the second."""
+    return f"{BLOCK}{listing_id}\0", f"{BLOCK}{listing_id}\1"
 
 
 def split_key(key: Key) -> tuple[str, str, str]:

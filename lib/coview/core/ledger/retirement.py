@@ -26,7 +26,11 @@ _NIGHTS_UNTIL, _BLOCKS_UNTIL, _HOLDS_UNTIL = "nights_until", "blocks_until", "ho
 
 
 class Retired(NamedTuple):
-    """Records that are surely retired, which a store can tell without reading them."""
+    """Records that a store can pass over unread.
+
+    All are retired, but for blocks of listings that the export lacks, which matter only once an
+    event brings such a listing back.
+    """
 
     logged_before: float
     kinds: str
@@ -41,10 +45,12 @@ def surely_retired(baseline: Baseline) -> Retired:
 
 def block_is_retired(baseline: Baseline, row: int | None, tied: Sequence[Entry]) -> bool:
     """`tied` are the block's winning versions."""
+    # An export tells nothing of the blocks of a listing that it lacks, and an event may relist it.
+    told = row is not None and baseline.has_blocks(row)
     for entry in tied:
         if entry.logged_at >= baseline.cut:
             return False
-        if baseline.has_blocks(row) or not entry.closes:
+        if told or not entry.closes:
             continue
         # A calendar does not show holds, and cannot say which block closed a night.
         block = entry.event.block

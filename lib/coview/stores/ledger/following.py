@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import Entry, decode
+from coview.core.ledger.merge import BLOCK, LISTING, Entry, Key, decode
 from coview.core.ledger.retirement import Retired, check_complete, surely_retired
 from coview.stores.ledger.ledger import Ledger, Page
 
@@ -38,7 +38,7 @@ class Cursor:
         while self.stamp < head:
             page = self._ledger.read(self.stamp, (), self._passing)
             self._check(page)
-            for key, value in page.changes:
+            for key, value in self._with_passed_blocks(page):
                 self._note(decode(key, value)[0])
                 yield
             self.stamp = page.through
@@ -50,7 +50,7 @@ class Cursor:
         while True:
             page = self._ledger.read(self.stamp, session_ids)
             self._check(page)
-            for key, value in page.changes:
+            for key, value in self._with_passed_blocks(page):
                 entries, trace = decode(key, value)
                 self._note(entries)
                 if trace:
@@ -58,6 +58,19 @@ class Cursor:
             self.stamp = page.through
             if page.through == page.head:
                 return page, traces
+
+    def _with_passed_blocks(self, page: Page) -> Sequence[tuple[Key, bytes]]:
+        """A listing that the export lacks still has the blocks that `load` passed over."""
+        if not (page.changes and self._passing and BLOCK in self._passing[0].kinds):
+            return page.changes
+        listed = (key[1:] for key, _ in page.changes if key[0] == LISTING)
+        strangers = [one for one in listed if self._baseline.row_of(one) is None]
+        if not strangers:
+            return page.changes
+        blocks = self._ledger.blocks_of(strangers)
+        # A ledger that restarted meanwhile may have lost some.
+        self._check(self._ledger.read(sys.maxsize))
+        return [*page.changes, *blocks]
 
     def _check(self, page: Page) -> None:
         self.lost |= page.epoch != self._epoch or page.head < self.stamp

@@ -100,6 +100,10 @@ class Ledger(ABC):
         """
 
     @abstractmethod
+    def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
+        """The records of these listings' blocks, however old."""
+
+    @abstractmethod
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         """Pages of the keys that have such an entry."""
 

@@ -13,7 +13,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import NoScriptError, RedisError
 
 from coview.core.errors import UnavailableError
-from coview.core.ledger.merge import Entry, Key, split_key
+from coview.core.ledger.merge import Entry, Key, block_keys, split_key
 from coview.core.ledger.retirement import Marks, Retired
 from coview.stores.connections import open_redis, redis_prefix
 from coview.stores.ledger.ledger import (
@@ -97,6 +97,10 @@ class RedisLedger(Ledger):
         changes = [(key.decode(), value) for key, value in _pairs(stamped)]
         marks = {name.decode(): float(mark) for name, mark in _pairs(raised)}
         return Page(epoch, age, head, through, changes, marks, memories)
+
+    def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
+        ranges = (key for listing_id in listing_ids for key in block_keys(listing_id))
+        return [(key.decode(), value) for key, value in _pairs(self._run("between", (), *ranges))]
 
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         after = 0

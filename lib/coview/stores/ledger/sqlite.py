@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from coview.core.ledger.merge import Key
+from coview.core.ledger.merge import Key, block_keys
 from coview.core.ledger.retirement import Retired
 from coview.stores.connections import map_shared, open_sqlite, reaching_sqlite, transaction
 from coview.stores.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Memory, Page, Reviser
@@ -37,6 +37,7 @@ _OLD = f"""
     SELECT stamp, key FROM records WHERE stamp > ? AND first_logged < ?
     ORDER BY stamp LIMIT {SWEEP_PAGE}
 """
+_BETWEEN = "SELECT key, value FROM records WHERE key >= ? AND key < ?"
 _NOTHING_PASSED = (Retired(0, "", 0), 0)
 _Write: TypeAlias = tuple[Collection[Key], Reviser]
 
@@ -78,6 +79,12 @@ class SqliteLedger(Ledger):
         changes = [(key.decode(), value) for _, key, value in rows]
         memories = [self.sessions.recall(session_id) for session_id in session_ids]
         return Page(epoch, 0.0, head, through, changes, marks, memories)
+
+    def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
+        ranges = ([key.encode() for key in block_keys(one)] for one in listing_ids)
+        with self._reading, reaching_sqlite(self._path):
+            rows = [row for keys in ranges for row in self._reader.execute(_BETWEEN, keys)]
+        return [(key.decode(), value) for key, value in rows]
 
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         after = 0

@@ -3,13 +3,14 @@
 --   state     hash: format, identity, epoch, head, fresh_at
 --   records   hash: key -> first_logged, last_logged and end_day, then the value
 --   stamps    sorted set: key, by its stamp
+--   sorted    sorted set: key, in the order of its bytes
 --   marks     hash: what deleted and trimmed events leave an export to make up for
 --   offsets   hash: topic:partition -> the next offset to read
 --   fresh     hash: partition -> when end offsets that it has reached were read, in this epoch
 --   members   sorted set: consumer, by when it stops counting as alive
 local prefix = ARGV[1]
 local STATE, RECORDS, STAMPS = prefix .. 'state', prefix .. 'records', prefix .. 'stamps'
-local MARKS, FRESH = prefix .. 'marks', prefix .. 'fresh'
+local SORTED, MARKS, FRESH = prefix .. 'sorted', prefix .. 'marks', prefix .. 'fresh'
 local HEADER, HEADER_BYTES = '<ddi4', 20
 
 local function now()

@@ -35,9 +35,11 @@ for place = 4, #ARGV, 3 do
     if record == '' then
       redis.call('HDEL', RECORDS, key)
       redis.call('ZREM', STAMPS, key)
+      redis.call('ZREM', SORTED, key)
     else
       redis.call('HSET', RECORDS, key, record)
       redis.call('ZADD', STAMPS, head, key)
+      redis.call('ZADD', SORTED, 0, key)
     end
   end
 end
