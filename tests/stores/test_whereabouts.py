@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 from coview.lab.services.process import wait_until
 from coview.stores.ledger.settings import RedisSettings
@@ -19,6 +20,8 @@ def test_a_consumer_waits_for_a_store_that_is_named_and_that_it_can_read(
             wait_until(lambda: "no server" in caplog.text, "a warning")
             announce(settings, place_at("store"), place_at("s3://key:secret@log/strips"), stop)
             wait_until(lambda: "holds nothing" in caplog.text, "another warning")
+            with patch("coview.stores.whereabouts.Store", side_effect=PermissionError("not ours")):
+                wait_until(lambda: "not ours" in caplog.text, "a third warning")
             store_of(tmp_path / "store", export_of(homes(3)))
             assert places.result(60) == {
                 "store": str(tmp_path / "store"),

@@ -23,6 +23,7 @@ from coview.core.ledger.retirement import LOST_UNTIL
 from coview.stores.kafka.connection import open_consumer, reaching_kafka
 from coview.stores.kafka.publisher import Publisher
 from coview.stores.ledger.redis import Progress, RedisLedger, Standing
+from coview.stores.running import keep_trying
 from coview.stores.telemetry.metrics import Counter, Gauge
 
 _log = logging.getLogger(__name__)
@@ -45,20 +46,18 @@ _NO_ENDS = "Kafka gives no end offsets for the events topic"
 def follow_events(settings: ConsumerSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka or Redis."""
     _RETENTION.set(settings.retention_days * 86_400)
-    member, last_fault, quiet_until = uuid.uuid4().hex, "", 0.0
+    member = uuid.uuid4().hex
     publisher = Publisher(settings, metadata_max_age_ms=_NEW_PARTITIONS_MS)
     with RedisLedger(settings) as ledger, closing(publisher):
-        while not stop.is_set():
+
+        def follow() -> None:
             reader = Reader(settings, ledger, publisher, member)
-            try:
-                with reaching_kafka(), reader.connected():
-                    while not stop.is_set():
-                        reader.step()
-            except UnavailableError as error:
-                if str(error) != last_fault or time.monotonic() > quiet_until:
-                    _log.warning("Waiting to follow events: %s", error)
-                    last_fault, quiet_until = str(error), time.monotonic() + _REPORT_SECONDS
-                stop.wait(_RETRY_SECONDS)
+            with reaching_kafka(), reader.connected():
+                while not stop.is_set():
+                    reader.step()
+
+        warning = "Waiting to follow events"
+        keep_trying(follow, stop, warning, pause=_RETRY_SECONDS, survives=UnavailableError)
         with suppress(UnavailableError):
             ledger.check_in(member, 0)
 

@@ -1,6 +1,5 @@
 """The consumer is one process with a loop for each topic."""
 
-import signal
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -8,14 +7,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 Loop = Callable[[T, threading.Event], None]
-
-
-def run_loops(settings: T, loops: Sequence[Loop[T]]) -> None:
-    """Run until SIGTERM or SIGINT."""
-    stop = threading.Event()
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: stop.set())
-    run_together(settings, loops, stop)
 
 
 def run_together(settings: T, loops: Sequence[Loop[T]], stop: threading.Event) -> None:

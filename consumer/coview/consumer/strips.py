@@ -15,8 +15,9 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError
 
-from coview.core.errors import CoviewError, InputError
+from coview.core.errors import InputError
 from coview.stores.kafka.connection import open_consumer, reaching_kafka
+from coview.stores.running import keep_trying
 from coview.stores.strips.files import Batch, StripFiles
 from coview.stores.strips.settings import ArchiveSettings
 from coview.stores.strips.topic import read_batch
@@ -33,21 +34,18 @@ _FAILURES = Counter("coview_strip_archive_failures_total", "Batches unreadable o
 
 def archive_strips(settings: ArchiveSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka or the storage."""
-    last_fault = None
-    while not stop.is_set():
-        try:
-            with reaching_kafka(), closing(Archiver(settings)) as archiver:
-                while not stop.is_set():
-                    archiver.step()
-                archiver.write()
-        # Whatever ails the log, it must not stop the events loop of the same process.
-        except Exception as error:
-            _FAILURES.add()
-            if str(error) != last_fault:
-                unforeseen = not isinstance(error, CoviewError | OSError)
-                _log.warning("Waiting to write the strip log: %s", error, exc_info=unforeseen)
-            last_fault = str(error)
-            stop.wait(_RETRY_SECONDS)
+
+    def archive() -> None:
+        with reaching_kafka(), closing(Archiver(settings)) as archiver:
+            while not stop.is_set():
+                archiver.step()
+            archiver.write()
+
+    # Whatever ails the log, it must not stop the events loop of the same process.
+    warning = "Waiting to write the strip log"
+    keep_trying(
+        archive, stop, warning, pause=_RETRY_SECONDS, survives=Exception, failures=_FAILURES
+    )
 
 
 class Archiver:

@@ -16,11 +16,11 @@ from kafka.consumer.fetcher import ConsumerRecord
 from xxhash import xxh32_intdigest
 
 from coview.consumer.sharing import name_of, share_of
-from coview.core.errors import CoviewError
 from coview.core.feed.state import erasure_at, read_update
 from coview.stores.erasures import Erasures
 from coview.stores.kafka.connection import open_consumer, reaching_kafka
 from coview.stores.releases import Store
+from coview.stores.running import keep_trying
 from coview.stores.telemetry.metrics import Counter
 from coview.stores.visitors.redis import RedisVisitors
 from coview.stores.visitors.settings import FollowingSettings
@@ -39,19 +39,16 @@ _FAILURES = Counter("coview_visitor_failures_total", "Updates unreadable or not 
 
 def follow_visitors(settings: FollowingSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka, Redis or the store."""
-    member, last_fault = uuid.uuid4().hex, None
+    member = uuid.uuid4().hex
     with closing(RedisVisitors(settings)) as visitors:
-        while not stop.is_set():
-            try:
-                with reaching_kafka(), closing(Reader(settings, visitors, member)) as reader:
-                    while not stop.is_set():
-                        reader.step()
-            except (CoviewError, OSError) as error:
-                _FAILURES.add()
-                if str(error) != last_fault:
-                    _log.warning("Waiting to follow visitors: %s", error)
-                last_fault = str(error)
-                stop.wait(_RETRY_SECONDS)
+
+        def follow() -> None:
+            with reaching_kafka(), closing(Reader(settings, visitors, member)) as reader:
+                while not stop.is_set():
+                    reader.step()
+
+        warning = "Waiting to follow visitors"
+        keep_trying(follow, stop, warning, pause=_RETRY_SECONDS, failures=_FAILURES)
 
 
 class Reader:

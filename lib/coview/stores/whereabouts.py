@@ -3,20 +3,18 @@
 A consumer that was given no store finds them there, and so still logs strips and erases visitors.
 """
 
-import logging
 import threading
 from contextlib import suppress
 from typing import Any
 
-from coview.core.errors import CoviewError, UnavailableError
+from coview.core.errors import UnavailableError
 from coview.stores.connections import open_redis, reaching_redis, redis_prefix
 from coview.stores.ledger.settings import RedisSettings
 from coview.stores.places import Place
 from coview.stores.releases import Store
+from coview.stores.running import keep_trying
 
 _ANNOUNCE_SECONDS, _LOOK_SECONDS = 5.0, 0.5
-
-_log = logging.getLogger(__name__)
 
 
 def announce(
@@ -37,24 +35,20 @@ def announce(
 
 def wait_for_places(settings: RedisSettings, stop: threading.Event) -> dict[str, str] | None:
     """The settings `store` and `strip_log`, or None if `stop` is set first."""
-    last_fault = None
     with open_redis(settings) as redis:
-        while not stop.is_set():
-            try:
-                with reaching_redis():
-                    found: Any = redis.hgetall(_key(settings))
-                if not found:
-                    raise UnavailableError("no server of this region has named it")
-                places = {name.decode(): url.decode() for name, url in found.items()}
-                # A folder of the server's machine may not be on this one.
-                Store(places["store"]).current()
-                return places
-            except CoviewError as error:
-                if str(error) != last_fault:
-                    _log.warning("Waiting for the store, as --store was not given: %s", error)
-                last_fault = str(error)
-            stop.wait(_LOOK_SECONDS)
-    return None
+
+        def look() -> dict[str, str]:
+            with reaching_redis():
+                found: Any = redis.hgetall(_key(settings))
+            if not found:
+                raise UnavailableError("no server of this region has named it")
+            places = {name.decode(): url.decode() for name, url in found.items()}
+            # A folder of the server's machine may not be on this one, or not be readable here.
+            Store(places["store"]).current()
+            return places
+
+        warning = "Waiting for the store, as --store was not given"
+        return keep_trying(look, stop, warning, pause=_LOOK_SECONDS)
 
 
 def _key(settings: RedisSettings) -> str:

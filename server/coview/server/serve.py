@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import signal
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 from coview.core.errors import CoviewError, UnavailableError
 from coview.server.ports import Ports, reserve
 from coview.server.settings import ServerSettings
+from coview.stores.running import stop_on_signals
 from coview.stores.telemetry.logs import logging_to_stderr
 
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class _Worker(NamedTuple):
 
 def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
     """Serve until SIGTERM or SIGINT. `ready` is told the ports once every worker answers."""
-    stop = _stop_on_signals()
+    stop = stop_on_signals()
     if settings.workers == 1:
         _work(settings, ready, stop)
         return
@@ -48,14 +48,6 @@ def _work(*arguments: Any) -> None:
     from coview.server.worker import run_worker
 
     run_worker(*arguments)
-
-
-def _stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in signal.SIGTERM, signal.SIGINT:
-        # From a thread, since the signal may arrive while this one holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    return stop
 
 
 def _supervise(
@@ -110,7 +102,7 @@ def _report(pipe: Connection) -> CoviewError | None:
 
 
 def _child(settings: ServerSettings, number: int, shared: Path, pipe: Connection) -> None:
-    stop = _stop_on_signals()
+    stop = stop_on_signals()
 
     def stop_with_supervisor() -> None:
         pipe.poll(None)

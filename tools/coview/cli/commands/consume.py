@@ -20,11 +20,12 @@ class Options(
 
 def run(options: Options, as_json: bool) -> None:
     from coview.consumer.events import follow_events
-    from coview.consumer.loops import run_loops
+    from coview.consumer.loops import run_together
+    from coview.stores.running import stop_on_signals
     from coview.stores.telemetry.process import telemetry
 
     with telemetry(options, "coview-consumer", options.region):
-        run_loops(options, [follow_events, _run_loops_on_the_store])
+        run_together(options, [follow_events, _run_loops_on_the_store], stop_on_signals())
 
 
 def _run_loops_on_the_store(options: Options, stop: threading.Event) -> None:
