@@ -3,11 +3,15 @@
 import gzip
 import os
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from coview.indexer.inputs import listing_columns
 from tests.support.caps import cap
 from tests.support.tables import LISTINGS, Reader, outcome
 
@@ -63,10 +67,34 @@ def test_an_optional_value_past_a_limit_is_left_out_and_reported(read, column, v
     assert f"column {column}" in said
 
 
-def test_a_small_archive_of_one_endless_row_stops_at_the_memory_limit(read):
-    # Members of an archive are read end to end, so this is 8 GB of text.
-    endless = gzip.compress(LISTINGS.encode()) + gzip.compress(b"x" * 2**24) * 500
-    assert "row that never ends" in read(listings=endless, memory_limit_mb=200)
+@pytest.mark.parametrize(
+    ("start", "text", "members", "message"),
+    [
+        (LISTINGS, b"x", 500, "over 2 MB"),
+        (LISTINGS + "\n", b"x", 1, "over 2 MB"),
+        (LISTINGS + '\nd,"', b"x\n", 4, "over 2 MB"),
+        ('{"listing_id": "a", "market": "Lisbon"}\n{"listing_id": "', b"x", 500, "cannot be read"),
+    ],
+    ids=["endless line", "long last line", "endless quote", "endless JSON"],
+)
+def test_a_small_archive_of_one_huge_row_is_refused(read, start, text, members, message):
+    # Members of an archive are read end to end, so 500 of them are 8 GB of text.
+    member = gzip.compress(text * (2**24 // len(text)))
+    assert message in read(listings=gzip.compress(start.encode()) + member * members)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_rows_just_within_the_size_are_read(read, line_end):
+    rows = ["listing_id,market,notes", *(f"{name},Lisbon,{'x' * 2_000_000}" for name in "abcde")]
+    assert "5 of 5 rows kept" in read(listings=line_end.join(rows).encode())
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("size", [8 << 20, 24 << 20])
+def test_a_last_row_with_no_line_break_is_kept_wherever_a_buffer_ends(read, size, pack):
+    start, row = b"listing_id,market,notes\n", b"a,Lisbon," + b"x" * 990 + b"\n"
+    rows = (start + row * (size // len(row) + 1))[: size - 6] + b"\n"
+    assert "2 listings in 2 markets" in read(listings=pack(rows + b"last,Porto"))
 
 
 def test_too_many_files_are_refused_unopened(read, tmp_path):
@@ -87,8 +115,22 @@ def test_a_calendar_past_its_years_or_its_size_is_refused(read):
     assert "2099-12-31" in read(listings=many, calendar=calendar.format(2099))
 
 
-def test_too_many_listings_are_refused(tmp_path, monkeypatch):
-    """With the limit lowered, since 50 million rows take minutes to write."""
-    monkeypatch.setattr("coview.indexer.inputs.listings.MAX_LISTINGS", 2)
+def test_too_many_listings_in_parquet_are_refused_unread(read, tmp_path):
+    million = pa.table(dict.fromkeys(["listing_id", "market"], pa.nulls(10**6, pa.int32())))
+    with pq.ParquetWriter(path := tmp_path / "many.parquet", million.schema) as writer:
+        for part in [million] * 50 + [million[:1]]:
+            writer.write_table(part)
+    assert "over 50,000,000 rows" in read(listings=path)
+
+
+def test_listings_in_text_are_read_no_further_than_the_limit(tmp_path, monkeypatch):
+    """With the limit lowered, since 50 million rows take minutes to read."""
+    lowered = replace(listing_columns.LISTINGS_TABLE, most_rows=3)
+    monkeypatch.setattr(listing_columns, "LISTINGS_TABLE", lowered)
     with Reader(tmp_path) as read:
-        assert "from 1 to 2" in read.refusal()
+        assert read().report.listings == 3
+        # Reading on to the end would find that this is not UTF-8.
+        longer = LISTINGS.encode() + b"\nd,Lisbon" * 3_000_000 + b"\ne,\xff"
+        assert "over 3 rows" in read.refusal(listings=longer)
+        files = [read.save("a.csv", LISTINGS), read.save("b.csv", "listing_id,market\nd,Porto")]
+        assert "b.csv: over 3 rows" in read.refusal(listings=files)

@@ -15,6 +15,7 @@ from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import literal
 
+MAX_LISTINGS = 50_000_000
 MAX_EMBEDDING_COLUMNS = 8
 _INSIDE_AIRBNB = {"scrapeid", "calculatedhostlistingscount"}
 # "1.5 shared baths", "Half-bath", "Studio".
@@ -80,7 +81,7 @@ _CHECKS = (
     ),
     Check(Effect.UNREADABLE, "price", _OTHER_CURRENCY, "is not in the currency of its row"),
 )
-LISTINGS_TABLE = Table("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS)
+LISTINGS_TABLE = Table("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS)
 
 
 class ListingColumns:

@@ -16,8 +16,6 @@ from coview.indexer.inputs.listing_columns import LISTINGS_TABLE, ListingColumns
 from coview.indexer.inputs.parsing.layouts import header_key
 from coview.indexer.inputs.parsing.staging import Staged, Stager
 
-MAX_LISTINGS = 50_000_000
-
 
 class Listings(NamedTuple):
     table: pa.Table
@@ -33,11 +31,8 @@ def read_listings(
     staged = stager.stage(LISTINGS_TABLE, columns.adapt)
     if staged is None:
         raise InputError("No listings to read. Pass --listings, or name them in coview.toml.")
-    if not 0 < staged.report.kept <= MAX_LISTINGS:
-        raise InputError(
-            f"{staged.report.files[0]}: {staged.report.kept:,} listings. "
-            f"A catalogue holds from 1 to {MAX_LISTINGS:,}."
-        )
+    if not staged.report.kept:
+        raise InputError(f"{staged.report.files[0]}: 0 listings. A catalogue needs at least one.")
     for header in embedding_headers:
         if header_key(header) not in columns.embeddings:
             raise InputError(f"--embedding-columns: the listings have no column {header!r}.")

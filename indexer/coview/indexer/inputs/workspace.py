@@ -65,8 +65,7 @@ def open_workspace(settings: ReadingSettings) -> Iterator[Workspace]:
         except duckdb.OutOfMemoryException:
             raise InputError(
                 f"{settings.memory_limit_mb} MB of memory and the space in {Path(folder).parent} "
-                "were not enough. Raise --memory-limit-mb, or point --scratch at a larger disk. "
-                "A text file with a row that never ends does this too."
+                "were not enough. Raise --memory-limit-mb, or point --scratch at a larger disk."
             ) from None
 
 

@@ -18,6 +18,7 @@ from coview.indexer.inputs.workspace import Connection, literal, literals
 
 MAX_ROW_BYTES = 2 << 20
 MAX_COLUMNS = 2000
+_LEAST_BUFFER_BYTES = 4 * MAX_ROW_BYTES
 _TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"
 # DuckDB does not count empty lines. Up to here it is quick to count them again for a message.
@@ -49,6 +50,8 @@ class Layout:
     path: Path | None = None
     separator: str = ","
     header_row: int = 0
+    # How many records there are, if the file says so.
+    records: int | None = None
 
     def row_of(self, record: int) -> int:
         """The number that a spreadsheet or an editor shows beside a record."""
@@ -80,7 +83,34 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
         return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
     if b"\0" in head[:4]:
         raise UnicodeError
+    source += f", buffer_size = {_buffer_size(_text_size(path, name))}"
     return _csv(path, source, head.decode("utf-8-sig", "replace"), known)
+
+
+def row_too_long(name: str) -> str:
+    return f"{name}: a row is over {MAX_ROW_BYTES >> 20} MB. Look for an unclosed quote."
+
+
+def _text_size(path: Path, name: str) -> int:
+    """Its bytes, unpacked. A long line is refused here, as DuckDB would hold all of it first."""
+    size = line_start = 0
+    with open_bytes(path) as stream:
+        while block := stream.read(1 << 16):
+            if (end := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
+                line_start = size + end + 1
+            size += len(block)
+            if size - line_start > MAX_ROW_BYTES:
+                raise InputError(row_too_long(name))
+    return size
+
+
+def _buffer_size(size: int) -> int:
+    """DuckDB drops a last row that has no line break and lies across two of its buffers.
+
+    With buffers that divide the file evenly, the last of them holds that row whole.
+    """
+    buffers = max(size // _LEAST_BUFFER_BYTES, 1)
+    return max(size // buffers + 1, _LEAST_BUFFER_BYTES)
 
 
 def _parquet(db: Connection, path: Path, source: str) -> Layout:
@@ -93,7 +123,8 @@ def _parquet(db: Connection, path: Path, source: str) -> Layout:
         Cell(header, '"' + header.replace('"', '""') + '"', kind, zones.get(header))
         for header, kind, *_ in described
     ]
-    return Layout(f"(SELECT *, file_row_number + 1 AS _record FROM {scan})", cells)
+    relation = f"(SELECT *, file_row_number + 1 AS _record FROM {scan})"
+    return Layout(relation, cells, records=pq.read_metadata(path).num_rows)
 
 
 def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) -> Layout:
@@ -146,7 +177,7 @@ def _csv(path: Path, source: str, head: str, known: Collection[str]) -> Layout:
     scan = f"""read_csv({source}, auto_detect = false, header = false, skip = {number},
         columns = {{{columns}}}, delim = {literal(separator)}, quote = '"', escape = '"',
         null_padding = true, strict_mode = false, parallel = false,
-        max_line_size = {MAX_ROW_BYTES}, buffer_size = {4 * MAX_ROW_BYTES})"""
+        max_line_size = {MAX_ROW_BYTES})"""
     # A quote that is never closed swallows the rows after it, which then lie inside a cell.
     mark = re.escape(separator)
     whole_row = literal(rf"\n[^{mark}\n]+({mark}([^{mark}\n ][^{mark}\n]*)?){{{len(headers) - 1}}}")

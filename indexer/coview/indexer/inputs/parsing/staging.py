@@ -16,10 +16,10 @@ from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, Tab
 from coview.indexer.inputs.parsing.files import File, find_files, local_copy, not_in_encoding
 from coview.indexer.inputs.parsing.layouts import (
     MAX_COLUMNS,
-    MAX_ROW_BYTES,
     EmptyFileError,
     Layout,
     find_layout,
+    row_too_long,
 )
 from coview.indexer.inputs.parsing.query import Query
 from coview.indexer.inputs.parsing.tables import Table
@@ -141,7 +141,7 @@ class Stager:
         mark = source.decimal_mark or layout.decimal_mark
         query = Query(table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark})
         while True:
-            rows, findings = self._run(query, target, len(staged.files))
+            rows, findings = self._run(query, target, staged)
             if not findings or findings[0].effect != Effect.UNCLEAR:
                 break
             # Rare, so the file is read again rather than surveyed beforehand every time.
@@ -157,13 +157,18 @@ class Stager:
         staged.files.append(target)
         staged.report.include(TableReport(table.name, [file.name], rows, 0, findings, unused))
 
-    def _run(self, query: Query, target: StagedFile, number: int) -> tuple[int, list[Finding]]:
+    def _run(self, query: Query, target: StagedFile, staged: Staged) -> tuple[int, list[Finding]]:
         """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
-        parquet = literal(target.parquet)
+        parquet, most = literal(target.parquet), query.table.most_rows
+        before = staged.report.rows
+        _refuse_too_many(query.table, target.file, before + (query.layout.records or 0))
+        # A text file does not say how long it is, so it is read to one row past the limit.
+        limit = "" if most is None else f"LIMIT {most - before + 1}"
         ((rows,),) = self.db.execute(f"""
-            COPY ({query.rows(number << RECORD_BITS)}) TO {parquet}
+            COPY ({query.rows(len(staged.files) << RECORD_BITS)} {limit}) TO {parquet}
             (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB', WRITE_BLOOM_FILTER false)
         """).fetchall()
+        _refuse_too_many(query.table, target.file, before + rows)
         groups = self.db.execute(f"""
             SELECT _faults, count(*), min_by((position, _shown), position, {SAMPLES})
             FROM read_parquet({parquet}, hive_partitioning = false)
@@ -194,6 +199,14 @@ class Stager:
         return str(answers.pop())
 
 
+def _refuse_too_many(table: Table, file: File, rows: int) -> None:
+    if table.most_rows is not None and rows > table.most_rows:
+        raise InputError(
+            f"{file.name}: over {table.most_rows:,} rows of {table.name} in all. "
+            "Divide the markets among several stores."
+        )
+
+
 def _sample(
     query: Query, file: File, column: str | None, position: int, shown: list[str | None]
 ) -> Sample:
@@ -212,5 +225,5 @@ def _explain(error: duckdb.Error, file: File, source: Source) -> str:
     if re.search("(?i)invalid unicode|utf-?8", text.partition("Possible")[0]):
         return not_in_encoding(file.name, source.encoding)
     if "line size" in text:
-        return f"{file.name}: a row is over {MAX_ROW_BYTES >> 20} MB. Look for an unclosed quote."
+        return row_too_long(file.name)
     return f"{file.name}: cannot be read. Export it again. {text.splitlines()[0][:300]}"

@@ -40,6 +40,8 @@ class Table:
     select: str
     malformed: Effect = Effect.MALFORMED
     checks: Sequence[Check] = ()
+    # Of all its files together.
+    most_rows: int | None = None
 
     def known_headers(self, mapping: Mapping[str, str]) -> set[str]:
         names = (name for column in self.columns for name in (column.name, *column.aliases))
