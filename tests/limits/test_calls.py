@@ -5,11 +5,12 @@ import gzip
 import grpc
 import pytest
 
+from coview.client import Client
 from coview.lab.services.process import free_port
 from coview.v1 import feed_pb2, inventory_pb2, similar_pb2
 from tests.support.calls import APPLY_EVENTS, GET_SIMILAR, Api
 from tests.support.caps import cap
-from tests.support.catalogue import export_of, homes, request, store_of
+from tests.support.catalogue import export_of, homes, july, request, store_of
 from tests.support.server import server_process
 
 MIB = 2**20
@@ -88,6 +89,16 @@ def test_a_call_at_a_limit_is_answered_and_one_past_it_is_refused(api, name):
     assert api.code("grpc", *call(limit * 20)) == "INVALID_ARGUMENT"
 
 
+def test_nights_past_the_horizon_are_not_offered(api):
+    """It has two nights to spare, so that every time zone has its 400."""
+    with Client(api.target, timeout=60) as client:
+        offered = [
+            bool(client.similar("0", check_in=july(day), check_out=july(day + 1)).listings)
+            for day in (400, 405, 100_000)
+        ]
+    assert offered == [True, False, False]
+
+
 @pytest.mark.parametrize("transport", ["grpc", "http"])
 def test_an_event_or_a_message_past_its_size_is_refused(api, transport):
     listing = {"market": "Lisbon", "description": "x" * 256_001}
@@ -104,6 +115,12 @@ def test_a_small_body_that_unpacks_past_the_size_is_refused(api):
     ):
         channel.unary_unary(GET_SIMILAR)(bytes(100 * MIB), 60)
     assert refusal.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+@pytest.mark.parametrize(("item", "count"), [(b"{},", 100_000), (b'"",', 1_000_000)])
+def test_json_past_its_objects_or_values_is_refused_unparsed(api, item, count):
+    body = b'{"exclude_ids":[' + item * count + b'"",""]}'
+    assert "100,000 objects and 1,000,000 values" in api.fetch(GET_SIMILAR, body).json["message"]
 
 
 @pytest.mark.parametrize(
