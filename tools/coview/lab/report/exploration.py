@@ -9,6 +9,7 @@ from coview.core.intervals import Estimate, jackknife
 from coview.core.parts import Array
 from coview.lab.logs.logs import DAY, Logs, Period
 from coview.lab.report.guardrail import FEWEST, Periods, ratio
+from coview.lab.report.guests import BOOKINGS_NEEDED
 from coview.lab.report.newcomers import Waits, horizon_of, joined_lately, waits
 
 # A logged probability is that of a draw within its pool, so the pools are never mixed.
@@ -75,7 +76,7 @@ def exploration(logs: Logs, served: Period, activity: Periods) -> Exploration:
         if found.draws
     ]
     if not logs.has("bookings WHERE time IS NOT NULL"):
-        return Exploration(estimates, None, None, "bookings in the interactions, with timestamps")
+        return Exploration(estimates, None, None, BOOKINGS_NEEDED)
     return Exploration(estimates, _cost(logs, served), _gain(logs, activity))
 
 
