@@ -7,7 +7,14 @@ from functools import partial
 import numpy as np
 
 from benchmarks.support.bookings import bookings
-from benchmarks.support.load import compare, coview_server, empty_server, load, off_the_servers_core
+from benchmarks.support.load import (
+    compare,
+    coview_server,
+    empty_server,
+    give_way,
+    off_the_servers_core,
+    paced,
+)
 from benchmarks.support.meanwhile import (
     EVENTS_A_SECOND,
     REQUESTS_A_SECOND,
@@ -45,19 +52,17 @@ def tail(folder, store, listing_ids):
     rows, events = [], bookings(listing_ids)
     with off_the_servers_core(), Services(folder, store, TODAY) as services:
         for name, server in _servers(folder, store, services, requests).items():
-            sender = by_grpc(server) if name == "SQLite" else by_kafka(services)
-            with sender as send:
-                conditions = {
-                    "idle": nullcontext,
-                    f"{EVENTS_A_SECOND:,} events a second": partial(flowing, send, events),
-                    "during a swap": partial(swapping, store, index.snapshot, server),
-                }
-                p99s = {condition: [] for condition in conditions}
-                for _, (condition, meanwhile) in itertools.product(range(3), conditions.items()):
-                    with meanwhile():
-                        # Five seconds, so that every run holds one write of the strip log.
-                        taken = load(server, requests[0], 5, rate=REQUESTS_A_SECOND)
-                    p99s[condition].append(taken.p99)
+            sender = partial(by_grpc, server) if name == "SQLite" else partial(by_kafka, services)
+            conditions = {
+                "idle": nullcontext,
+                f"{EVENTS_A_SECOND:,} events a second": partial(flowing, sender, events),
+                "during a swap": partial(swapping, store, index.snapshot, server),
+            }
+            p99s = {condition: [] for condition in conditions}
+            for _, (condition, meanwhile) in itertools.product(range(3), conditions.items()):
+                with meanwhile():
+                    # Five seconds, so that every run holds one write of the strip log.
+                    p99s[condition].append(paced(server, requests[0], 5, REQUESTS_A_SECOND).p99)
             server.kill()
             for condition, taken in p99s.items():
                 p99 = np.median(taken)
@@ -69,7 +74,7 @@ def tail(folder, store, listing_ids):
 
 
 def _servers(folder, store, services, requests):
-    services.consumer()
+    give_way(services.consumer().pid)
     flags = {"SQLite": ["--ledger-folder", folder / "ledger"], "Redis": services.region_flags}
     return {
         name: services.enter_context(coview_server(folder, store, requests, *own))

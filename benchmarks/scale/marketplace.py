@@ -19,8 +19,9 @@ _REQUESTS = 30_000
 
 
 class Marketplace:
-    def __init__(self, parent, listings, interactions):
-        self.folder = parent / f"coview-scale-{listings}-{interactions}"
+    def __init__(self, parent, listings, interactions, market_size=None):
+        sizes = filter(None, (listings, interactions, market_size))
+        self.folder = parent / "-".join(["coview-scale", *map(str, sizes)])
         self.store = Store(self.folder / "store")
         self._requests = self.folder / "requests.hex"
         if not self._requests.exists():
@@ -30,7 +31,10 @@ class Marketplace:
             )
             # Elsewhere, so that its memory is given back.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                self._requests.write_text(pool.submit(_simulate, settings, self.folder).result())
+                requests = pool.submit(_simulate, settings, self.folder).result()
+            if market_size:
+                _cut_markets(self.file("listings"), market_size)
+            self._requests.write_text(requests)
 
     def file(self, table):
         return self.folder / f"{table}.parquet"
@@ -49,3 +53,10 @@ def _simulate(settings, folder):
     write_files(simulation, folder, progress=progress)
     requests = simulation.typical_requests(_REQUESTS)
     return "\n".join(request.SerializeToString().hex() for request in requests)
+
+
+def _cut_markets(file, size):
+    listings = pq.read_table(file).sort_by("market")
+    markets = enumerate(listings["market"].to_pylist())
+    names = [f"{name} {row // size}" for row, name in markets]
+    pq.write_table(listings.drop_columns("market").append_column("market", [names]), file)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.support.load import give_way
+
 _POLL_SECONDS = 0.05
 
 
@@ -35,7 +37,8 @@ def memory_of(*processes):
 class Peak(AbstractContextManager):
     """Watches a process and its children. A page that two of them map counts twice."""
 
-    def __init__(self, pid):
+    def __init__(self, pid, unobtrusive=False):
+        self._unobtrusive = unobtrusive
         self._process, self._peak, self._done = psutil.Process(pid), Memory(), threading.Event()
         self._thread = threading.Thread(target=self._watch)
         self._thread.start()
@@ -50,6 +53,8 @@ class Peak(AbstractContextManager):
         return Memory(*map(max, peak, memory_of(self._process)))
 
     def _watch(self):
+        if self._unobtrusive:
+            give_way()
         with suppress(psutil.NoSuchProcess):
             while not self._done.wait(_POLL_SECONDS):
                 now = memory_of(self._process, *self._process.children(recursive=True))

@@ -4,6 +4,8 @@ import shutil
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,15 @@ import pyarrow.parquet as pq
 
 from benchmarks.scale.memory import Peak, gigabytes, memory_of
 from benchmarks.support.bookings import bookings
-from benchmarks.support.load import compare, coview_server, empty_server, load
+from benchmarks.support.load import (
+    Load,
+    coview_server,
+    empty_server,
+    give_way,
+    load,
+    off_the_servers_core,
+    paced,
+)
 from benchmarks.support.meanwhile import (
     EVENTS_A_SECOND,
     REQUESTS_A_SECOND,
@@ -28,7 +38,8 @@ from coview.core.model.snapshot import Snapshot
 
 _BOOKED_LISTINGS = 200_000
 # A second. 7.2 million bookings a month are three, and hosts and peaks add to them.
-_USUAL_EVENTS = 50
+_EVENT_RATES = 0, 50, EVENTS_A_SECOND
+_ROUNDS = 3
 # A replica gives back the pages of the export every five seconds.
 _SETTLING_SECONDS = 6
 # The join's arrays that hold vectors, the calendar and the filter columns.
@@ -39,6 +50,7 @@ def serve(marketplace, seconds):
     store = marketplace.store
     shutil.rmtree(store.cache / "joins", ignore_errors=True)
     with (
+        off_the_servers_core(),
         tempfile.TemporaryDirectory() as folder,
         Services(Path(folder), store, TODAY) as services,
     ):
@@ -67,8 +79,8 @@ class _Run:
         self._note_scanned()
         load(first, self._requests[0], self._seconds)
         self._size("After strips across the markets", first)
-        with by_grpc(first) as send, Peak(first.pid) as peak:
-            self._time("Embedded", first, send)
+        with Peak(first.pid, unobtrusive=True) as peak:
+            self._time("Embedded", first, partial(by_grpc, first))
             self._sizes.append(("While events flow: peak", None, *peak.take().cells()))
         self._note_resident(first)
         time.sleep(_SETTLING_SECONDS)
@@ -84,10 +96,9 @@ class _Run:
         first.kill()
 
     def on_redis(self):
-        self._services.consumer()
+        give_way(self._services.consumer().pid)
         server = self._start("A start on Redis", self._services.region_flags)
-        with by_kafka(self._services) as send:
-            self._time("On Redis", server, send)
+        self._time("On Redis", server, partial(by_kafka, self._services))
         self._size("On Redis, after strips and events", server)
 
     def print(self):
@@ -120,16 +131,16 @@ class _Run:
     def _size(self, name, server):
         self._sizes.append((name, None, *memory_of(psutil.Process(server.pid)).cells()))
 
-    def _time(self, name, server, send):
-        servers = {"Empty handler": self._empty, name: server}
-        paced = {"seconds": self._seconds, "rate": REQUESTS_A_SECOND}
-        quiet = compare(servers, self._requests[0], **paced)
-        floor = quiet["Empty handler"]
-        rows = [("Empty handler", 0, floor), (name, 0, quiet[name])]
+    def _time(self, name, server, sender):
         # The empty handler is timed with no events, or the server would take its core.
-        for rate in _USUAL_EVENTS, EVENTS_A_SECOND:
-            with flowing(send, self._events, rate):
-                rows.append((name, rate, compare({name: server}, self._requests[0], **paced)[name]))
+        loads = {("Empty handler", 0): []} | {(name, rate): [] for rate in _EVENT_RATES}
+        for _ in range(_ROUNDS):
+            for (which, rate), taken in loads.items():
+                timed = server if which == name else self._empty
+                with flowing(sender, self._events, rate) if rate else nullcontext():
+                    taken.append(paced(timed, self._requests[0], self._seconds, REQUESTS_A_SECOND))
+        rows = [(*key, Load(*np.median(taken, axis=0))) for key, taken in loads.items()]
+        floor = rows[0][-1]
         self._latencies += [
             (
                 name,
@@ -147,7 +158,7 @@ class _Run:
         with Peak(server.pid) as peak:
             with swapping(self._store, snapshot, server):
                 started = time.monotonic()
-                load(server, self._requests[0], self._seconds, rate=REQUESTS_A_SECOND)
+                paced(server, self._requests[0], self._seconds, REQUESTS_A_SECOND)
             seconds = f"{time.monotonic() - started:.1f}"
             name = "A swap: peak, with the process that joins"
             self._sizes.append((name, seconds, *peak.take().cells()))

@@ -1,25 +1,22 @@
-"""Loading a gRPC server on loopback with h2load: the server on one core, the load on another."""
+"""Loading a gRPC server on loopback: the server on one core, the load on another."""
 
-import math
 import os
 import re
 import shutil
 import struct
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.support import caller
 from benchmarks.support.reference import TODAY
 from coview.lab.services.process import Process, free_port
 
 GET_SIMILAR = "/coview.v1.SimilarListings/GetSimilarListings"
 _CORES = sorted(os.sched_getaffinity(0))
-# Above this rate h2load sends a burst every 10 ms, which times a queue. So several share a rate.
-_PACED_RATE = 100
 
 
 class Load(NamedTuple):
@@ -51,6 +48,11 @@ def off_the_servers_core():
         os.sched_setaffinity(0, _CORES)
 
 
+def give_way(pid=0):
+    """For a process or this thread, which would have a machine of its own: it delays no other."""
+    os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+
+
 def empty_server(folder):
     return Server(folder, "benchmarks.support.servers", "empty", "{port}")
 
@@ -64,35 +66,38 @@ def coview_server(folder, store, requests, *flags, environment=None):
     return Server(folder, "benchmarks.support.servers", cycle, *serve, environment=environment)
 
 
-def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8, rate=None):
-    """Flat out, or at `rate` requests a second."""
+def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8):
+    """Flat out."""
     h2load = shutil.which("h2load")
     if h2load is None:
         sys.exit("This benchmark needs h2load, which Debian has in nghttp2-client.")
-    message, body = request.SerializeToString(), server.log.with_suffix(".body")
+    message = request.SerializeToString()
+    body, log = server.log.with_suffix(".body"), server.log.with_suffix(".times")
     body.write_bytes(struct.pack(">?I", False, len(message)) + message)
-    command = ["taskset", "-c", _CORES[-1], h2load, "-m", streams, "-d", body]
+    log.unlink(missing_ok=True)
+    command = [h2load, "-c", clients, "-m", streams, "-d", body, f"--log-file={log}"]
     command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
     command += ["-D", seconds, "--warm-up-time", "300ms", f"http://127.0.0.1:{server.port}{path}"]
-    senders = math.ceil(rate / _PACED_RATE) if rate else 1
-    command += ["--rps", rate / senders] if rate else ["-c", clients]
-    logs = [server.log.with_suffix(f".times-{number}") for number in range(senders)]
-    with ThreadPoolExecutor(senders) as pool:
-        runs = list(pool.map(lambda log: _send(server, command, log, seconds), logs))
-    rates, times = zip(*runs, strict=True)
-    return Load(sum(rates), *np.percentile(np.concatenate(times), [50, 99]))
-
-
-def _send(server, command, log, seconds):
-    """One h2load's rate, and the time that each of its requests took."""
-    log.unlink(missing_ok=True)
-    words = [*map(str, command), f"--log-file={log}"]
-    said = subprocess.check_output(words, text=True, timeout=seconds + 60)
+    said = _on_the_last_core(command, seconds)
     taken = np.loadtxt(log, usecols=2, ndmin=1)
     # A refusal is HTTP 200 too, but has no body.
     if int(re.search(r"\((\d+)\) data", said)[1]) < 100 * len(taken):
         sys.exit(f"The server refused the load:\n{said}\n{server.log.read_text()[-2000:]}")
-    return float(re.search(r"([\d.]+) req/s", said)[1]), taken
+    return Load(float(re.search(r"([\d.]+) req/s", said)[1]), *np.percentile(taken, [50, 99]))
+
+
+def paced(server, request, seconds, rate):
+    """At random moments, `rate` a second."""
+    body = server.log.with_suffix(".body")
+    body.write_bytes(request.SerializeToString())
+    command = [sys.executable, caller.__file__, server.port, GET_SIMILAR, body, rate, seconds]
+    taken = np.array(_on_the_last_core(command, seconds).split(), float)
+    return Load(len(taken) / seconds, *np.percentile(taken, [50, 99]))
+
+
+def _on_the_last_core(command, seconds):
+    words = map(str, ["taskset", "-c", _CORES[-1], *command])
+    return subprocess.check_output([*words], text=True, timeout=seconds + 60)
 
 
 def compare(servers, request, rounds=3, **options):

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import grpc
 
+from benchmarks.support.load import give_way
 from coview.lab.services.process import wait_until
 from coview.stores.kafka.connection import open_producer
 from coview.v1.inventory_pb2 import ApplyEventsRequest
@@ -42,16 +43,20 @@ def by_kafka(services):
 
 
 @contextmanager
-def flowing(send, events, rate=EVENTS_A_SECOND):
-    """`send` does not wait, so that the rate holds however slow an acknowledgement is."""
+def flowing(sender, events, rate=EVENTS_A_SECOND):
+    """A sender does not wait, so that the rate holds however slow an acknowledgement is."""
     done = threading.Event()
 
     def flow():
-        start, waits = time.monotonic(), []
-        while not done.wait(start + len(waits) * _EVENTS_AT_ONCE / rate - time.monotonic()):
-            waits.append(send(list(itertools.islice(events, _EVENTS_AT_ONCE))))
-        for wait in waits:
-            wait()
+        give_way()
+        with sender() as send:
+            start, waits = time.monotonic(), []
+            while not done.wait(start + len(waits) * _EVENTS_AT_ONCE / rate - time.monotonic()):
+                waits.append(send(list(itertools.islice(events, _EVENTS_AT_ONCE))))
+            if len(waits) * _EVENTS_AT_ONCE < 0.98 * rate * (time.monotonic() - start) - 10:
+                raise RuntimeError("The events fell behind their rate.")
+            for wait in waits:
+                wait()
 
     with ThreadPoolExecutor(1) as pool:
         sending = pool.submit(flow)
