@@ -25,14 +25,13 @@ class Caller:
     """Just enough HTTP/2 for small unary calls of one method."""
 
     def __init__(self, port, path):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=10)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket.sendall(
             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
             + _frame(_SETTINGS, 0, 0, b"")
             + _frame(_WINDOW, 0, 0, struct.pack(">I", 2**30))
         )
-        self.socket.settimeout(None)
         names = b":method", b":scheme", b":path", b":authority", b"content-type", b"te"
         values = b"POST", b"http", path.encode(), b"localhost", b"application/grpc", b"trailers"
         # The first call puts its headers in HPACK's table, and later ones give only their places.
@@ -98,7 +97,7 @@ def at_random(caller, body, rate, seconds):
         if due < last and (now := clock()) >= due:
             begun[caller.begin(body)] = now
             due += gaps.expovariate(rate)
-        elif select.select([caller.socket], [], [], max(due - clock(), 0) if due < last else 1)[0]:
+        elif due >= last or select.select([caller.socket], [], [], max(due - clock(), 0))[0]:
             starts = map(begun.pop, caller.ended())
             taken += [1e6 * (clock() - start) for start in starts if start > counted]
     return taken

@@ -3,6 +3,7 @@
 import array
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,8 @@ from pyroaring import BitMap
 from coview.core.parts import Array
 
 _CHUNK = 200_000
+# Each takes up to a bit for every listing.
+_OPEN_SETS = 64
 
 
 def invert(amenities: pa.ChunkedArray) -> pa.Table:
@@ -36,11 +39,12 @@ def invert(amenities: pa.ChunkedArray) -> pa.Table:
 
 class Amenities:
     def __init__(self, inverted: pa.Table) -> None:
-        self._sets = inverted["rows"]
+        sets = inverted["rows"]
+        self._set_at = lru_cache(_OPEN_SETS)(lambda place: BitMap.deserialize(sets[place].as_py()))
         self._places = {name: place for place, name in enumerate(inverted["name"].to_pylist())}
         self._added: set[str] = set()
         # The names whose sets are largest.
-        order = np.argsort(-np.asarray(pc.binary_length(self._sets)), kind="stable")
+        order = np.argsort(-np.asarray(pc.binary_length(sets)), kind="stable")
         self.common: list[str] = inverted["name"].take(order[:200]).to_pylist()
 
     def __contains__(self, name: str) -> bool:
@@ -53,6 +57,5 @@ class Amenities:
         """Which of `count` rows of the export, counted from `first`, have an amenity."""
         if name not in self._places:
             return np.zeros(0, np.int64)
-        everywhere = BitMap.deserialize(self._sets[self._places[name]].as_py())
-        here = everywhere & BitMap(range(first, first + count))
+        here = self._set_at(self._places[name]) & BitMap(range(first, first + count))
         return np.asarray(here.to_array(), np.int64) - first

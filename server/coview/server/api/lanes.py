@@ -1,18 +1,14 @@
-"""The threads that run calls, and the shedding of what they cannot reach in time."""
+"""Where calls wait for a thread, and are shed if none can reach them in time."""
 
 import logging
-import os
-import sys
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from queue import SimpleQueue
 from time import monotonic
 from typing import Any, TypeAlias
 
 from coview.server.api.settings import ApiSettings
+from coview.server.api.threads import Threads, be_patient
 
 # Reads hold the interpreter, but those in hand together share one read of the ledger's head, and
 # one turn at the processor's caches.
@@ -24,8 +20,8 @@ _SATURATED, _CROWDING_CALLS = 0.6, 300
 # Writes wait for disks and brokers, and must not hold up reads meanwhile.
 _WRITE_THREADS = 16
 
-# When each call arrived, and what to run. None ends a thread.
-_Queue: TypeAlias = SimpleQueue[tuple[float, Callable[..., Any], Any] | None]
+# When a call arrived, whether its lane was full, and what to run.
+_Job: TypeAlias = tuple[float, bool, Callable[..., Any], Any]
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +43,7 @@ class _Turn(threading.local):
     shed = False
     # Enough other calls are in hand for it to gain from joining them.
     crowded = False
+    patient = False
 
 
 turn = _Turn()
@@ -60,29 +57,23 @@ class Lane(ThreadPoolExecutor):
 
     def __init__(self, threads: int, name: str, settings: ApiSettings) -> None:
         self._max_calls, self._max_wait = settings.max_calls, settings.max_wait_seconds
-        self._arrivals: deque[float] = deque()
         self._running = 0
         # The share of recent calls that found a crowd.
         self._crowding = 0.0
-        self._waiting: _Queue = SimpleQueue()
+        self._admitted = Threads(threads, name, self._run)
         # Refusals have their own thread, and do not wait behind the queue that causes them.
-        self._surplus: _Queue = SimpleQueue()
-        self._queues = [*[self._waiting] * threads, self._surplus]
-        for queue in self._queues:
-            threading.Thread(target=self._run, args=(queue,), name=name, daemon=True).start()
+        self._surplus = Threads(1, name, self._run)
 
     def submit(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
         """For gRPC, whose calls send their own outcome."""
-        now, arrivals = monotonic(), self._arrivals
+        now, waiting = monotonic(), self._admitted.waiting
         try:
-            full = now - arrivals[0] > self._max_wait or len(arrivals) >= self._max_calls
+            full = len(waiting) >= self._max_calls or (
+                len(waiting) > 0 and now - waiting[0][0] > self._max_wait
+            )
         except IndexError:
             full = False
-        if full:
-            self._surplus.put((now, call, arguments))
-        else:
-            arrivals.append(now)
-            self._waiting.put((now, call, arguments))
+        (self._surplus if full else self._admitted).put((now, full, call, arguments))
         return _UNWATCHED
 
     def outcome_of(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
@@ -99,41 +90,25 @@ class Lane(ThreadPoolExecutor):
         return outcome
 
     def close(self) -> None:
-        for queue in self._queues:
-            queue.put(None)
+        self._admitted.close()
+        self._surplus.close()
 
-    def _run(self, queue: _Queue) -> None:
-        admitted, patient = queue is self._waiting, False
-        while job := queue.get():
-            turn.arrived, call, arguments = job
-            if admitted:
-                self._arrivals.popleft()
-            turn.shed = not admitted or monotonic() - job[0] > self._max_wait
-            self._running += 1
-            turn.crowded = self._running + len(self._arrivals) >= _CROWD
-            self._crowding += (turn.crowded - self._crowding) / _CROWDING_CALLS
-            if patient != (self._crowding > _SATURATED):
-                patient = not patient
-                _be_patient(patient)
-            try:
-                call(*arguments)
-            except Exception:
-                _log.exception("A call failed outside its handler.")
-            self._running -= 1
-            # gRPC cannot shut down while an idle thread holds on to a call.
-            del job, call, arguments
-
-
-def _be_patient(patient: bool) -> None:
-    """Whether this thread, when woken, lets the running one go on.
-
-    In a saturated lane it would take the core from gRPC's thread only to wait for the interpreter.
-    Otherwise it should take it at once, from whatever else is running.
-    """
-    if sys.platform == "linux":
-        with suppress(OSError):
-            policy = os.SCHED_BATCH if patient else os.SCHED_OTHER
-            os.sched_setscheduler(0, policy, os.sched_param(0))
+    def _run(self, job: _Job) -> None:
+        arrived, surplus, call, arguments = job
+        turn.arrived, turn.shed = arrived, surplus or monotonic() - arrived > self._max_wait
+        self._running += 1
+        turn.crowded = crowded = self._running + len(self._admitted.waiting) >= _CROWD
+        self._crowding += (crowded - self._crowding) / _CROWDING_CALLS
+        # In a saturated lane a woken thread would take the core from gRPC's, only to wait for the
+        # interpreter. Otherwise it should take it at once, from whatever else is running.
+        if turn.patient != (self._crowding > _SATURATED):
+            turn.patient = not turn.patient
+            be_patient(turn.patient)
+        try:
+            call(*arguments)
+        except Exception:
+            _log.exception("A call failed outside its handler.")
+        self._running -= 1
 
 
 class Lanes:
