@@ -82,6 +82,22 @@ def test_a_booking_is_paired_with_views_beyond_the_window(objective):
     assert matched(booking_context=False) < 0.3
 
 
+@each_objective
+def test_a_booked_listing_lies_nearer_its_circle_than_one_that_was_only_viewed(objective):
+    sessions = planted_sessions(3000)
+    lasts = sessions.rows[sessions.starts[1:] - 1]
+    chosen = np.random.default_rng(0).random(LISTINGS) < 0.2
+    sessions = replace(sessions, booked=np.where(chosen[lasts], lasts, -1))
+
+    def lead(**settings):
+        table = learn(sessions, objective=objective, epochs=1, **settings)
+        nearness = np.where(CIRCLES[:, None] == CIRCLES, table @ table.T, np.nan)
+        apart = 1 - np.nanmean(nearness, axis=1)
+        return apart[~chosen].mean() / apart[chosen].mean()
+
+    assert lead() > 1.2 > 1.1 > lead(booking_context=False)
+
+
 def test_market_negatives_spread_a_market_out():
     def crowding(**settings):
         market = learn(planted_sessions(3000), epochs=2, **settings)[: MARKET_STARTS[1]]

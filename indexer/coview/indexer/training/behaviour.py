@@ -11,6 +11,7 @@ from coview.core.kernels.compile import kernel
 from coview.core.kernels.vectors import aligned_zeros, as_vectors
 from coview.core.parts import Array
 from coview.indexer.training import skip_gram, softmax
+from coview.indexer.training.bookings import draw_to_views
 from coview.indexer.training.partitions import cores
 from coview.indexer.training.sampler import Sampler, draw_negatives, new_counter, random_word
 from coview.indexer.training.sessions import NO_ROW, Sessions
@@ -50,7 +51,10 @@ def learn_behaviour(
     else:
         step = _skip_gram(table, counts, market_starts, settings)
     _descend(step, sessions, settings, random, progress)
-    return _normalised(table)
+    table = _normalised(table)
+    if settings.booking_context:
+        draw_to_views(table, sessions, counts)
+    return table
 
 
 def _softmax(
