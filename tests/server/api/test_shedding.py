@@ -7,6 +7,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from coview.lab.services.cluster import is_serving
 from coview.lab.services.process import wait_until
+from coview.server.api import shortcut
 from coview.server.api.lanes import READ_THREADS
 from coview.server.api.similar import SimilarListings
 from tests.support.calls import APPLY_EVENTS, GET_SIMILAR, serving_both
@@ -15,7 +16,8 @@ from tests.support.catalogue import request
 
 @pytest.fixture
 def jam(monkeypatch):
-    """Holds every strip until it is set."""
+    """Holds every strip, on a thread of its lane, until it is set."""
+    monkeypatch.setattr(shortcut, "BRIEF_BYTES", -1)
     jam, answer = threading.Event(), SimilarListings.GetSimilarListings
     jam.held = []
 

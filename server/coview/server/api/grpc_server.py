@@ -15,6 +15,7 @@ from coview.server.api.calls import Transport, answering
 from coview.server.api.lanes import Lanes
 from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
 from coview.server.api.settings import ApiSettings
+from coview.server.api.shortcut import Shortcut
 from coview.server.api.tls import Certificates
 from coview.server.ports import address, cannot_listen
 
@@ -50,10 +51,11 @@ class GrpcServer:
             self._listen(settings.host, settings.health_port, None)
 
         server, access = self._servers[0], Access(settings)
+        ways = {writes: _shortcut(lanes, access, writes=writes) for writes in (False, True)}
         self._services: dict[str, dict[str, Any]] = {}
         for method in methods:
             handlers = self._services.setdefault(method.descriptor.containing_service.full_name, {})
-            handlers[method.descriptor.name] = _handler(method, access, lanes)
+            handlers[method.descriptor.name] = _handler(method, access, ways[method.writes])
         for name, handlers in self._services.items():
             server.add_registered_method_handlers(name, handlers)
         names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -84,7 +86,15 @@ class GrpcServer:
             raise cannot_listen(host, port, error) from None
 
 
-def _handler(method: Method, access: Access, lanes: Lanes) -> Any:
+def _shortcut(lanes: Lanes, access: Access, *, writes: bool) -> Shortcut:
+    def admits(headers: Any) -> bool:
+        return access.admits(dict(headers).get("authorization", ""), writes=writes)
+
+    guard = None if access.is_open(writes=writes) else admits
+    return Shortcut(lanes.of(writes=writes), guard, answers=not writes)
+
+
+def _handler(method: Method, access: Access, shortcut: Shortcut) -> Any:
     parse = method.request_type.FromString
 
     def read(call: _Call) -> Message:
@@ -107,6 +117,6 @@ def _handler(method: Method, access: Access, lanes: Lanes) -> Any:
         except CallError as error:
             context.abort(error.code, str(error))
 
-    behaviour.experimental_thread_pool = lanes.of(writes=method.writes)  # type: ignore[attr-defined]
+    behaviour.experimental_thread_pool = shortcut  # type: ignore[attr-defined]
     # On the wire this is a unary call. As a stream, it can be refused before its body is awaited.
     return grpc.stream_unary_rpc_method_handler(behaviour)

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from time import monotonic
 from typing import Any, TypeAlias
 
@@ -26,16 +26,6 @@ _Job: TypeAlias = tuple[float, bool, Callable[..., Any], Any]
 _log = logging.getLogger(__name__)
 
 
-class _Unwatched(Future[Any]):
-    """gRPC watches a call's future only to count calls for a limit of its own, which is not set."""
-
-    def add_done_callback(self, _: object) -> None:
-        pass
-
-
-_UNWATCHED = _Unwatched()
-
-
 class _Turn(threading.local):
     # When the call that this thread is running arrived.
     arrived = 0.0
@@ -49,11 +39,8 @@ class _Turn(threading.local):
 turn = _Turn()
 
 
-class Lane(ThreadPoolExecutor):
-    """A call that is shed still runs, to say so. It finds `turn.shed` set.
-
-    gRPC insists on the base class. Its bookkeeping takes a twentieth of a request, and is not used.
-    """
+class Lane:
+    """A call that is shed still runs, to say so. It finds `turn.shed` set."""
 
     def __init__(self, threads: int, name: str, settings: ApiSettings) -> None:
         self._max_calls, self._max_wait = settings.max_calls, settings.max_wait_seconds
@@ -64,7 +51,7 @@ class Lane(ThreadPoolExecutor):
         # Refusals have their own thread, and do not wait behind the queue that causes them.
         self._surplus = Threads(1, name, self._run)
 
-    def submit(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+    def submit(self, call: Callable[..., Any], /, *arguments: Any) -> None:
         """For gRPC, whose calls send their own outcome."""
         now, waiting = monotonic(), self._admitted.waiting
         try:
@@ -74,7 +61,15 @@ class Lane(ThreadPoolExecutor):
         except IndexError:
             full = False
         (self._surplus if full else self._admitted).put((now, full, call, arguments))
-        return _UNWATCHED
+
+    def is_idle(self) -> bool:
+        return not (self._running or self._admitted.waiting)
+
+    def run_here(self, arrived: float, call: Callable[..., Any], arguments: Any) -> None:
+        """On the caller's thread, which must have found the lane idle."""
+        turn.arrived = arrived
+        self._crowding -= self._crowding / _CROWDING_CALLS
+        _call(call, arguments)
 
     def outcome_of(self, call: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
         outcome: Future[Any] = Future()
@@ -104,11 +99,15 @@ class Lane(ThreadPoolExecutor):
         if turn.patient != (self._crowding > _SATURATED):
             turn.patient = not turn.patient
             be_patient(turn.patient)
-        try:
-            call(*arguments)
-        except Exception:
-            _log.exception("A call failed outside its handler.")
+        _call(call, arguments)
         self._running -= 1
+
+
+def _call(call: Callable[..., Any], arguments: Any) -> None:
+    try:
+        call(*arguments)
+    except Exception:
+        _log.exception("A call failed outside its handler.")
 
 
 class Lanes:
