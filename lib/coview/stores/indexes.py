@@ -3,9 +3,11 @@
 import multiprocessing
 import os
 import shutil
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -23,6 +25,8 @@ from coview.stores.releases import Store
 _KEPT = 3
 # A smaller join is over before another process would have started.
 _SMALL_JOIN = 20_000
+# Several times what the join of five million listings takes.
+_IDLE_SECONDS = 60
 
 
 def open_index(
@@ -76,13 +80,39 @@ def _cached(folder: Path) -> Bundle | None:
         return None
 
 
-def _join_apart(*arguments: object) -> None:
+def _join_apart(*arguments: Any) -> None:
+    """In time that requests leave idle. A server that has none must still swap in the end."""
     spawn = multiprocessing.get_context("spawn")
+    for patience in _IDLE_SECONDS, None:
+        ours, theirs = spawn.Pipe(duplex=False)
+        process = spawn.Process(target=_join_and_tell, args=(theirs, *arguments), daemon=True)
+        process.start()
+        theirs.close()
+        # From here, so that even its imports give way.
+        if patience and process.pid and sys.platform == "linux":
+            with suppress(OSError):
+                os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
+        try:
+            if ours.poll(patience):
+                if error := ours.recv():
+                    raise error
+                return
+        except EOFError:
+            fault = "the process joining the releases died; is memory short?"
+            raise UnavailableError(fault) from None
+        finally:
+            process.kill()
+            process.join()
+            ours.close()
+
+
+def _join_and_tell(pipe: Connection, *arguments: Any) -> None:
     try:
-        with ProcessPoolExecutor(1, spawn, initializer=os.nice, initargs=(19,)) as pool:
-            pool.submit(_join, *arguments).result()  # type: ignore[arg-type]
-    except BrokenProcessPool:
-        raise UnavailableError("the process joining the releases died; is memory short?") from None
+        _join(*arguments)
+    except Exception as error:
+        pipe.send(error)
+    else:
+        pipe.send(None)
 
 
 def _join(

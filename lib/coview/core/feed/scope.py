@@ -76,7 +76,9 @@ class Scope:
                     name in known for name in self.trip.amenities
                 ):
                     raise
-                self._filters[market], self._refusal = None, self._refusal or refusal
+                self._filters[market] = None
+                # Its traceback would make a cycle, and keep the markets in memory after a swap.
+                self._refusal = self._refusal or refusal.with_traceback(None)
         return self._filters[market]
 
     def check_answered(self) -> None:

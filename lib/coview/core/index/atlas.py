@@ -1,7 +1,8 @@
 """How markets lie to each other: which are neighbours, and where travellers go on to."""
 
+import weakref
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from coview.core.index.market import Market
 from coview.core.model.snapshot import Snapshot
 from coview.core.model.trips import Trips
 from coview.core.parts import Array
+from coview.core.pauses import pause
 
 MOST_NEARBY, MOST_ONWARD = 4, 6
 # Fewer travellers than this are no evidence of a tie between two markets.
@@ -59,17 +61,20 @@ class Atlas:
     ) -> None:
         self.markets, self.trips = markets, Trips.kept_in(snapshot)
         known = older.typical if older else {}
-        self.typical: dict[Market, Typical] = {
-            one: known.get(one) or Typical.of(one.arrays.lines[: one.size]) for one in markets
-        }
+        self.typical: dict[Market, Typical] = {}
+        for one in markets:
+            self.typical[one] = known.get(one) or Typical.of(one.arrays.lines[: one.size])
+            pause()
         self._centres = np.array([typical.centre for typical in self.typical.values()])
         self._sizes = np.array([market.size for market in markets], float)
         numbers = {market.name: number for number, market in enumerate(markets)}
         self._learned = {name: number for number, name in enumerate(snapshot.market_rows)}
         # Markets that the export no longer has are counted in a spare place.
         self._numbers = np.array([numbers.get(name, len(markets)) for name in self._learned], int)
-        self.nearby = lru_cache(maxsize=4096)(self._nearby)
-        self.onward = lru_cache(maxsize=4096)(self._onward)
+        # A cycle would keep every market in memory after a swap.
+        weak = weakref.proxy(self)
+        self.nearby = lru_cache(maxsize=4096)(partial(Atlas._nearby, weak))
+        self.onward = lru_cache(maxsize=4096)(partial(Atlas._onward, weak))
 
     def _nearby(self, home: Market, reach: float) -> list[Destination]:
         km, spills = self._km_from(home), self._counts(self.trips.spills, home)
