@@ -44,5 +44,5 @@ def _load(store, ledger):
     index.export = replace(index.export, as_of=datetime.now(UTC), blocks=BLOCKS.empty_table())
     start = time.perf_counter()
     follower = Follower(index, ledger)
-    follower.load(flips_in_a_step=10_000, pause=lambda: None)
+    follower.load(flips_in_a_step=10_000)
     return follower, time.perf_counter() - start

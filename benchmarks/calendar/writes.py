@@ -10,6 +10,7 @@ from confluent_kafka import Producer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.support.bookings import bookings
+from benchmarks.support.caller import Caller
 from benchmarks.support.reference import TODAY
 from benchmarks.support.region import Services
 from benchmarks.support.report import median_times, report
@@ -38,6 +39,11 @@ def acknowledgement(folder, store, listing_ids):
         channel = services.enter_context(grpc.insecure_channel(f"127.0.0.1:{server.port}"))
         apply = InventoryStub(channel).ApplyEvents
 
+        caller = Caller(server.port, "/coview.v1.Inventory/ApplyEvents")
+
+        def one_event():
+            return ApplyEventsRequest(events=[next(events)])
+
         def bare(_):
             # To the same topic, so that the consumer is as busy beside each call.
             event = next(events)
@@ -48,7 +54,10 @@ def acknowledgement(folder, store, listing_ids):
         calls = {
             "a bare Kafka send and one Redis write": bare,
             "coview, in the same process": lambda _: replica.apply([next(events)]),
-            "coview, called over gRPC": lambda _: apply(ApplyEventsRequest(events=[next(events)])),
+            "over gRPC, from a minimal client": lambda _: caller.call(
+                one_event().SerializeToString()
+            ),
+            "over gRPC, from grpcio's client": lambda _: apply(one_event()),
             "that call with no event": lambda _: apply(ApplyEventsRequest()),
         }
         times = median_times(calls, range(200), rounds=5)

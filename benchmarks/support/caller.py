@@ -61,7 +61,7 @@ class Caller:
             kind, stop = head & 0xFF, _FRAME.size + (head >> 8)
             if len(unread) < stop:
                 break
-            if kind == _DATA:
+            if kind == _DATA and stop > _FRAME.size:
                 self._answered.add(stream)
             elif kind == _HEADERS and flags & _END_STREAM:
                 if stream not in self._answered:

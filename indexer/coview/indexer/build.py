@@ -19,7 +19,7 @@ from coview.indexer.training.evidence import Job
 from coview.indexer.training.settings import BuildSettings
 from coview.indexer.training.train import Findings, learn, rehearse
 from coview.stores.indexes import open_index
-from coview.stores.maps import give_back_pages
+from coview.stores.maps import give_back_memory, giving_back_pages
 from coview.stores.releases import Store
 from coview.stores.settings import IndexSettings
 
@@ -44,11 +44,10 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
     """No pointer moves until all is learned and written, so a failed build changes nothing."""
 
     def stage(name: str) -> None:
-        # Each stage reads other columns of the listings, which outweigh all that is learned.
-        give_back_pages()
+        give_back_memory()
         progress(name)
 
-    with _site(settings, stage) as site:
+    with giving_back_pages(), _site(settings, stage) as site:
         built = _build(settings, site, stage)
     if built.export.listings.num_rows > _SLOW_JOIN:
         _join_ahead(settings, stage)

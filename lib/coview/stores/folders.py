@@ -1,6 +1,5 @@
 """A bundle on local disk: one file for each part, and a manifest that vouches for them all."""
 
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -12,10 +11,12 @@ import xxhash
 
 from coview.core.errors import CorruptReleaseError
 from coview.core.parts import Bundle, Part
+from coview.core.pauses import pause
 from coview.stores.maps import map_file
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+_PIECE_BYTES = 2**18
 
 
 def write_folder(folder: Path, bundle: Bundle, *, durable: bool = True) -> str:
@@ -87,8 +88,12 @@ def _map(path: Path) -> Part:
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    digest = xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(_PIECE_BYTES):
+            digest.update(piece)
+            pause()
+    return digest.hexdigest()
 
 
 def _digest(content: dict[str, Any]) -> str:

@@ -1,15 +1,19 @@
 """Tables that are mapped from files, and count as a process's memory only while it uses them."""
 
+import ctypes
 import mmap
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakSet
 
 import pyarrow as pa
 
+from coview.core.pauses import pause
+
 # Giving back holds the GIL, so it goes in pieces.
-_PIECE_BYTES = 16 << 20
+_PIECE_BYTES = 8 << 20
 _maps: WeakSet[mmap.mmap] = WeakSet()
 _lock = threading.Lock()
 
@@ -23,7 +27,7 @@ def map_file(path: Path) -> pa.Buffer:
     return pa.py_buffer(mapped)
 
 
-def give_back_pages(pause: Callable[[], object] = lambda: None) -> None:
+def give_back_pages() -> None:
     """Reading one value maps up to megabytes around it, and in time the whole of every file.
 
     A page that is used again comes back from the kernel's cache, or else from the disk.
@@ -34,4 +38,28 @@ def give_back_pages(pause: Callable[[], object] = lambda: None) -> None:
         for start in range(0, len(mapped), _PIECE_BYTES):
             mapped.madvise(mmap.MADV_DONTNEED, start, _PIECE_BYTES)
             pause()
+
+
+def give_back_memory() -> None:
+    """The pages, and what allocators hold on to after a large stage."""
+    give_back_pages()
     pa.default_memory_pool().release_unused()
+    # Only glibc has this, and only it keeps gigabytes that threads have freed.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+@contextmanager
+def giving_back_pages() -> Iterator[None]:
+    """Every second, for a job that passes over whole tables."""
+    done = threading.Event()
+
+    def give_back() -> None:
+        while not done.wait(1):
+            give_back_pages()
+
+    threading.Thread(target=give_back, name="pages", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

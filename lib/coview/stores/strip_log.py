@@ -4,15 +4,15 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from coview.core.feed.cards import Page
 from coview.core.index.index import Index
+from coview.core.pauses import beside_requests, pause
 from coview.core.strip.plan import SURFACES
 from coview.core.strip.recommender import Strip
 from coview.core.strip.slots import read_slots
@@ -60,6 +60,8 @@ _RECORD = (
     *("check_in", "nights", "guests", "min_price", "max_price", "currency", "amenities"),
     *("count", "eligible_count", "explore_all", "slots", "shown"),
 )
+# Where these are empty or zero, the log has null.
+_OPTIONAL = {"experiment", "arm", "session_id", "visitor_id", "guests", "min_price", "max_price"}
 _MAX_WAITING = 200_000
 # Records become columns this many at a time, so that requests never wait long for the interpreter.
 _BATCH = 2000
@@ -153,17 +155,23 @@ class StripLog:
 
 
 def _table(records: list[tuple[Any, ...]], region: str) -> pa.Table:
-    fields = dict(zip(_RECORD, zip(*records, strict=True), strict=True))
-    check_in, nights = (np.array(fields.pop(name), np.int32) for name in ("check_in", "nights"))
-    guests = np.array(fields.pop("guests"), np.int32)
-    columns = read_slots(fields.pop("slots"), fields.pop("shown")) | {
-        "served_at": pa.array((np.array(fields.pop("served_at")) * 1e6).astype(np.int64)),
-        "region": pa.repeat(region, len(records)),
-        "check_in": pa.array(check_in, mask=nights == 0),
-        "check_out": pa.array(check_in + nights, mask=nights == 0),
-        "guests": pa.array(guests, mask=guests == 0),
-    }
-    columns |= {name: pa.array(values, STRIPS.field(name).type) for name, values in fields.items()}
-    for name in "experiment", "arm", "session_id", "visitor_id", "min_price", "max_price":
-        columns[name] = pc.if_else(pc.equal(columns[name], ""), None, columns[name])
+    columns = {}
+    # A full batch means a backlog, which pauses would let grow.
+    with beside_requests(len(records) < _BATCH):
+        for name, column in _columns(records, region):
+            columns[name] = column
+            pause()
     return pa.table([columns[name] for name in STRIPS.names], schema=STRIPS)
+
+
+def _columns(records: list[tuple[Any, ...]], region: str) -> Iterator[tuple[str, pa.Array]]:
+    fields = dict(zip(_RECORD, zip(*records, strict=True), strict=True))
+    yield "region", pa.array([region] * len(records), pa.string())
+    yield from read_slots(fields.pop("slots"), fields.pop("shown")).items()
+    yield "served_at", pa.array((np.array(fields.pop("served_at")) * 1e6).astype(np.int64))
+    check_in, nights = (np.array(fields.pop(name), np.int32) for name in ("check_in", "nights"))
+    yield "check_in", pa.array(check_in, mask=nights == 0)
+    yield "check_out", pa.array(check_in + nights, mask=nights == 0)
+    for name, values in fields.items():
+        known = [value or None for value in values] if name in _OPTIONAL else values
+        yield name, pa.array(known, STRIPS.field(name).type)

@@ -22,6 +22,7 @@ from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
 from coview.stores.housekeeping import Housekeeper
+from coview.stores.maps import give_back_memory
 from coview.stores.strip_log import StripLog
 from coview.stores.strips.files import StripFiles
 from coview.stores.telemetry.process import telemetry
@@ -77,6 +78,7 @@ def run_worker(
         # What start-up made lives for ever, and a collector that walked it would stall requests.
         gc.collect()
         gc.freeze()
+        give_back_memory()
         serving = _report_health(replica, watchers, True)
         grpc.start()
         stack.callback(grpc.stop, settings.grace_seconds)

@@ -11,7 +11,7 @@ from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Staged, Stager
 from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.workspace import Workspace
-from coview.stores.maps import give_back_pages
+from coview.stores.maps import give_back_memory
 
 _KINDS = ("booking", "hold", "host")
 _KIND = values.choice(
@@ -99,7 +99,7 @@ def read_blocks(stager: Stager) -> tuple[pa.Table, TableReport] | None:
 
 def _joined(workspace: Workspace, column: pa.Table) -> pa.ChunkedArray:
     joined = workspace.keep(column.combine_chunks().to_batches(), column.schema)[0]
-    give_back_pages()
+    give_back_memory()
     return joined
 
 

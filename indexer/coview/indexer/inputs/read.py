@@ -31,7 +31,7 @@ from coview.indexer.inputs.settings import (
     sources_of,
 )
 from coview.indexer.inputs.workspace import Workspace, open_workspace
-from coview.stores.maps import give_back_pages
+from coview.stores.maps import give_back_memory
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
         stager = Stager(workspace, sources_of(settings), progress)
         with stager.db:
             listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
-            give_back_pages()
+            give_back_memory()
             nights = read_calendar(stager, listings.table)
             blocks, blocks_report = read_blocks(stager) or (None, None)
             known = known_nights(stager, listings, nights)
@@ -82,7 +82,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             markets_without_blocks=known.markets_without_blocks,
         )
         report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
-        give_back_pages()
+        give_back_memory()
         log = log if log and log.count else None
         yield Inputs(export, log, reviews, listings.embeddings, report, workspace)
 

@@ -23,6 +23,7 @@ from coview.core.index.layout import (
 )
 from coview.core.index.stays import find_soonest
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
 ENTRY = np.dtype(
@@ -115,6 +116,8 @@ def write_calendar(
     columns: Columns, row: int, open_nights: bytes, rule_start: int, rule_count: int, today: int
 ) -> None:
     bits, stays = columns.bits, columns.stays
+    for plane in range(NIGHTS, len(bits)):
+        prefetch(bits[plane], row >> 6)
     for night in range(len(bits) - NIGHTS):
         set_bit(bits, NIGHTS + night, row, open_nights[night >> 3] >> (night & 7) & 1 != 0)
     if rule_count or stays[row].rule_count:

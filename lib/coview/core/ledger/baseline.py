@@ -16,6 +16,8 @@ from coview.core.parts import Array
 
 # A block's id, its nights on the horizon, and when it expires.
 ExportedBlock: TypeAlias = tuple[bytes, int, float]
+# A search starts from a copy of every so-manyth row, and then maps one page and not a dozen.
+_SIGNPOST_BLOCKS = 256
 
 
 class Baseline:
@@ -114,6 +116,7 @@ class _Blocks:
         self._id_starts = memoryview(starts).cast("B").cast("i")[ids.offset :]
         self._id_text = memoryview(text).cast("B")
         self._row_view = self.rows.data
+        self._signposts = self.rows[::_SIGNPOST_BLOCKS].copy().data
         # By place in the table, when each hold that still matters expires.
         self.expiries = self._expiries(table)
 
@@ -152,8 +155,11 @@ class _Blocks:
 
     def _places(self, row: int) -> tuple[int, int]:
         # NumPy's own search gives up the GIL, which a request would then wait to get back.
-        start = bisect_left(self._row_view, row)
-        return start, bisect_right(self._row_view, row, start)
+        rows, signposts = self._row_view, self._signposts
+        low = max(bisect_left(signposts, row) - 1, 0) * _SIGNPOST_BLOCKS
+        high = min(bisect_right(signposts, row) * _SIGNPOST_BLOCKS, len(rows))
+        start = bisect_left(rows, row, low, high)
+        return start, bisect_right(rows, row, start, high)
 
     def _expiries(self, table: pa.Table) -> dict[int, float]:
         may_expire = pc.and_not(pc.is_valid(table["expires_at"]), table["cancelled"])

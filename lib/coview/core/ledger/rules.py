@@ -38,7 +38,7 @@ class RuleChange(NamedTuple):
 
 def stay_rules(rules: StayRules, row: int | None, changes: Sequence[RuleChange]) -> Array:
     """`changes` do not overlap."""
-    exported = _NO_RUNS if row is None else rules.of(row)
+    exported = _NO_RUNS if row is None or not len(rules.runs) else rules.of(row)
     if not changes:
         return exported
     base = exported.tolist()

@@ -12,6 +12,7 @@ from coview.core.index.stays import find_soonest
 from coview.core.model.placement import place
 from coview.core.model.session.model import SessionModel, SessionModels
 from coview.core.model.snapshot import Coviews, Snapshot
+from coview.core.pauses import pause
 from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
@@ -26,6 +27,7 @@ def warm(index: Index) -> None:
     place(index.snapshot, index.export.listings.slice(0, 1))
     for name in index.market_names()[:_OPENED_MARKETS]:
         index.market(name).today()
+        pause()
     if len(index.market_names()) <= _OPENED_MARKETS:
         _ = index.atlas
 

@@ -1,12 +1,12 @@
 """One index, brought up to the ledger's head before every answer. This keeps the promise."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeAlias
 
 from coview.core.index.index import Index
 from coview.core.ledger.live import LiveIndex
+from coview.core.pauses import pause
 from coview.stores.ledger.following import Cursor
 from coview.stores.ledger.ledger import Ledger
 from coview.stores.ledger.sqlite import SqliteLedger
@@ -26,8 +26,8 @@ class Follower:
         self._heard = b""
         self._rounds = Rounds[str, _Head]()
 
-    def load(self, flips_in_a_step: int, pause: Callable[[], object]) -> None:
-        """Apply the ledger as it is now, in steps with a `pause` after each."""
+    def load(self, flips_in_a_step: int) -> None:
+        """Apply the ledger as it is now, in steps."""
         for _ in self.cursor.load():
             pause()
         while not self.live.flip(time.time(), flips_in_a_step):

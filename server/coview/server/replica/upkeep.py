@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from coview.core.days import Horizon
 from coview.core.errors import CorruptReleaseError, CoviewError
 from coview.core.index.index import Index
+from coview.core.pauses import beside_requests
 from coview.server.replica.follower import Follower
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.swaps import Refusals, Release, candidates
@@ -27,8 +28,6 @@ _GIVE_BACK_SECONDS = 5.0
 _SWEEP_SECONDS = 6 * 3600.0
 # By then every replica of the region has swapped to a new export.
 _SWAP_SECONDS = 600.0
-# Work beside requests holds the GIL this long, then leaves it free for as long.
-_SLICE_SECONDS = 0.0001
 _FLIPS_IN_A_SLICE, _FLIPS_AT_ONCE = 4, 10_000
 
 
@@ -55,7 +54,7 @@ class Upkeep:
         self._spare: Follower | None = None
         self._refusals = Refusals()
         self._sweep: Iterator[None] | None = None
-        self._next_sweep = self._next_poll = self._next_give_back = self._slice_end = 0.0
+        self._next_sweep = self._next_poll = self._next_give_back = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
@@ -84,7 +83,8 @@ class Upkeep:
         while not self._stopping.wait(_FOLLOW_SECONDS / (10 if self._sweep else 1)):
             for step in (self._poll, self._follow, self._sweep_a_little, self._give_back):
                 try:
-                    step()
+                    with beside_requests(self.fault is None):
+                        step()
                 except CoviewError as error:
                     _log.warning("%s", error)
                 except Exception:
@@ -128,7 +128,7 @@ class Upkeep:
 
     def _give_back(self) -> None:
         if time.monotonic() >= self._next_give_back:
-            give_back_pages(self._pause)
+            give_back_pages()
             self._next_give_back = time.monotonic() + _GIVE_BACK_SECONDS
 
     def _sweep_a_little(self) -> None:
@@ -163,18 +163,13 @@ class Upkeep:
     def _serve(self, release: Release, follower: Follower) -> None:
         # Again for what was written meanwhile, so that the last step, with no pause, is small.
         for _ in range(3):
-            follower.load(_FLIPS_IN_A_SLICE if self.fault is None else _FLIPS_AT_ONCE, self._pause)
+            follower.load(_FLIPS_IN_A_SLICE if self.fault is None else _FLIPS_AT_ONCE)
         follower.read_head()
         if self._release and release.export != self._release.export:
             self._put_off_sweep()
         self.follower, self._release, self._spare = follower, release, None
         self._note_fault(None)
         _log.info("Serving export %s with snapshot %s.", release.export, release.snapshot)
-
-    def _pause(self) -> None:
-        if self.fault is None and time.perf_counter() > self._slice_end:
-            time.sleep(_SLICE_SECONDS)
-            self._slice_end = time.perf_counter() + _SLICE_SECONDS
 
     def _note_fault(self, fault: str | None) -> None:
         if fault != self.fault:
