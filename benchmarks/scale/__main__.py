@@ -30,10 +30,14 @@ def main():
     parser.add_argument("--market-size", type=int, help="cut the markets into ones this small")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()))
     parser.add_argument("--seconds", type=int, default=5, help="of each spell of load")
+    parser.add_argument("--one-core", action="store_true", help="confine each server to one")
+    parser.add_argument("--sessions", action="store_true", help="give each request a session id")
     flags = parser.parse_args()
     parts = {"build": build, "growth": growth, "cluster": cluster}
     parts |= {"calls": calls, "commands": commands}
-    parts["serve"] = partial(serve, seconds=flags.seconds)
+    parts["serve"] = partial(
+        serve, seconds=flags.seconds, one_core=flags.one_core, sessions=flags.sessions
+    )
     if unknown := set(flags.parts) - parts.keys():
         parser.error(f"{', '.join(unknown)}: choose from {', '.join(parts)}")
     marketplace = Marketplace(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from coview.cli.output import progress
 
 
 def build(marketplace):
-    shutil.rmtree(marketplace.store.local, ignore_errors=True)
+    """Run again, it builds over the last one, as a daily build does."""
     seconds = _timed_build(marketplace, marketplace.file("interactions"), marketplace.store.url)
     (marketplace.folder / "build-seconds").write_text(str(seconds))
 

@@ -46,7 +46,7 @@ _SETTLING_SECONDS = 6
 _SCANNED = ("lines", "bits", "prices", "price_ranges", "stays", "soonest", "amenities")
 
 
-def serve(marketplace, seconds):
+def serve(marketplace, **options):
     store = marketplace.store
     shutil.rmtree(store.cache / "joins", ignore_errors=True)
     with (
@@ -54,7 +54,7 @@ def serve(marketplace, seconds):
         tempfile.TemporaryDirectory() as folder,
         Services(Path(folder), store, TODAY) as services,
     ):
-        run = _Run(marketplace, Path(folder), services, seconds)
+        run = _Run(marketplace, Path(folder), services, **options)
         try:
             run.embedded()
             run.on_redis()
@@ -63,14 +63,17 @@ def serve(marketplace, seconds):
 
 
 class _Run:
-    def __init__(self, marketplace, folder, services, seconds):
+    def __init__(self, marketplace, folder, services, seconds, one_core, sessions):
         self._store, self._requests = marketplace.store, marketplace.requests()
+        for request in self._requests if not sessions else ():
+            request.ClearField("session_id")
+        self._one_core = one_core
         self._folder, self._services, self._seconds = folder, services, seconds
         ids = pq.read_table(marketplace.file("listings"), columns=["listing_id"])[0]
         self._listings = len(ids)
         booked = np.arange(0, len(ids), len(ids) // _BOOKED_LISTINGS + 1)
         self._events = bookings(ids.take(booked).to_pylist())
-        self._empty = services.enter_context(empty_server(folder))
+        self._empty = services.enter_context(empty_server(folder, one_core=one_core))
         self._sizes, self._latencies, self._notes = [], [], []
 
     def embedded(self):
@@ -98,12 +101,13 @@ class _Run:
     def on_redis(self):
         give_way(self._services.consumer().pid)
         server = self._start("A start on Redis", self._services.region_flags)
+        load(server, self._requests[0], self._seconds)
         self._time("On Redis", server, partial(by_kafka, self._services))
         self._size("On Redis, after strips and events", server)
 
     def print(self):
         report(
-            f"A replica of {self._listings:,} simulated listings, on one core "
+            f"A replica of {self._listings:,} simulated listings "
             "(at most 2 GB, and ready in 10 s, at full size)",
             ["", "Seconds", "Resident GB", "Anonymous GB"],
             self._sizes,
@@ -117,7 +121,9 @@ class _Run:
         )
 
     def _start(self, name, flags):
-        server = coview_server(self._folder, self._store, self._requests, *flags)
+        server = coview_server(
+            self._folder, self._store, self._requests, *flags, one_core=self._one_core
+        )
         self._services.callback(server.kill)
         started = time.monotonic()
         with Peak(server.launch().pid) as peak:

@@ -27,12 +27,13 @@ class Load(NamedTuple):
 
 
 class Server(Process):
-    """A module run on the first core. `{port}` in its arguments becomes a free port."""
+    """A module run on the first core, or on all. `{port}` in its arguments becomes a free port."""
 
-    def __init__(self, folder, module, *arguments, environment=None):
+    def __init__(self, folder, module, *arguments, environment=None, one_core=True):
         self.port = free_port()
         words = [str(word).replace("{port}", str(self.port)) for word in arguments]
-        command = ["taskset", "-c", _CORES[0], sys.executable, "-m", module, *words]
+        cores = ",".join(map(str, _CORES[:1] if one_core else _CORES))
+        command = ["taskset", "-c", cores, sys.executable, "-m", module, *words]
         log = folder / f"server-{self.port}.log"
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), **(environment or {})}
         super().__init__(command, log, lambda: "Serving gRPC" in log.read_text(), environment)
@@ -53,17 +54,17 @@ def give_way(pid=0):
     os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
-def empty_server(folder):
-    return Server(folder, "benchmarks.support.servers", "empty", "{port}")
+def empty_server(folder, **options):
+    return Server(folder, "benchmarks.support.servers", "empty", "{port}", **options)
 
 
-def coview_server(folder, store, requests, *flags, environment=None):
+def coview_server(folder, store, requests, *flags, **options):
     """`coview serve`, answering each call with the strip for the next of `requests`."""
     cycle = folder / f"requests-{id(requests)}.hex"
     cycle.write_text("\n".join(request.SerializeToString().hex() for request in requests))
     serve = ["serve", "--store", store.url, "--port", "{port}", "--today", TODAY]
     serve += ["--strip-log", folder / "strips", *flags]
-    return Server(folder, "benchmarks.support.servers", cycle, *serve, environment=environment)
+    return Server(folder, "benchmarks.support.servers", cycle, *serve, **options)
 
 
 def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8):

@@ -41,12 +41,12 @@ def write_folder(folder: Path, bundle: Bundle, *, durable: bool = True) -> str:
     return digest
 
 
-def read_folder(folder: Path) -> Bundle:
+def read_folder(folder: Path, *, verify: bool = True) -> Bundle:
     """Verify a bundle and map it. Writes to its arrays stay in this process."""
     try:
         manifest = parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
         for name, checksum in manifest["files"].items():
-            if _checksum(folder / name) != checksum:
+            if verify and _checksum(folder / name) != checksum:
                 raise CorruptReleaseError(f"{folder / name} does not match its checksum")
         parts = {Path(name).stem: _map(folder / name) for name in manifest["files"]}
     except FileNotFoundError as error:

@@ -48,19 +48,23 @@ def open_index(
     key = "-".join(map(str, (*digests, *horizon, LAYOUT)))
     with FileLock(joins / ".lock"):
         joined = _cached(joins / key)
+        # Joining verifies both releases, and need not be followed by another pass over them.
+        verify = joined is not None
         if joined is None:
             apart = apart and store.exports.facts(export_version)["listings"] > _SMALL_JOIN
             arguments = store, export_version, snapshot_version, clock, horizon, joins / key
             (_join_apart if apart else _join)(*arguments)
-            joined = read_folder(joins / key)
+            joined = read_folder(joins / key, verify=False)
         (joins / key).touch()
         # A process that has mapped a deleted join keeps it.
         for old in sorted(joins.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
             shutil.rmtree(old)
     # Mapped afresh, so that only the pages that are served count as this process's memory. A join
     # under these digests shows that the snapshot's parts are of one build.
-    export = Export.from_bundle(store.exports.read(export_version))
-    snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version), checked=True)
+    export = Export.from_bundle(store.exports.read(export_version, verify=verify))
+    snapshot = Snapshot.from_bundle(
+        store.snapshots.read(snapshot_version, verify=verify), checked=True
+    )
     return Index(export, snapshot, joined, clock, export_version, snapshot_version)
 
 

@@ -55,12 +55,12 @@ class Shelf:
                 sync(self.folder)
         return version
 
-    def read(self, version: str) -> Bundle:
-        """Verify a release and map it."""
+    def read(self, version: str, *, verify: bool = True) -> Bundle:
+        """Verify a release and map it. A download is always verified."""
         manifest = self._manifest(version)
         if isinstance(self.place, RemotePlace):
             return self._read_copy(self.place, version, [*manifest["files"], MANIFEST])
-        return read_folder(self.folder / version)
+        return read_folder(self.folder / version, verify=verify)
 
     def facts(self, version: str) -> dict[str, Any]:
         return dict(self._manifest(version)["facts"])

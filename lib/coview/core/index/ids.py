@@ -48,7 +48,9 @@ class IdTable:
         return _find_joined.call(self.slots, *self.ids, joined, first, count)
 
     def rows_of(self, others: Texts) -> Array:
-        return _find_all(self.slots, *self.ids, *others)
+        rows = np.empty(len(others.starts) - 1, np.int32)
+        _find_all(self.slots, *self.ids, *others, rows)
+        return rows
 
 
 @kernel(inline="always")
@@ -80,6 +82,16 @@ def _insert_all(slots: Array, starts: Array, data: Array) -> None:
         slots[slot] = row
 
 
+@kernel(inline="always")
+def _is(starts: Array, data: Array, row: int, text: Array | bytes, start: int, stop: int) -> bool:
+    if starts[row + 1] - starts[row] != stop - start:
+        return False
+    shift, place = starts[row] - start, start
+    while place < stop and data[place + shift] == text[place]:
+        place += 1
+    return place == stop
+
+
 @leaf()
 def _find(
     slots: Array, starts: Array, data: Array, text: Array | bytes, start: int, stop: int
@@ -88,12 +100,8 @@ def _find(
     slot = _hash(text, start, stop) & last
     while slots[slot] != MISSING:
         row: int = slots[slot]
-        if starts[row + 1] - starts[row] == stop - start:
-            shift, place = starts[row] - start, start
-            while place < stop and data[place + shift] == text[place]:
-                place += 1
-            if place == stop:
-                return row
+        if _is(starts, data, row, text, start, stop):
+            return row
         slot = (slot + 1) & last
     return MISSING
 
@@ -128,11 +136,15 @@ def _find_joined(
     return rows[:found]
 
 
-@kernel()
-def _find_all(slots: Array, starts: Array, data: Array, other_starts: Array, other: Array) -> Array:
-    rows = np.empty(len(other_starts) - 1, np.int32)
+@leaf()
+def _find_all(
+    slots: Array, starts: Array, data: Array, other_starts: Array, other: Array, rows: Array
+) -> None:
+    row = MISSING
     for place in range(len(rows)):
-        rows[place] = _find(
-            slots, starts, data, other, other_starts[place], other_starts[place + 1]
-        )
-    return rows
+        start, stop = other_starts[place], other_starts[place + 1]
+        # Two tables of one catalogue are mostly in the same order.
+        row += 1
+        if not (row < len(starts) - 1 and _is(starts, data, row, other, start, stop)):
+            row = _find(slots, starts, data, other, start, stop)
+        rows[place] = row

@@ -1,5 +1,6 @@
 """Joining an export to a snapshot by listing id, into flat arrays that workers can share."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from itertools import pairwise
 
@@ -61,6 +62,13 @@ class Joined:
 
 
 def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
+    with ThreadPoolExecutor(1) as pool:
+        amenities = pool.submit(invert, export.listings["amenities"])
+        parts, facts = _join_markets(export, snapshot, clock, horizon)
+        return Bundle(parts | {"amenities": amenities.result()}, facts)
+
+
+def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
     listings = export.listings
     ids = IdTable(Texts.of(listings["listing_id"]))
     export_rows = ids.rows_of(Texts.of(snapshot.listings["listing_id"]))
@@ -80,7 +88,8 @@ def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> 
         "id_slots": ids.slots,
         "export_rows": export_rows,
         "snapshot_rows": snapshot_rows,
-        "amenities": invert(listings["amenities"]),
+        # Writing a market reads none.
+        "amenities": invert(listings["amenities"][:0]),
     }
     facts = {"horizon": list(horizon), "markets": [asdict(profile) for profile in profiles]}
     joined = Joined(Bundle(parts, facts), export, clock)
