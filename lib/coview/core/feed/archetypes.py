@@ -27,7 +27,8 @@ def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
                 tags=survey.tags.kind_of(listing_id)[:_TAGS],
                 share=share,
             )
-    del response.archetypes[count or DEFAULT_COUNT :]
+            if len(response.archetypes) == (count or DEFAULT_COUNT):
+                break
     return response
 
 

@@ -6,12 +6,16 @@ import numpy as np
 
 from coview.core.index.layout import ANGLE, NOWHERE
 from coview.core.kernels.compile import kernel, leaf
+from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
 _METRES = np.float32(np.radians(1 / ANGLE) * 6_371_000)
 _RADIANS = np.float32(np.radians(1 / ANGLE))
 _FAR = np.float32(1e30)
 NO_CAP = 255
+# A pool of this many stays in the processor's nearest cache while each slot is counted.
+_BLOCK = 1024
+_AHEAD = 64
 
 # A candidate's tally packs what the slots so far mean for it into one number, so that one pass
 # of vector instructions updates a whole pool.
@@ -59,10 +63,7 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
     """Tally candidates against the anchor and the slots filled so far."""
     table = np.empty((5, len(rows)), np.int32)
     pool = Pool(table[0], table[1], table[2], table[3], table[4])
-    for place in range(len(rows)):
-        listing = facts[np.uint32(rows[place])]
-        pool.latitude[place], pool.longitude[place] = listing.latitude, listing.longitude
-        pool.host[place], pool.cluster[place] = listing.host, listing.cluster
+    _gather(pool, facts, rows)
     origin, cluster, reach = (
         centre(facts, anchor),
         facts[anchor].cluster,
@@ -74,6 +75,16 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
     for row in shown:
         count_slot(pool, facts, np.int64(row), caps)  # type: ignore[arg-type]
     return pool
+
+
+@leaf()
+def _gather(pool: Pool, facts: Array, rows: Array) -> None:
+    latitude, longitude, hosts, clusters, _ = pool
+    for place in range(len(rows)):
+        prefetch(facts, rows[np.uint64(min(place + _AHEAD, len(rows) - 1))])
+        listing = facts[np.uint32(rows[place])]
+        latitude[place], longitude[place] = listing.latitude, listing.longitude
+        hosts[place], clusters[place] = listing.host, listing.cluster
 
 
 @leaf()
@@ -111,10 +122,11 @@ def broken_caps(tally: int, crowded: bool, caps: Caps) -> int:
 @kernel()
 def admissible(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) -> Array:
     """The places in `rows` of the candidates that could take the next slot."""
-    tally = open_pool(facts, rows, anchor, shown, caps).tally
     crowded = anchor_is_crowded(facts, anchor, shown, caps)
     places, found = np.empty(len(rows) + 1, np.int32), np.uint64(0)
-    for place in range(len(rows)):
-        places[found] = place
-        found += np.uint64(broken_caps(tally[place], crowded, caps) == 0)
+    for first in range(0, len(rows), _BLOCK):
+        tally = open_pool(facts, rows[first : first + _BLOCK], anchor, shown, caps).tally
+        for place in range(len(tally)):
+            places[found] = first + place
+            found += np.uint64(broken_caps(tally[place], crowded, caps) == 0)
     return places[: np.int64(found)]
