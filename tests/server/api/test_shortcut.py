@@ -34,7 +34,8 @@ def test_only_a_brief_read_is_answered_on_grpcs_thread(tmp_path, threads):
     assert threads == [False, True]
 
 
-def test_threads_take_over_after_a_slow_answer(tmp_path, threads):
+def test_threads_take_over_after_a_slow_answer(tmp_path, threads, monkeypatch):
+    monkeypatch.setattr(shortcut, "SHUT_SECONDS", 600)
     with serving_both(tmp_path) as api:
         assert [api.code("grpc", GET_SIMILAR, request(x)) for x in (1, 0)] == ["OK"] * 2
     assert threads == [False, True]

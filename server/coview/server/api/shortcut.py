@@ -1,8 +1,8 @@
 """A short way through grpcio, for a call that finds its lane idle.
 
 grpcio hands a call to a thread, which hands it back to have the body read, and waits. Those
-hand-overs take as long as a strip does. Here gRPC's own thread reads the body, and answers a brief
-read itself. Under load threads serve more calls a second, and can shed, so calls go to them.
+hand-overs take as long as a strip does. Here gRPC's own thread reads the body, and may answer a
+brief call itself. Under load threads serve more calls a second, and can shed, so calls go there.
 
 This is the only code that relies on grpcio's internals, and why its version is bounded.
 """
@@ -20,9 +20,8 @@ from coview.server.api.lanes import Lane
 BRIEF_BYTES = 4096
 # A call that comes this soon after the last one's answer was already waiting.
 _BACK_TO_BACK = 0.00015
-# After so long with no break, the server is saturated or a store hangs. Threads then take over,
-# for this many times as long.
-_LONGEST_RUN, _REST = 0.02, 25
+# After so long with no break, the server is saturated. Threads then take over for a while.
+_LONGEST_RUN, SHUT_SECONDS = 0.02, 1.0
 
 
 class _Unwatched(Future[Any]):
@@ -78,4 +77,4 @@ class Shortcut(ThreadPoolExecutor):
         self._lane.run_here(arrived, run, arguments)
         self._answered = now = monotonic()
         if now - self._run_began > _LONGEST_RUN:
-            self._shut_until = now + _REST * (now - self._run_began)
+            self._shut_until = now + SHUT_SECONDS
