@@ -164,6 +164,14 @@ def test_what_travellers_did_finds_destinations_with_no_coordinates():
     assert after[0].listing_id == index.market("D").listing_id(4)
 
 
+def test_a_request_keeps_its_atlas_while_an_event_founds_a_market():
+    index = index_of(town("A", 40) + town("B", 40.3))
+    nearby = index.atlas.nearby
+    index.set_listings(town("C", 40.6, 1))
+    assert len(index.atlas.markets) == 3
+    assert [one.market.name for one in nearby(index.market("A"), 150)] == ["B"]
+
+
 def test_a_market_that_an_event_founds_is_a_destination_at_once():
     index = index_of(town("A", 40))
     assert not strip(index, "A0", surface=NEARBY).listings

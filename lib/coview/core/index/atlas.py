@@ -1,8 +1,6 @@
 """How markets lie to each other: which are neighbours, and where travellers go on to."""
 
-import weakref
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +69,19 @@ class Atlas:
         self._learned = {name: number for number, name in enumerate(snapshot.market_rows)}
         # Markets that the export no longer has are counted in a spare place.
         self._numbers = np.array([numbers.get(name, len(markets)) for name in self._learned], int)
-        # A cycle would keep every market in memory after a swap.
-        weak = weakref.proxy(self)
-        self.nearby = lru_cache(maxsize=4096)(partial(Atlas._nearby, weak))
-        self.onward = lru_cache(maxsize=4096)(partial(Atlas._onward, weak))
+        # A cache around a method would make a cycle, and keep every market in memory after a swap.
+        self._nearby_of: dict[tuple[Market, float], list[Destination]] = {}
+        self._onward_of: dict[tuple[Market, float], list[Destination]] = {}
+
+    def nearby(self, home: Market, reach: float) -> list[Destination]:
+        if (home, reach) not in self._nearby_of:
+            self._nearby_of[home, reach] = self._nearby(home, reach)
+        return self._nearby_of[home, reach]
+
+    def onward(self, home: Market, reach: float) -> list[Destination]:
+        if (home, reach) not in self._onward_of:
+            self._onward_of[home, reach] = self._onward(home, reach)
+        return self._onward_of[home, reach]
 
     def _nearby(self, home: Market, reach: float) -> list[Destination]:
         km, spills = self._km_from(home), self._counts(self.trips.spills, home)
