@@ -1,4 +1,5 @@
 import gc
+import math
 import threading
 import time
 import weakref
@@ -7,10 +8,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from coview.core import pauses
 from coview.core.days import Clock, day_of
 from coview.core.errors import CorruptReleaseError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger.merge import entry_of
+from coview.server.replica.follower import Follower
 from coview.stores.ledger.current import open_current, open_ledger
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
 from tests.support.events import book, calendar_of, cancel, create, delist, nights
@@ -77,6 +80,23 @@ def test_a_booking_made_while_the_new_index_loads_holds(region, monkeypatch):
     store.snapshots.point_to(store.snapshots.write(snapshot_of(export, seed=1).to_bundle()))
     swapped(replica)
     assert (late, offered(replica)) == ([], set())
+
+
+def test_a_swap_pauses_for_requests_and_a_rebuild_that_refuses_them_does_not(machine, monkeypatch):
+    store = machine.publish()
+    replica, load, pausing = machine.replica(), Follower.load, {}
+
+    def noting(follower, flips):
+        pausing[follower] = pauses._slice.end < math.inf
+        load(follower, flips)
+
+    monkeypatch.setattr(Follower, "load", noting)
+    store.publish_export(export_of(homes(7)))
+    swapped(replica)
+    # As when a request is the first to find that the ledger has restarted.
+    next(iter(pausing)).cursor.lost = True
+    eventually(lambda: len(pausing) == 2 and offered(replica))
+    assert list(pausing.values()) == [True, False]
 
 
 def flip_a_byte(path):

@@ -83,8 +83,7 @@ class Upkeep:
         while not self._stopping.wait(_FOLLOW_SECONDS / (10 if self._sweep else 1)):
             for step in (self._poll, self._follow, self._sweep_a_little, self._give_back):
                 try:
-                    with beside_requests(self.fault is None):
-                        step()
+                    step()
                 except CoviewError as error:
                     _log.warning("%s", error)
                 except Exception:
@@ -120,7 +119,8 @@ class Upkeep:
                 self.refusal = None
         for release in self._refusals.due(candidates(self._release, wanted), time.monotonic()):
             try:
-                self._serve(release, self._prepare(release))
+                with beside_requests(self.fault is None):
+                    self._serve(release, self._prepare(release))
             except Exception as error:
                 self._refuse(release, error)
             else:
@@ -128,7 +128,8 @@ class Upkeep:
 
     def _give_back(self) -> None:
         if time.monotonic() >= self._next_give_back:
-            give_back_pages()
+            with beside_requests(self.fault is None):
+                give_back_pages()
             self._next_give_back = time.monotonic() + _GIVE_BACK_SECONDS
 
     def _sweep_a_little(self) -> None:
