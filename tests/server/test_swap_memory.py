@@ -1,3 +1,5 @@
+import os
+
 import grpc
 import psutil
 import pytest
@@ -55,3 +57,15 @@ def test_a_join_apart_ends_even_with_no_idle_time(tmp_path, monkeypatch, idle_se
     store, clock = store_of(tmp_path, EXPORT), Clock(TODAY)
     index = indexes.open_index(store, *store.current(), clock, clock.horizon(400), apart=True)
     assert len(index) == 60
+
+
+def test_a_late_join_leaves_alone_the_one_being_served(tmp_path):
+    """The child of a killed server may finish after the next server has joined for itself."""
+    store, clock = store_of(tmp_path, EXPORT), Clock(TODAY)
+    releases = store, *store.current(), clock, clock.horizon(400)
+    indexes.open_index(*releases)
+    (folder,) = store.cache.glob("joins/[!.]*")
+    for file in folder.iterdir():
+        os.utime(file, (0, 0))
+    indexes._join(*releases, folder)
+    assert {file.stat().st_mtime for file in folder.iterdir()} == {0}

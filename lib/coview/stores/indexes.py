@@ -19,6 +19,7 @@ from coview.core.index.join import LAYOUT, join
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Bundle
 from coview.stores.folders import read_folder, write_folder
+from coview.stores.places import draft_in, remove_abandoned_drafts
 from coview.stores.releases import Store
 
 # The one being served, and one to roll back to or to hold beside it.
@@ -126,4 +127,10 @@ def _join(
         Export.from_bundle(store.exports.read(export)),
         Snapshot.from_bundle(store.snapshots.read(snapshot)),
     )
-    write_folder(folder, join(*releases, clock, horizon), durable=False)
+    joined = join(*releases, clock, horizon)
+    remove_abandoned_drafts(folder.parent)
+    # The child of a killed server holds no lock, and must not write over what the next has mapped.
+    with draft_in(folder.parent) as draft:
+        write_folder(draft, joined, durable=False)
+        if not folder.exists():
+            draft.rename(folder)
