@@ -35,7 +35,7 @@ def rate(folder, store, listing_ids):
         request.session_id, request.visitor_id = f"session-{number % 1999}", str(number % 1999)
     with Services(folder, store, TODAY) as services:
         servers = {"an empty handler": services.enter_context(empty_server(folder))}
-        servers |= _servers(folder, store, services, requests)
+        servers.update(_servers(folder, store, services, requests))
         rates = {name: one.rate for name, one in compare(servers, requests[0], seconds=2).items()}
     rows = [(name, f"{one:,.0f}", f"{one / rates['SQLite']:.0%}") for name, one in rates.items()]
     title = "Strips with session memory, flat out (Redis keeps 60%)"
@@ -51,11 +51,11 @@ def tail(folder, store, listing_ids):
     store.snapshots.point_to(store.snapshots.write(index.snapshot.to_bundle()))
     rows, events = [], bookings(listing_ids)
     with off_the_servers_core(), Services(folder, store, TODAY) as services:
-        for name, server in _servers(folder, store, services, requests).items():
+        for name, server in _servers(folder, store, services, requests):
             sender = partial(by_grpc, server) if name == "SQLite" else partial(by_kafka, services)
             conditions = {
                 "idle": nullcontext,
-                f"{EVENTS_A_SECOND:,} events a second": partial(flowing, sender, events),
+                f"{EVENTS_A_SECOND:,} events a second": partial(flowing, sender, server, events),
                 "during a swap": partial(swapping, store, index.snapshot, server),
             }
             p99s = {condition: [] for condition in conditions}
@@ -74,9 +74,8 @@ def tail(folder, store, listing_ids):
 
 
 def _servers(folder, store, services, requests):
+    """Each starts when it is asked for."""
     give_way(services.consumer().pid)
     flags = {"SQLite": ["--ledger-folder", folder / "ledger"], "Redis": services.region_flags}
-    return {
-        name: services.enter_context(coview_server(folder, store, requests, *own))
-        for name, own in flags.items()
-    }
+    for name, own in flags.items():
+        yield name, services.enter_context(coview_server(folder, store, requests, *own))

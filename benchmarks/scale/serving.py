@@ -40,6 +40,7 @@ _BOOKED_LISTINGS = 200_000
 # A second. 7.2 million bookings a month are three, and hosts and peaks add to them.
 _EVENT_RATES = 0, 50, EVENTS_A_SECOND
 _ROUNDS = 3
+_SWAP_SECONDS = 20
 # A replica gives back the pages of the export every five seconds.
 _SETTLING_SECONDS = 6
 # The join's arrays that hold vectors, the calendar and the filter columns.
@@ -143,7 +144,7 @@ class _Run:
         for _ in range(_ROUNDS):
             for (which, rate), taken in loads.items():
                 timed = server if which == name else self._empty
-                with flowing(sender, self._events, rate) if rate else nullcontext():
+                with flowing(sender, server, self._events, rate) if rate else nullcontext():
                     taken.append(paced(timed, self._requests[0], self._seconds, REQUESTS_A_SECOND))
         rows = [(*key, Load(*np.median(taken, axis=0))) for key, taken in loads.items()]
         floor = rows[0][-1]
@@ -161,10 +162,11 @@ class _Run:
     def _swap(self, server):
         snapshots = self._store.snapshots
         snapshot = Snapshot.from_bundle(snapshots.read(snapshots.current()))
-        with Peak(server.pid) as peak:
+        with Peak(server.pid, unobtrusive=True) as peak:
             with swapping(self._store, snapshot, server):
                 started = time.monotonic()
-                paced(server, self._requests[0], self._seconds, REQUESTS_A_SECOND)
+                taken = paced(server, self._requests[0], _SWAP_SECONDS, REQUESTS_A_SECOND)
+            self._notes.append(f"During a swap, p50 is {taken.p50:.0f} µs and p99 {taken.p99:.0f}.")
             seconds = f"{time.monotonic() - started:.1f}"
             name = "A swap: peak, with the process that joins"
             self._sizes.append((name, seconds, *peak.take().cells()))

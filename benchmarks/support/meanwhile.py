@@ -1,6 +1,7 @@
 """What goes on around a server while its strips are timed: events flow, and releases swap."""
 
 import itertools
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -43,7 +44,7 @@ def by_kafka(services):
 
 
 @contextmanager
-def flowing(sender, events, rate=EVENTS_A_SECOND):
+def flowing(sender, server, events, rate=EVENTS_A_SECOND):
     """A sender does not wait, so that the rate holds however slow an acknowledgement is."""
     done = threading.Event()
 
@@ -62,6 +63,8 @@ def flowing(sender, events, rate=EVENTS_A_SECOND):
         sending = pool.submit(flow)
         try:
             yield
+            if strip_from(server).calendar_age > 1:
+                raise RuntimeError("The consumer fell behind the events.")
         finally:
             done.set()
     sending.result()
@@ -70,11 +73,14 @@ def flowing(sender, events, rate=EVENTS_A_SECOND):
 @contextmanager
 def swapping(store, snapshot, server):
     """To a snapshot that was never joined, with all the events so far to apply."""
-    version = store.snapshots.write(replace(snapshot, terms=snapshot.terms * 1.01).to_bundle())
-    store.snapshots.point_to(version)
+    terms = snapshot.terms * random.uniform(1.001, 1.1)
+    version = store.snapshots.write(replace(snapshot, terms=terms).to_bundle())
+    # Once the load has warmed up.
+    threading.Timer(0.5, store.snapshots.point_to, [version]).start()
     yield
+    wait_until(lambda: strip_from(server).snapshot_version == version, "the swap", 600)
+
+
+def strip_from(server):
     with grpc.insecure_channel(f"127.0.0.1:{server.port}") as channel:
-        ask = SimilarListingsStub(channel).GetSimilarListings
-        wait_until(
-            lambda: ask(GetSimilarListingsRequest()).snapshot_version == version, "the swap", 600
-        )
+        return SimilarListingsStub(channel).GetSimilarListings(GetSimilarListingsRequest())
