@@ -2,7 +2,7 @@
 
 Such a listing has no popularity or co-views, which are much of every other score, so left alone
 it would never be ranked. Its term makes up for them: judged as if they were new, a market's
-listings would together be shown a little more often than they are now. The lift fades over a
+listings would together be shown more often than they are now. The lift fades over a
 listing's first sessions, and is cut where newcomers would crowd the rest.
 """
 
@@ -18,9 +18,9 @@ from coview.indexer.training.cases import score_blocks
 # How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
 DEPTH = 40
 # Content picks a listing's anchors less well than sessions do, so it needs more showings.
-EXPOSURE = 1.3
+EXPOSURE = 1.6
 # The most of the best places that the lift hands out, unless the log is too thin to have met most.
-MAX_SHARE = 0.25
+MAX_SHARE = 0.4
 # The lift is gone at this share of the average listing's sessions, within these bounds.
 _SETTLED_SHARE, _SETTLED_SESSIONS = 0.125, (3, 10)
 _MAX_STAND_INS = 50_000
