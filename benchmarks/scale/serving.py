@@ -41,7 +41,7 @@ _BOOKED_LISTINGS = 200_000
 _EVENT_RATES = 0, 50, EVENTS_A_SECOND
 _ROUNDS = 3
 _SWAP_SECONDS = 20
-# A replica gives back the pages of the export every five seconds.
+# A replica gives back the pages of the export every two seconds.
 _SETTLING_SECONDS = 6
 # The join's arrays that hold vectors, the calendar and the filter columns.
 _SCANNED = ("lines", "bits", "prices", "price_ranges", "stays", "soonest", "amenities")
@@ -83,9 +83,13 @@ class _Run:
         self._note_scanned()
         load(first, self._requests[0], self._seconds)
         self._size("After strips across the markets", first)
-        with Peak(first.pid, unobtrusive=True) as peak:
-            self._time("Embedded", first, partial(by_grpc, first))
-            self._sizes.append(("While events flow: peak", None, *peak.take().cells()))
+        sender = partial(by_grpc, first)
+        for rate in _EVENT_RATES[1:]:
+            with flowing(sender, first, self._events, rate), Peak(first.pid) as peak:
+                time.sleep(_SETTLING_SECONDS)
+                name = f"At {rate:,} events a second: peak"
+                self._sizes.append((name, None, *peak.take().cells()))
+        self._time("Embedded", first, sender)
         self._note_resident(first)
         time.sleep(_SETTLING_SECONDS)
         self._size("  afterwards", first)
@@ -104,7 +108,6 @@ class _Run:
         server = self._start("A start on Redis", self._services.region_flags)
         load(server, self._requests[0], self._seconds)
         self._time("On Redis", server, partial(by_kafka, self._services))
-        self._size("On Redis, after strips and events", server)
 
     def print(self):
         report(

@@ -15,12 +15,12 @@ from tests.support.catalogue import request
 
 @pytest.fixture
 def threads(monkeypatch):
-    """Whether a lane's thread answered each strip. One for the anchor 1 is slow."""
+    """Whether a lane's thread answered each strip. Anchors 1 and 2 make it wait."""
     in_lane, answer = [], SimilarListings.GetSimilarListings
 
     def noting(self, asked):
         in_lane.append(threading.current_thread().name == "read")
-        time.sleep(0.5 * (asked.anchor_id == "1"))
+        time.sleep({"1": 0.5, "2": 0.002}.get(asked.anchor_id, 0))
         return answer(self, asked)
 
     monkeypatch.setattr(SimilarListings, "GetSimilarListings", noting)
@@ -39,6 +39,13 @@ def test_threads_take_over_after_a_slow_answer(tmp_path, threads, monkeypatch):
     with serving_both(tmp_path) as api:
         assert [api.code("grpc", GET_SIMILAR, request(x)) for x in (1, 0)] == ["OK"] * 2
     assert threads == [False, True]
+
+
+def test_threads_take_over_when_answers_keep_waiting(tmp_path, threads, monkeypatch):
+    monkeypatch.setattr(shortcut, "SHUT_SECONDS", 0)
+    with serving_both(tmp_path) as api:
+        assert {api.code("grpc", GET_SIMILAR, request(2)) for _ in range(30)} == {"OK"}
+    assert not threads[0] and threads[-1]
 
 
 def test_a_body_that_never_comes_holds_up_nobody(tmp_path, threads):

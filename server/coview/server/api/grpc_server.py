@@ -14,10 +14,10 @@ from coview.server.api.access import Access
 from coview.server.api.calls import Transport, answering
 from coview.server.api.lanes import Lanes
 from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
+from coview.server.api.settings import ApiSettings
 from coview.server.api.shortcut import Shortcut
 from coview.server.api.tls import Certificates
 from coview.server.ports import address, cannot_listen
-from coview.server.settings import ServerSettings
 
 # A health service that is SERVING while the process runs, whatever the state of its ledger.
 LIVENESS = "liveness"
@@ -32,7 +32,7 @@ _Call = tuple[Iterator[bytes], grpc.ServicerContext]
 
 class GrpcServer:
     def __init__(
-        self, methods: Sequence[Method], lanes: Lanes, settings: ServerSettings, *, shared: bool
+        self, methods: Sequence[Method], lanes: Lanes, settings: ApiSettings, *, shared: bool
     ) -> None:
         """`shared` lets other workers bind the same ports."""
         self._options = [
@@ -51,11 +51,7 @@ class GrpcServer:
             self._listen(settings.host, settings.health_port, None)
 
         server, access = self._servers[0], Access(settings)
-        # What waits for a disk or the network must not do so on gRPC's thread.
-        ways = {
-            False: _shortcut(lanes, access, writes=False, answers=settings.redis is None),
-            True: _shortcut(lanes, access, writes=True, answers=False),
-        }
+        ways = {writes: _shortcut(lanes, access, writes=writes) for writes in (False, True)}
         self._services: dict[str, dict[str, Any]] = {}
         for method in methods:
             handlers = self._services.setdefault(method.descriptor.containing_service.full_name, {})
@@ -90,12 +86,12 @@ class GrpcServer:
             raise cannot_listen(host, port, error) from None
 
 
-def _shortcut(lanes: Lanes, access: Access, *, writes: bool, answers: bool) -> Shortcut:
+def _shortcut(lanes: Lanes, access: Access, *, writes: bool) -> Shortcut:
     def admits(headers: Any) -> bool:
         return access.admits(dict(headers).get("authorization", ""), writes=writes)
 
     guard = None if access.is_open(writes=writes) else admits
-    return Shortcut(lanes.of(writes=writes), guard, answers=answers)
+    return Shortcut(lanes.of(writes=writes), guard, answers=not writes)
 
 
 def _handler(method: Method, access: Access, shortcut: Shortcut) -> Any:

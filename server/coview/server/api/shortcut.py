@@ -9,7 +9,7 @@ This is the only code that relies on grpcio's internals, and why its version is 
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any
 
 from grpc._cython import cygrpc  # type: ignore[attr-defined]
@@ -22,6 +22,10 @@ BRIEF_BYTES = 4096
 _BACK_TO_BACK = 0.00015
 # After so long with no break, the server is saturated. Threads then take over for a while.
 _LONGEST_RUN, SHUT_SECONDS = 0.02, 1.0
+# Calls that wait this long on average, as for a distant Redis, had better wait side by side.
+_LONGEST_WAIT, _WAITING_CALLS = 0.0003, 100
+# So had those after one that took this long. The shortcut is then tried only once a minute.
+_HANG, _SHUT_BY_WAITING = 1.0, 60.0
 
 
 class _Unwatched(Future[Any]):
@@ -41,7 +45,7 @@ class Shortcut(ThreadPoolExecutor):
         """`admits` judges a call by its headers, so that no stranger's body is read."""
         self._lane, self._admits, self._answers = lane, admits, answers
         self._reading = False
-        self._run_began = self._answered = self._shut_until = 0.0
+        self._run_began = self._answered = self._shut_until = self._mean_wait = 0.0
 
     def submit(self, *job: Any) -> Future[Any]:  # type: ignore[override]
         now, admits = monotonic(), self._admits
@@ -72,9 +76,15 @@ class Shortcut(ThreadPoolExecutor):
         event.call.start_server_batch((cygrpc.ReceiveMessageOperation(0),), on_body)
 
     def _answer(self, arrived: float, run: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        began, worked = monotonic(), thread_time()
         if arrived - self._answered > _BACK_TO_BACK:
-            self._run_began = monotonic()
+            self._run_began = began
         self._lane.run_here(arrived, run, arguments)
         self._answered = now = monotonic()
-        if now - self._run_began > _LONGEST_RUN:
+        # One hiccup of the machine must not count for much.
+        waited = min(now - began - (thread_time() - worked), 10 * _LONGEST_WAIT)
+        self._mean_wait += (waited - self._mean_wait) / _WAITING_CALLS
+        if self._mean_wait > _LONGEST_WAIT or now - began > _HANG:
+            self._shut_until, self._mean_wait = now + _SHUT_BY_WAITING, 0.0
+        elif now - self._run_began > _LONGEST_RUN:
             self._shut_until = now + SHUT_SECONDS
