@@ -9,7 +9,8 @@ from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 
 from coview.client import Client
-from coview.server.api.json_form import json_writer, to_standard
+from coview.core.errors import InputError
+from coview.server.api.json_form import json_reader, json_writer, to_standard
 from coview.server.api.methods import MAX_MESSAGE_BYTES
 from coview.v1 import admin_pb2, inventory_pb2, similar_pb2
 from tests.support.calls import APPLY_EVENTS, GET_SIMILAR, serving_both
@@ -138,3 +139,27 @@ def test_the_quick_writer_agrees_with_protobufs(message):
         parsed = json_format.ParseDict({"probability": slot["score"]}, similar_pb2.SimilarListing())
         slot["score"] = similar_pb2.SimilarListing(score=parsed.probability).SerializeToString()
     assert quick == standard
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"excludeIds": ["a", "\\u00e9"], "recent_listing_ids": ["b"], "trip": {"guests": 2}}',
+        b'{"excludeIds": [], "recentListingIds": null}',
+        b'{"excludeIds": ["a", 1]}',
+        b'{"excludeIds": ["a", null]}',
+        b'{"excludeIds": "a"}',
+        b'{"excludeIds": ["\\ud800"]}',
+        b'{"excludeIds": ["a"], "excludeIds": ["b"]}',
+        b'{"trip": 5}',
+    ],
+)
+def test_the_quick_reader_agrees_with_protobufs(body):
+    kind = similar_pb2.GetSimilarListingsRequest
+    try:
+        standard = json_format.Parse(body, kind())
+    except json_format.ParseError:
+        with pytest.raises(InputError):
+            json_reader(kind)(body)
+    else:
+        assert json_reader(kind)(body) == standard

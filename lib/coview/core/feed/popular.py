@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,7 +58,7 @@ class Popularity:
         self._stamp, self._following = 0, threading.RLock()
         self._rates: dict[str, Array] = {}
         # The best rate in each market, which says where to look first.
-        self._tops = dict.fromkeys(snapshot.market_rows, 0.0)
+        self._tops = defaultdict[str, float](float)
         for name, rows in snapshot.market_rows.items():
             self._tops[name] = float(self._prior(snapshot.sessions[rows].max()))
 
@@ -88,7 +89,7 @@ class Popularity:
 
     def markets(self) -> list[str]:
         """The most promising first."""
-        return sorted(self._survey.index.market_names(), key=lambda x: -self._tops.get(x, 0))
+        return sorted(self._survey.index.market_names(), key=self._tops.__getitem__, reverse=True)
 
     def _prior(self, sessions: Array) -> Array:
         """From the build's log: the most seen listing is expected to earn a view each time."""
@@ -141,7 +142,7 @@ class PopularList:
             found.append((market, rows, top))
             rates = np.sort(np.concatenate([rates, top]))[-size:]
             floor = float(rates[0]) if len(rates) == size else floor
-        self._markets = [name for name in self._markets if name not in spent]
+        self._markets = list(filterfalse(spent.__contains__, self._markets))
         self.eligible_count = self.eligible_count or eligible_count
 
         shortlist: list[Popular] = []

@@ -1,6 +1,6 @@
 """The index: an export joined to a snapshot, and changed in place by events."""
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -51,6 +51,7 @@ class Index:
             profile.name: number for number, profile in enumerate(self._joined.profiles)
         }
         self._markets: dict[str, Market] = {}
+        self._names = sorted(self._numbers)
         # Listings that events have put in a row other than the export's.
         self._placed: dict[str, tuple[Market, int]] = {}
         self._changed: dict[str, Listing] = {}
@@ -145,7 +146,7 @@ class Index:
         return atlas
 
     def market_names(self) -> list[str]:
-        return sorted(self._numbers.keys() | self._markets.copy().keys())
+        return self._names.copy()
 
     def market(self, name: str) -> Market:
         """Markets are opened when first asked for, so that start-up does not grow with them."""
@@ -238,4 +239,5 @@ class Index:
             line = line_bytes(self.snapshot.vectors.shape[1])
             arrays = empty_arrays(room_for(0), 1, line, self.horizon.nights)
             self._markets[name] = Market(profile, arrays, self.amenities, self.horizon, self.clock)
+            insort(self._names, name)
         return self.market(name)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -34,11 +35,35 @@ def json_reader(kind: type[Message]) -> Callable[[bytes], Message]:
             # The parser takes any empty or iterable value for an object.
             if body.lstrip()[:1] not in (b"{", b""):
                 raise ValueError("it must be a JSON object")
-            return json_format.Parse(body.strip() or b"{}", kind())
-        except (json_format.ParseError, ValueError, RecursionError) as error:
+            return _parse(json.loads(body.strip() or b"{}", object_pairs_hook=_object), kind())
+        # The parser raises whatever a value of the wrong type leads to.
+        except Exception as error:
             raise InputError(f"the body is not a {kind.DESCRIPTOR.name}: {error}") from None
 
     return read
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"it has the duplicate key {repeated}")
+    return fields
+
+
+def _parse(fields: dict[str, Any], message: Message) -> Message:
+    """Lists of ids may be long, and protobuf's parser takes a microsecond for each."""
+    for key, name in _lists_of_text(message.DESCRIPTOR).items():
+        if type(ids := fields.get(key)) is list and set(map(type, ids)) == {str}:
+            getattr(message, name).extend(fields.pop(key))
+    return json_format.ParseDict(fields, message)
+
+
+@cache
+def _lists_of_text(message: Descriptor) -> dict[str, str]:
+    """Such fields' names, by each way to write them."""
+    fields: list[Any] = list(message.fields)
+    texts = [each for each in fields if each.is_repeated and each.type == Field.TYPE_STRING]
+    return {name: each.name for each in texts for name in (each.name, each.json_name)}
 
 
 def json_writer(kind: type[Message]) -> Callable[[Message], bytes]:
