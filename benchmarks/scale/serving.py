@@ -41,8 +41,7 @@ _BOOKED_LISTINGS = 200_000
 _EVENT_RATES = 0, 50, EVENTS_A_SECOND
 _ROUNDS = 3
 _SWAP_SECONDS = 20
-# A replica gives back the pages of the export every two seconds.
-_SETTLING_SECONDS = 6
+_SETTLING_SECONDS = 4
 # The join's arrays that hold vectors, the calendar and the filter columns.
 _SCANNED = ("lines", "bits", "prices", "price_ranges", "stays", "soonest", "amenities")
 

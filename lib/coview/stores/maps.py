@@ -13,7 +13,7 @@ import pyarrow as pa
 from coview.core.pauses import pause
 
 # Giving back holds the GIL, so it goes in pieces.
-_PIECE_BYTES = 8 << 20
+_PIECE_BYTES = 64 << 20
 _maps: WeakSet[mmap.mmap] = WeakSet()
 _lock = threading.Lock()
 

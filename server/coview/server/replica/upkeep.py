@@ -23,8 +23,8 @@ _log = logging.getLogger(__name__)
 _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")
 # With no requests to make it, a replica reads the head this often.
 _FOLLOW_SECONDS = 0.1
-# Events and cards read a little of the export, all over it.
-_GIVE_BACK_SECONDS = 2.0
+# Events and cards read a little of the export, all over it, and each read may map megabytes.
+_GIVE_BACK_SECONDS = 0.25
 _SWEEP_SECONDS = 6 * 3600.0
 # By then every replica of the region has swapped to a new export.
 _SWAP_SECONDS = 600.0
