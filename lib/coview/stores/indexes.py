@@ -19,6 +19,7 @@ from coview.core.index.join import LAYOUT, join
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Bundle
 from coview.stores.folders import read_folder, write_folder
+from coview.stores.maps import cache_in_huge_pages
 from coview.stores.places import draft_in, remove_abandoned_drafts
 from coview.stores.releases import Store
 
@@ -78,6 +79,8 @@ def last_sound(store: Store) -> tuple[str, str]:
 
 
 def _cached(folder: Path) -> Bundle | None:
+    for file in folder.glob("*.npy"):
+        cache_in_huge_pages(file)
     try:
         return read_folder(folder)
     except CorruptReleaseError:

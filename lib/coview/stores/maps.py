@@ -2,9 +2,10 @@
 
 import ctypes
 import mmap
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
@@ -14,6 +15,7 @@ from coview.core.pauses import pause
 
 # Giving back holds the GIL, so it goes in pieces.
 _PIECE_BYTES = 64 << 20
+_HUGE_PAGE_BYTES = 2 << 20
 _maps: WeakSet[mmap.mmap] = WeakSet()
 _lock = threading.Lock()
 
@@ -25,6 +27,24 @@ def map_file(path: Path) -> pa.Buffer:
     with _lock:
         _maps.add(mapped)
     return pa.py_buffer(mapped)
+
+
+def cache_in_huge_pages(path: Path) -> None:
+    """Read a file that the kernel has not cached so that it can be mapped two megabytes at a time.
+
+    A scan of small pages is a fifth slower. Where there are no huge ones, this does nothing.
+    """
+    if sys.platform != "linux":
+        return
+    with (
+        suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+    ):
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+        for start in range(0, len(mapped), _HUGE_PAGE_BYTES):
+            _ = mapped[start]
+            pause()
 
 
 def give_back_pages() -> None:
