@@ -1,4 +1,4 @@
-"""Every command but `build`, from its start to its exit, beside a Python that only imports."""
+"""Commands, each from its start to its exit, beside a Python that only imports."""
 
 import subprocess
 import sys
@@ -9,10 +9,9 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.scale.memory import Peak, gigabytes
 from benchmarks.support.reference import TODAY
 from benchmarks.support.report import report
+from coview.cli.commands.report import BROKEN
 
 _LIBRARIES = "import duckdb, numba, pyarrow.parquet, pydantic"
-# `report` exits with this when a guardrail is broken.
-_FINISHED = 0, 3
 
 
 def commands(marketplace):
@@ -59,6 +58,6 @@ def _run(arguments):
     with child, Peak(child.pid) as peak:
         said = child.communicate()[1]
         seconds = time.monotonic() - start
-    if child.returncode not in _FINISHED:
+    if child.returncode not in (0, BROKEN):
         sys.exit(f"{' '.join(command)} failed:\n{said[-2000:]}")
     return seconds, peak.take().resident

@@ -1,10 +1,7 @@
 """Opening an index. The join is cached on disk and mapped, so that workers share its memory."""
 
 import multiprocessing
-import os
 import shutil
-import sys
-from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,6 +19,7 @@ from coview.stores.folders import read_folder, write_folder
 from coview.stores.maps import cache_in_huge_pages
 from coview.stores.places import draft_in, remove_abandoned_drafts
 from coview.stores.releases import Store
+from coview.stores.running import schedule_as
 
 # The one being served, and one to roll back to or to hold beside it.
 _KEPT = 3
@@ -97,9 +95,8 @@ def _join_apart(*arguments: Any) -> None:
         process.start()
         theirs.close()
         # From here, so that even its imports give way.
-        if patience and process.pid and sys.platform == "linux":
-            with suppress(OSError):
-                os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
+        if patience and process.pid:
+            schedule_as("SCHED_IDLE", process.pid)
         try:
             if ours.poll(patience):
                 if error := ours.recv():

@@ -1,11 +1,14 @@
-"""What a process that keeps running needs: to stop when asked, and to outlast an outage."""
+"""What a process that keeps running needs: to stop when asked, give way, and outlast an outage."""
 
 import logging
+import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Literal, TypeVar
 
 from coview.core.errors import CoviewError
 from coview.stores.telemetry.metrics import Counter
@@ -24,6 +27,13 @@ def stop_on_signals() -> threading.Event:
         # From a thread, since the signal may arrive while this one holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop
+
+
+def schedule_as(policy: Literal["SCHED_OTHER", "SCHED_BATCH", "SCHED_IDLE"], pid: int = 0) -> None:
+    """For a process, or else this thread. Only Linux has these, and it may refuse."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(pid, getattr(os, policy), os.sched_param(0))
 
 
 def keep_trying(

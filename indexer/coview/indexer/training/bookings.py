@@ -24,8 +24,9 @@ def draw_to_views(table: Array, sessions: Sessions, counts: Array) -> None:
     booking = sessions[(sessions.booked != NO_ROW) & (sessions.lengths > 1)]
     if not len(booking):
         return
-    others = booking.rows != booking.booked[booking.owners]
-    owners, views = booking.owners[others], booking.rows[others]
+    owners = booking.owners
+    others = booking.rows != booking.booked[owners]
+    owners, views = owners[others], booking.rows[others]
     booked, places = np.unique(booking.booked[owners], return_inverse=True)
     pull = min(_PULL, _HIGHEST_MEAN_PULL * counts.sum() / booking.weights.sum())
     shares = pull * booking.weights[owners] / np.bincount(owners)[owners]

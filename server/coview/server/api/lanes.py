@@ -8,7 +8,8 @@ from time import monotonic
 from typing import Any, TypeAlias
 
 from coview.server.api.settings import ApiSettings
-from coview.server.api.threads import Threads, be_patient
+from coview.server.api.threads import Threads
+from coview.stores.running import schedule_as
 
 # Reads hold the interpreter, but those in hand together share one read of the ledger's head, and
 # one turn at the processor's caches.
@@ -33,6 +34,7 @@ class _Turn(threading.local):
     shed = False
     # Enough other calls are in hand for it to gain from joining them.
     crowded = False
+    # When woken, this thread lets the running one go on.
     patient = False
 
 
@@ -55,9 +57,7 @@ class Lane:
         """For gRPC, whose calls send their own outcome."""
         now, waiting = monotonic(), self._admitted.waiting
         try:
-            full = len(waiting) >= self._max_calls or (
-                len(waiting) > 0 and now - waiting[0][0] > self._max_wait
-            )
+            full = now - waiting[0][0] > self._max_wait or len(waiting) >= self._max_calls
         except IndexError:
             full = False
         (self._surplus if full else self._admitted).put((now, full, call, arguments))
@@ -98,7 +98,7 @@ class Lane:
         # interpreter. Otherwise it should take it at once, from whatever else is running.
         if turn.patient != (self._crowding > _SATURATED):
             turn.patient = not turn.patient
-            be_patient(turn.patient)
+            schedule_as("SCHED_BATCH" if turn.patient else "SCHED_OTHER")
         _call(call, arguments)
         self._running -= 1
 

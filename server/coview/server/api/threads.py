@@ -1,11 +1,8 @@
 """Threads that take jobs in order."""
 
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
@@ -53,11 +50,3 @@ class Threads(Generic[Job]):
                 # gRPC cannot shut down while a resting thread holds on to a call.
                 del job
         self._wake()
-
-
-def be_patient(patient: bool) -> None:
-    """Whether this thread, when woken, lets the running one go on."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            policy = os.SCHED_BATCH if patient else os.SCHED_OTHER
-            os.sched_setscheduler(0, policy, os.sched_param(0))
