@@ -5,7 +5,8 @@ python -m benchmarks.scale [PART ...] [--listings N] [--interactions N] [--marke
 The simulated files and the built store stay in --folder, so each part can be run again alone.
 `build` comes first. `serve` measures a replica's start, memory, latency and swap.
 `growth` builds from the newest tenth of the log, and sets that beside the last `build`.
-`calls` and `commands` time every RPC and every other command.
+`calls` and `commands` time every RPC, and the other commands that end by themselves,
+but for `simulate`, `demo` and `experiment analyze`.
 `cluster` measures what a Dask worker spends on the log.
 """
 
