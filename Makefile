@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-PROTOS ?= $(wildcard protos/coview/v1/*.proto)
+PROTOS ?= $(wildcard protos/coview/*/*.proto)
 PROTO_OUT ?= protos
 
 .PHONY: demo demo-cluster test lint protos protos-current lock benchmarks-env

@@ -40,7 +40,7 @@ from coview.indexer.training.train import train
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
-from coview.stores.pages.report import percent
+from coview.reporting.report import percent
 
 TODAY = date(2027, 1, 1)
 ONE_IN, TEST_SHARE, MOST_CASES = 10, 0.2, 2500

@@ -16,8 +16,8 @@ from coview.cli.main import main as coview
 from coview.cli.output import print_table
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.stores.ledger.current import open_current
-from coview.stores.ledger.settings import CurrentSettings
+from coview.storage.ledger.current import open_current
+from coview.storage.ledger.settings import CurrentSettings
 from tests.support.explanations import FATES
 from tests.support.oracle import Oracle
 from tests.support.trials import questions, run_trials

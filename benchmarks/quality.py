@@ -32,8 +32,8 @@ from coview.indexer.inputs.settings import ReadingSettings
 from coview.indexer.training.preparation import prepare_sessions
 from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import BuildSettings, SessionSettings
-from coview.stores.pages.report import percent
-from coview.stores.releases import Store
+from coview.reporting.report import percent
+from coview.storage.releases import Store
 
 STRIPS = {COVIEW: StripSettings(explore_slots=0)}
 PUBLISHED_ONLINE_RETAIL = 26.3

@@ -31,7 +31,7 @@ from coview.indexer.training.train import train
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
-from coview.stores.pages.report import percent
+from coview.reporting.report import percent
 from coview.v1.similar_pb2 import (
     SURFACE_AFTER_BOOKING,
     SURFACE_LISTING_PAGE,

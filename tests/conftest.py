@@ -37,7 +37,7 @@ def s3_url(s3_server, tmp_path, monkeypatch):
     """An empty prefix of a real bucket. Its downloads are cached in the test's own folder."""
     from tests.support.s3 import BUCKET
 
-    monkeypatch.setattr("coview.stores.releases.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("coview.storage.releases.user_cache_path", lambda _: tmp_path / "cache")
     return f"s3://{BUCKET}/{uuid.uuid4().hex}"
 
 

@@ -13,8 +13,8 @@ from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.stores.ledger.current import open_current
-from coview.stores.ledger.settings import CurrentSettings
+from coview.storage.ledger.current import open_current
+from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import ExplainRequest
 from tests.support.catalogue import TODAY, request, snapshot_of, store_of
 from tests.support.explanations import FATES, Judge

@@ -26,7 +26,7 @@ from benchmarks.support.meanwhile import (
 from benchmarks.support.reference import TODAY, open_reference, requests_for
 from benchmarks.support.region import Services
 from benchmarks.support.report import report
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 
 
 def rate(folder, store, listing_ids):

@@ -12,7 +12,7 @@ from benchmarks.support.report import report
 from coview.core.catalogue.export import BLOCKS
 from coview.core.ledger.merge import entry_of
 from coview.server.replica.follower import Follower
-from coview.stores.ledger.sqlite import SqliteLedger
+from coview.storage.ledger.sqlite import SqliteLedger
 
 _DAY = 86_400
 # Events before the cut, and after it.

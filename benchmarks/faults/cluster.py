@@ -12,7 +12,7 @@ from benchmarks.support.region import Services
 from coview.cli.main import main
 from coview.core.errors import UnavailableError
 from coview.lab.services.process import wait_until
-from coview.stores.kafka.publisher import Publisher
+from coview.runtime.kafka.publisher import Publisher
 from tests.support.catalogue import export_of, home, store_of
 
 REPLICAS = 2

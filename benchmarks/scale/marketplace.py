@@ -10,7 +10,7 @@ from coview.cli.output import progress
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 _INTERACTIONS_IN_SESSION = 7

@@ -12,7 +12,7 @@ import grpc
 
 from benchmarks.support.load import give_way
 from coview.lab.services.process import wait_until
-from coview.stores.kafka.connection import open_producer
+from coview.runtime.kafka.connection import open_producer
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import GetSimilarListingsRequest

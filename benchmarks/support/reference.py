@@ -16,9 +16,9 @@ from coview.core.catalogue.export import Calendar, Export, StayRules
 from coview.core.catalogue.listing import LISTINGS
 from coview.core.days import Horizon, day_of
 from coview.core.model.snapshot import Coviews, Snapshot
-from coview.stores.indexes import open_index
-from coview.stores.releases import Store
-from coview.stores.settings import IndexSettings
+from coview.storage.indexes import open_index
+from coview.storage.releases import Store
+from coview.storage.settings import IndexSettings
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 TODAY = date(2027, 1, 1)

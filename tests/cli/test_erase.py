@@ -3,7 +3,7 @@ import json
 from coview.cli.main import main
 from coview.client import Client
 from coview.lab.services.process import wait_until
-from coview.stores.places import place_at
+from coview.storage.locations import place_at
 from coview.v1.admin_pb2 import EraseVisitorRequest
 from coview.v1.similar_pb2 import SOURCE_SESSION
 from tests.support.calls import serving_both

@@ -29,7 +29,7 @@ def world(tmp_path_factory, s3_server):
     folder, url = tmp_path_factory.mktemp("regions"), f"s3://{BUCKET}/{uuid.uuid4().hex}"
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("coview.stores.releases.user_cache_path", lambda _: folder / "cache")
+            patch.setattr("coview.storage.releases.user_cache_path", lambda _: folder / "cache")
             store = store_of(url, export_of(homes(HOMES, capacity=2)))
         collector = stack.enter_context(Collector())
         environment = collector.environment | {

@@ -12,7 +12,7 @@ from kafka import TopicPartition
 
 from coview.core.errors import UnavailableError
 from coview.lab.services.redis import RedisServer
-from coview.stores.kafka.connection import open_consumer, open_producer
+from coview.runtime.kafka.connection import open_consumer, open_producer
 from tests.support.catalogue import export_of, homes
 from tests.support.events import book, cancel
 from tests.support.region import Region, answers, eventually, offered

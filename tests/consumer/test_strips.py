@@ -8,10 +8,10 @@ import pytest
 from coview.consumer.strips import Archiver, archive_strips
 from coview.core.errors import CorruptReleaseError
 from coview.lab.services.process import wait_until
-from coview.stores.kafka.publisher import Publisher
-from coview.stores.strips.files import StripFiles
-from coview.stores.strips.settings import ArchiveSettings
-from coview.stores.strips.topic import StripSender, read_batch
+from coview.runtime.kafka.publisher import Publisher
+from coview.storage.strips.files import StripFiles
+from coview.storage.strips.settings import ArchiveSettings
+from coview.storage.strips.topic import StripSender, read_batch
 from tests.support.strips import logged, strips_of
 
 

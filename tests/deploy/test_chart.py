@@ -12,7 +12,7 @@ from coview.client import Client, Tls
 from coview.lab.services.cluster import is_serving
 from coview.lab.services.process import LOOPBACK, free_port, listening, wait_until
 from coview.lab.services.redis import RedisServer
-from coview.stores.places import place_at
+from coview.storage.locations import place_at
 from coview.v1.admin_pb2 import GetStatusRequest
 from tests.support.calls import Api
 from tests.support.catalogue import TODAY, ids_of, july

@@ -139,7 +139,7 @@ def test_alerts_and_panels_read_metrics_that_exist_and_alerts_have_remedies():
     import coview.consumer.strips
     import coview.consumer.visitors
     import coview.server.worker  # noqa: F401
-    from coview.stores.telemetry.metrics import readings
+    from coview.runtime.telemetry.metrics import readings
 
     used = re.findall(r"coview_\w+", ALERTS.read_text() + DASHBOARD.read_text())
     known = {reading.name for reading in readings()}

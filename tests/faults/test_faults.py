@@ -4,7 +4,7 @@ import grpc
 
 from benchmarks.faults.history import History, Read, Write
 from benchmarks.faults.run import run
-from coview.stores.ledger.current import open_current
+from coview.storage.ledger.current import open_current
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from tests.support.catalogue import july, request

@@ -7,7 +7,7 @@ import pytest
 
 from coview.cli.main import main
 from coview.indexer import build as building
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 from tests.support.sessions import LISTINGS, MARKET_SIZE, as_lists, planted_sessions, scrambled
 
 START = datetime(2026, 6, 1, tzinfo=UTC)
@@ -138,7 +138,7 @@ def test_an_interrupted_build_leaves_the_store_as_it_was(build, store, monkeypat
 def test_a_large_build_leaves_its_join_ready_for_a_server(build, store, monkeypatch):
     monkeypatch.setattr(building, "_SLOW_JOIN", LISTINGS - 1)
     build([])
-    monkeypatch.setattr("coview.stores.indexes.join", None)
+    monkeypatch.setattr("coview.storage.indexes.join", None)
     assert main(["similar", "0", "--store", store.url]) == 0
 
 

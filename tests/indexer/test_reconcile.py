@@ -7,8 +7,8 @@ from coview.cli.main import main
 from coview.core.ledger.merge import entry_of
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.stores.ledger.current import open_ledger
-from coview.stores.ledger.settings import LedgerSettings
+from coview.storage.ledger.current import open_ledger
+from coview.storage.ledger.settings import LedgerSettings
 from tests.support.catalogue import TODAY, july, store_of
 from tests.support.events import book, create, delist
 from tests.support.region import Region, eventually, offered

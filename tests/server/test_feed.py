@@ -15,10 +15,10 @@ from coview.consumer.visitors import follow_visitors
 from coview.core.feed.state import DAY, strongest
 from coview.lab.services.process import free_port, wait_until
 from coview.lab.services.redis import RedisServer
-from coview.stores.erasures import Erasure, visitor_key
-from coview.stores.kafka.publisher import Publisher
-from coview.stores.visitors.redis import RedisVisitors
-from coview.stores.visitors.settings import FollowingSettings
+from coview.runtime.kafka.publisher import Publisher
+from coview.storage.erasures import Erasure, visitor_key
+from coview.storage.visitors.redis import RedisVisitors
+from coview.storage.visitors.settings import FollowingSettings
 from coview.v1.admin_pb2 import EraseVisitorRequest, GetStatusRequest
 from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
 from tests.support.calls import Api

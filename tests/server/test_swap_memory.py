@@ -6,7 +6,7 @@ import pytest
 
 from coview.core.days import Clock
 from coview.lab.services.process import wait_until
-from coview.stores import indexes
+from coview.storage import indexes
 from coview.v1 import feed_pb2
 from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest

@@ -11,7 +11,7 @@ from coview.core.catalogue.twins import founders
 from coview.core.days import Clock
 from coview.core.index.index import Index
 from coview.core.model.snapshot import Coviews, Snapshot
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 TODAY = date(2027, 7, 1)

@@ -21,10 +21,10 @@ from coview.indexer.training.settings import BuildSettings
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
-from coview.stores.releases import Store
-from coview.stores.strip_log import StripLog
-from coview.stores.strips.files import StripFiles
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.releases import Store
+from coview.storage.strips.files import StripFiles
+from coview.storage.strips.log import StripLog
+from coview.storage.strips.settings import StripFileSettings
 from tests.support.catalogue import export_of, snapshot_of, store_of
 
 _NO_RULES = np.zeros((0, 3), np.int32)

@@ -13,8 +13,8 @@ from coview.core.feed.state import DAY
 from coview.core.feed.updates import impressions_update, interactions_update
 from coview.core.index.index import Index
 from coview.core.strip.money import Rates
-from coview.stores.erasures import visitor_key
-from coview.stores.visitors.sqlite import SqliteVisitors
+from coview.storage.erasures import visitor_key
+from coview.storage.visitors.sqlite import SqliteVisitors
 from coview.v1 import feed_pb2
 from tests.support.catalogue import TODAY, export_of, home, snapshot_of
 

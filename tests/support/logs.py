@@ -8,9 +8,9 @@ from itertools import count
 import pyarrow as pa
 
 from coview.cli.main import main
-from coview.stores.strip_log import STRIPS
-from coview.stores.strips.files import StripFiles
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.strips.files import StripFiles
+from coview.storage.strips.log import STRIPS
+from coview.storage.strips.settings import StripFileSettings
 from tests.support.catalogue import export_of, homes, store_of
 
 START = datetime(2027, 5, 1, tzinfo=UTC)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coview.stores.strip_log import STRIPS
+from coview.storage.strips.log import STRIPS
 
 
 def strips_of(*rows, count=None):

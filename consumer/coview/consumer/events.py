@@ -20,11 +20,11 @@ from coview.consumer.settings import ConsumerSettings
 from coview.consumer.sharing import name_of, share_of
 from coview.core.errors import UnavailableError
 from coview.core.ledger.retirement import LOST_UNTIL
-from coview.stores.kafka.connection import open_consumer, reaching_kafka
-from coview.stores.kafka.publisher import Publisher
-from coview.stores.ledger.redis import Progress, RedisLedger, Standing
-from coview.stores.running import keep_trying
-from coview.stores.telemetry.metrics import Counter, Gauge
+from coview.runtime.kafka.connection import open_consumer, reaching_kafka
+from coview.runtime.kafka.publisher import Publisher
+from coview.runtime.running import keep_trying
+from coview.runtime.telemetry.metrics import Counter, Gauge
+from coview.storage.ledger.redis import Progress, RedisLedger, Standing
 
 _log = logging.getLogger(__name__)
 _APPLIED = Counter("coview_events_applied_total", "Events written to the ledger from Kafka.")

@@ -9,9 +9,9 @@ from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import InputError, UnavailableError
 from coview.core.ledger.events import clean_event, clean_id, parse_event
 from coview.core.ledger.merge import Entry, Key, entry_of, withholding
-from coview.stores.kafka.publisher import Message, Publisher
-from coview.stores.telemetry import tracing
-from coview.stores.telemetry.metrics import Counter
+from coview.runtime.kafka.publisher import Message, Publisher
+from coview.runtime.telemetry import tracing
+from coview.runtime.telemetry.metrics import Counter
 
 _log = logging.getLogger(__name__)
 _DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from coview.stores.kafka.settings import KafkaSettings
-from coview.stores.ledger.settings import LedgerSettings
+from coview.runtime.kafka.settings import KafkaSettings
+from coview.storage.ledger.settings import LedgerSettings
 
 
 class ConsumerSettings(LedgerSettings, KafkaSettings):

@@ -16,12 +16,12 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError
 
 from coview.core.errors import InputError
-from coview.stores.kafka.connection import open_consumer, reaching_kafka
-from coview.stores.running import keep_trying
-from coview.stores.strips.files import Batch, StripFiles
-from coview.stores.strips.settings import ArchiveSettings
-from coview.stores.strips.topic import read_batch
-from coview.stores.telemetry.metrics import Counter
+from coview.runtime.kafka.connection import open_consumer, reaching_kafka
+from coview.runtime.running import keep_trying
+from coview.runtime.telemetry.metrics import Counter
+from coview.storage.strips.files import Batch, StripFiles
+from coview.storage.strips.settings import ArchiveSettings
+from coview.storage.strips.topic import read_batch
 
 _MAX_HELD_BYTES = 128 * 2**20
 _POLL_MS, _COMMIT_MS = 200, 2000

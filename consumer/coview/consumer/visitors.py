@@ -17,14 +17,14 @@ from xxhash import xxh32_intdigest
 
 from coview.consumer.sharing import name_of, share_of
 from coview.core.feed.state import erasure_at, read_update
-from coview.stores.erasures import Erasures
-from coview.stores.kafka.connection import open_consumer, reaching_kafka
-from coview.stores.releases import Store
-from coview.stores.running import keep_trying
-from coview.stores.telemetry.metrics import Counter
-from coview.stores.visitors.redis import RedisVisitors
-from coview.stores.visitors.settings import FollowingSettings
-from coview.v1.visitors_pb2 import VisitorState
+from coview.internal.visitors_pb2 import VisitorState
+from coview.runtime.kafka.connection import open_consumer, reaching_kafka
+from coview.runtime.running import keep_trying
+from coview.runtime.telemetry.metrics import Counter
+from coview.storage.erasures import Erasures
+from coview.storage.releases import Store
+from coview.storage.visitors.redis import RedisVisitors
+from coview.storage.visitors.settings import FollowingSettings
 
 _CHECK_IN_SECONDS, _ALIVE_SECONDS = 1.0, 4.0
 _RETRY_SECONDS = 0.5

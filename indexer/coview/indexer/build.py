@@ -18,10 +18,10 @@ from coview.indexer.site import OneMachine, Site
 from coview.indexer.training.evidence import Job
 from coview.indexer.training.settings import BuildSettings
 from coview.indexer.training.train import Findings, learn, rehearse
-from coview.stores.indexes import open_index
-from coview.stores.maps import give_back_memory, giving_back_pages
-from coview.stores.releases import Store
-from coview.stores.settings import IndexSettings
+from coview.storage.indexes import open_index
+from coview.storage.maps import give_back_memory, giving_back_pages
+from coview.storage.releases import Store
+from coview.storage.settings import IndexSettings
 
 # Of more listings than this, the join is most of a server's start.
 _SLOW_JOIN = 400_000

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, date_of
 from coview.core.errors import CorruptReleaseError, InputError
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 
 MAX_LOST_SHARE = 0.2
 

@@ -14,8 +14,8 @@ from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.inputs.settings import ReconcileSettings
 from coview.indexer.losses import refuse_great_loss, served_export
-from coview.stores.ledger.current import read_catalogue
-from coview.stores.releases import Store
+from coview.storage.ledger.current import read_catalogue
+from coview.storage.releases import Store
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from coview.core.errors import CoviewError, UnavailableError
+from coview.runtime.running import stop_on_signals
+from coview.runtime.telemetry.logs import logging_to_stderr
 from coview.server.ports import Ports, reserve
 from coview.server.settings import ServerSettings
-from coview.stores.running import stop_on_signals
-from coview.stores.telemetry.logs import logging_to_stderr
 
 _log = logging.getLogger(__name__)
 

@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from coview.core.strip.settings import ExperimentSettings, StripSettings
+from coview.runtime.telemetry.settings import TelemetrySettings
 from coview.server.api.settings import ApiSettings
 from coview.server.inspector.settings import InspectorSettings
 from coview.server.replica.settings import ReplicaSettings
-from coview.stores.strips.settings import StripFileSettings
-from coview.stores.telemetry.settings import TelemetrySettings
-from coview.stores.visitors.settings import VisitorSettings
+from coview.storage.strips.settings import StripFileSettings
+from coview.storage.visitors.settings import VisitorSettings
 
 
 class ServerSettings(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from coview.core.strip.warming import warm
+from coview.runtime.telemetry.process import telemetry
 from coview.server.api.admin import Admin
 from coview.server.api.feed import feed_methods
 from coview.server.api.grpc_server import GrpcServer
@@ -21,13 +22,12 @@ from coview.server.api.similar import SimilarListings
 from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
-from coview.stores.housekeeping import Housekeeper
-from coview.stores.maps import give_back_memory
-from coview.stores.strip_log import StripLog
-from coview.stores.strips.files import StripFiles
-from coview.stores.telemetry.process import telemetry
-from coview.stores.visitors.opening import open_visitors
-from coview.stores.whereabouts import announce
+from coview.storage.discovery import announce
+from coview.storage.housekeeping import Housekeeper
+from coview.storage.maps import give_back_memory
+from coview.storage.strips.files import StripFiles
+from coview.storage.strips.log import StripLog
+from coview.storage.visitors.opening import open_visitors
 from coview.v1 import admin_pb2, inventory_pb2, similar_pb2
 
 _HEALTH_SECONDS = 0.25
@@ -112,7 +112,7 @@ def _strip_log(settings: ServerSettings, files: StripFiles) -> Iterator[StripLog
         with closing(StripLog(files.write, settings.region, settings.strip_log_seconds)) as log:
             yield log
         return
-    from coview.stores.strips.topic import StripSender
+    from coview.storage.strips.topic import StripSender
 
     with (
         closing(StripSender(settings, settings.strips_topic)) as sender,

@@ -16,7 +16,7 @@ from coview.core.feed.state import (
     update_of,
 )
 from coview.core.feed.updates import impressions_update, interactions_update
-from coview.v1.visitors_pb2 import VisitorState
+from coview.internal.visitors_pb2 import VisitorState
 from tests.support.feed import impressions, interactions
 
 

@@ -10,7 +10,7 @@ import pytest
 from coview.cli.main import main
 from coview.core.feed.space import MODEL
 from coview.core.model.snapshot import Snapshot
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 
 MARKETS, EACH, LEAD_DAYS = 12, 30, 9
 

@@ -11,9 +11,9 @@ from coview.cli.main import main
 from coview.lab.report.drift import stability
 from coview.lab.report.exposure import gini
 from coview.lab.report.newcomers import Waits
-from coview.stores.strip_log import STRIPS
-from coview.stores.strips.files import StripFiles
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.strips.files import StripFiles
+from coview.storage.strips.log import STRIPS
+from coview.storage.strips.settings import StripFileSettings
 from tests.support.catalogue import home, homes
 from tests.support.logs import START, MadeUpLogs, run_json
 
@@ -22,7 +22,7 @@ STAY = {"check_in": date(2027, 8, 1), "check_out": date(2027, 8, 4)}
 
 @pytest.fixture
 def report(capsys, monkeypatch):
-    monkeypatch.setattr("coview.stores.pages.page.draw", lambda plot: "")  # Drawing is slow.
+    monkeypatch.setattr("coview.reporting.page.draw", lambda plot: "")  # Drawing is slow.
 
     def run(logs, *flags, status=0):
         page = ["--html", logs.folder / "page.html"]

@@ -7,9 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from coview.client import Client
 from coview.lab.services.process import free_port, wait_until
+from coview.runtime.telemetry.logs import logging_to_stderr
 from coview.server.api.similar import SimilarListings
 from coview.server.settings import ServerSettings
-from coview.stores.telemetry.logs import logging_to_stderr
 from tests.support.calls import GET_SIMILAR, Api, serving_both
 from tests.support.catalogue import export_of, homes, request, store_of
 from tests.support.collector import Collector

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coview.core.errors import InputError
-from coview.stores.erasures import visitor_key
-from coview.stores.ledger.current import open_current
+from coview.storage.erasures import visitor_key
+from coview.storage.ledger.current import open_current
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
 from tests.support.events import book, cancel, create, delist, event, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped

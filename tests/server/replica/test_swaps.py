@@ -14,7 +14,7 @@ from coview.core.errors import CorruptReleaseError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger.merge import entry_of
 from coview.server.replica.follower import Follower
-from coview.stores.ledger.current import open_current, open_ledger
+from coview.storage.ledger.current import open_current, open_ledger
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
 from tests.support.events import book, calendar_of, cancel, create, delist, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped

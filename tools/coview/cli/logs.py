@@ -8,7 +8,7 @@ from pydantic import Field
 
 from coview.cli.output import progress
 from coview.indexer.inputs.settings import Files, ReadingSettings, Source, sources_of
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripFileSettings
 
 if TYPE_CHECKING:
     from coview.lab.logs.logs import Logs
@@ -31,8 +31,8 @@ def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator[
     from coview.lab.logs.activity import add_activity
     from coview.lab.logs.logs import Logs
     from coview.lab.logs.strips import add_listings, add_strips
-    from coview.stores.releases import Store
-    from coview.stores.strips.files import StripFiles
+    from coview.storage.releases import Store
+    from coview.storage.strips.files import StripFiles
 
     store = Store(where.store)
     export = Export.from_bundle(store.exports.read(store.current()[0]))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coview.cli.output import print_json, print_table, progress, say
-from coview.stores.pages.report import Report
+from coview.reporting.report import Report
 
 _WIDTH = 100
 
@@ -13,7 +13,7 @@ _WIDTH = 100
 def show_report(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
     """Print the JSON if there is any, or else the report. `html` gets it as a page too."""
     if html:
-        from coview.stores.pages.page import write_page
+        from coview.reporting.page import write_page
 
         write_page(report, html)
         progress(f"Wrote {html}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from coview.core.errors import InputError
 from coview.core.parts import Array
-from coview.stores.connections import open_sqlite, reaching_sqlite, transaction
+from coview.runtime.connections import open_sqlite, reaching_sqlite, transaction
 
 _VERSION = 1
 _SCHEMA = "CREATE TABLE embeddings (key INTEGER PRIMARY KEY, vector BLOB NOT NULL)"

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from coview.core.errors import InputError
 from coview.core.model.blend import unit
 from coview.core.model.snapshot import Snapshot
-from coview.stores.places import draft_in
+from coview.storage.locations import draft_in
 
 _FORMAT_KEY, _FORMAT = "coview_vectors", "1"
 _ROW_GROUP = 131_072

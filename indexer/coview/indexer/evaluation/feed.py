@@ -24,7 +24,7 @@ from coview.indexer.evaluation.holdout import Subject
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
 from coview.indexer.inputs.interactions import Kind
-from coview.stores.pages.report import Bars, Cell, Report, Section, Table, percent
+from coview.reporting.report import Bars, Cell, Report, Section, Table, percent
 from coview.v1.feed_pb2 import GetFeedRequest
 
 CARDS = 20

@@ -16,7 +16,7 @@ from coview.indexer.evaluation.holdout import Subject
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.session.ground import Ground
 from coview.indexer.session.steps import Steps
-from coview.stores.pages.report import Bars, Report, Section, Table, percent
+from coview.reporting.report import Bars, Report, Section, Table, percent
 
 DEPTH = 20
 COVIEW = "coview"

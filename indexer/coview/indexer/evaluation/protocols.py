@@ -11,7 +11,7 @@ from coview.indexer.evaluation.next_item import evaluate_next_item, next_item_re
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.strip import evaluate_strips
 from coview.indexer.evaluation.strip_report import strip_report
-from coview.stores.pages.report import Report
+from coview.reporting.report import Report
 
 _PROTOCOLS: dict[str, tuple[Callable[[Subject, EvaluationSettings], Any], Callable[[Any], Report]]]
 _PROTOCOLS = {

@@ -6,7 +6,7 @@ from coview.indexer.evaluation.ladder import MARKET_COSINE, Ladder, Purpose
 from coview.indexer.evaluation.measures import Basis, Group
 from coview.indexer.evaluation.replay import COVIEW, UNCAPPED
 from coview.indexer.evaluation.strip import StripResults
-from coview.stores.pages.report import (
+from coview.reporting.report import (
     NOT_MEASURED,
     Bars,
     Cell,

@@ -11,7 +11,7 @@ from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Staged, Stager
 from coview.indexer.inputs.parsing.tables import Check, Column, Table
 from coview.indexer.inputs.workspace import Workspace
-from coview.stores.maps import give_back_memory
+from coview.storage.maps import give_back_memory
 
 _KINDS = ("booking", "hold", "host")
 _KIND = values.choice(

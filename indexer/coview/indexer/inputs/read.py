@@ -31,7 +31,7 @@ from coview.indexer.inputs.settings import (
     sources_of,
 )
 from coview.indexer.inputs.workspace import Workspace, open_workspace
-from coview.stores.maps import give_back_memory
+from coview.storage.maps import give_back_memory
 
 
 @dataclass(frozen=True)

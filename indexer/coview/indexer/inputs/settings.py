@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from coview.core.settings import Settings
-from coview.stores.ledger.settings import CurrentSettings
-from coview.stores.settings import ClockSettings
+from coview.storage.ledger.settings import CurrentSettings
+from coview.storage.settings import ClockSettings
 
 TableName = Literal["listings", "calendar", "blocks", "interactions", "reviews"]
 KindName = Literal["view", "save", "dislike", "book", "cancel", "ignore"]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.stores.maps import map_file
+from coview.storage.maps import map_file
 
 Connection = duckdb.DuckDBPyConnection
 # DuckDB runs out of memory, rather than spilling, when a thread has much less than this.

@@ -10,7 +10,7 @@ from coview.core.index.scan import vector_of
 from coview.core.model.snapshot import market_starts
 from coview.core.model.trips import ONWARD, Tastes, Trips, Weights
 from coview.core.parts import Array
-from coview.core.strip.elsewhere.scoring import Wish, each_term, taste_of
+from coview.core.strip.cross_market.scoring import Wish, each_term, taste_of
 from coview.core.strip.guesses import Guess
 from coview.indexer.session.ground import Ground
 from coview.indexer.training.behaviour import learn_behaviour

@@ -8,7 +8,7 @@ from coview.core.settings import Settings
 from coview.core.strip.settings import RankerSettings
 from coview.indexer.content.settings import EncoderSettings
 from coview.indexer.inputs.settings import InputSettings
-from coview.stores.settings import StoreSettings
+from coview.storage.settings import StoreSettings
 
 
 class SessionSettings(Settings):

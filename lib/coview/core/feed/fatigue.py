@@ -4,7 +4,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from coview.core.feed.state import DAY, entries_of
-from coview.v1.visitors_pb2 import VisitorState
+from coview.internal.visitors_pb2 import VisitorState
 
 REST = 2 * DAY
 LONG_REST = 30 * DAY

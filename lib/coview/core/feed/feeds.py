@@ -17,6 +17,7 @@ from coview.core.feed.survey import Survey
 from coview.core.feed.updates import check_size, read_id
 from coview.core.index.index import Index
 from coview.core.strip.money import Rates
+from coview.internal.visitors_pb2 import VisitorState
 from coview.v1.feed_pb2 import (
     GetFeedRequest,
     GetGroupFeedRequest,
@@ -24,7 +25,6 @@ from coview.v1.feed_pb2 import (
     ListArchetypesRequest,
     ListArchetypesResponse,
 )
-from coview.v1.visitors_pb2 import VisitorState
 
 
 class Records(Protocol):

@@ -19,8 +19,8 @@ from coview.core.feed.survey import Survey
 from coview.core.feed.updates import check_size, generation_hash
 from coview.core.strip.money import Rates
 from coview.core.strip.recommender import DEFAULT_COUNT, MAX_COUNT, MAX_EXCLUDE_IDS
+from coview.internal.visitors_pb2 import FeedBookmark, VisitorState
 from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
-from coview.v1.visitors_pb2 import FeedBookmark, VisitorState
 
 Request: TypeAlias = GetFeedRequest | GetGroupFeedRequest | GetPopularRequest
 

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
-from coview.v1.visitors_pb2 import FeedBookmark
+from coview.internal.visitors_pb2 import FeedBookmark
 
 FORMAT = 1
 MAX_CARDS = 10_000

@@ -10,7 +10,7 @@ from coview.core.feed.state import DAY, KINDS, strongest
 from coview.core.feed.tags import Tags
 from coview.core.index.index import Index
 from coview.core.parts import Array
-from coview.v1.visitors_pb2 import VisitorState
+from coview.internal.visitors_pb2 import VisitorState
 
 # An interest's tags are those of its weightiest listings.
 _TAGGED_MEMBERS = 8

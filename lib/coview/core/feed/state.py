@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from coview.core.errors import CorruptReleaseError
-from coview.v1.visitors_pb2 import VisitorEntries, VisitorState
+from coview.internal.visitors_pb2 import VisitorEntries, VisitorState
 
 FORMAT = 1
 DAY = 86_400_000

@@ -8,8 +8,8 @@ from xxhash import xxh3_64_intdigest
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
 from coview.core.feed.state import KINDS, LIMITS, Entry, update_of
+from coview.internal.visitors_pb2 import VisitorState
 from coview.v1.feed_pb2 import Interaction, RecordImpressionsRequest, RecordInteractionsRequest
-from coview.v1.visitors_pb2 import VisitorState
 
 MAX_REPORTED = 10_000
 

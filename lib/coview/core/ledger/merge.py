@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from coview.core.ledger.events import days_of, delists
+from coview.internal.ledger_pb2 import LedgerRecord
 from coview.v1.inventory_pb2 import Delist, Event
-from coview.v1.ledger_pb2 import LedgerRecord
 
 # A key is its kind, a listing's id and, after a null, a block's id. All of a listing's single
 # nights share one key, since one event may set hundreds.

@@ -11,8 +11,8 @@ from coview.core.index.scan import Scored, best, score, vector_of
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
-from coview.core.strip.caps import Caps, admissible, anchor_is_crowded
-from coview.core.strip.diversity import next_place, note_slot, open_shortlist
+from coview.core.ranking.caps import Caps, admissible, anchor_is_crowded
+from coview.core.ranking.diversity import next_place, note_slot, open_shortlist
 from coview.core.strip.guesses import Guess, Leaning, apply_guess, guess
 from coview.core.strip.reasons import DRAWN, SIMILAR, reason_for
 from coview.core.strip.slots import Slots, write_slots

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from coview.core.catalogue.trip import Trip, read_trip
 from coview.core.days import date_text
 from coview.core.index.market import Market
+from coview.internal.memory_pb2 import SessionMemory
 from coview.v1 import similar_pb2
-from coview.v1.memory_pb2 import SessionMemory
 
 FORMAT = 1
 RECENT_VIEWS = 20

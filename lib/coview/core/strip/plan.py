@@ -7,7 +7,7 @@ from coview.core.index.filters import Filters
 from coview.core.index.market import Market
 from coview.core.model.session.model import SessionModel
 from coview.core.model.session.views import Session
-from coview.core.strip.elsewhere.legs import Leg
+from coview.core.strip.cross_market.legs import Leg
 from coview.core.strip.fill import Ask
 from coview.v1.similar_pb2 import SURFACE_LISTING_PAGE, Surface
 

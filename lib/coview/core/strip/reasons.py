@@ -4,7 +4,7 @@ import numpy as np
 
 from coview.core.kernels.compile import leaf
 from coview.core.parts import Array
-from coview.core.strip.caps import centre, squared_metres
+from coview.core.ranking.caps import centre, squared_metres
 from coview.core.strip.guesses import log_price
 
 REASONS = (

@@ -19,9 +19,9 @@ from coview.core.kernels.compile import Direct
 from coview.core.model.session.model import SessionModel
 from coview.core.model.session.views import Session
 from coview.core.parts import Array
-from coview.core.strip.caps import NO_CAP, Caps
-from coview.core.strip.elsewhere.legs import Search, guessed_at
-from coview.core.strip.elsewhere.merging import fill_elsewhere
+from coview.core.ranking.caps import NO_CAP, Caps
+from coview.core.strip.cross_market.legs import Search, guessed_at
+from coview.core.strip.cross_market.merging import fill_elsewhere
 from coview.core.strip.fill import Ask, Policy, fill_strip
 from coview.core.strip.filtering import filters_for, trip_currency
 from coview.core.strip.guesses import Leaning

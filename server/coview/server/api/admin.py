@@ -3,7 +3,7 @@
 import importlib.metadata
 
 from coview.server.replica.replica import Replica
-from coview.stores.housekeeping import Housekeeper
+from coview.storage.housekeeping import Housekeeper
 from coview.v1.admin_pb2 import (
     EraseVisitorRequest,
     EraseVisitorResponse,

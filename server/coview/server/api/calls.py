@@ -9,11 +9,11 @@ from google.protobuf.message import Message
 from grpc import StatusCode
 
 from coview.core.errors import CoviewError
+from coview.runtime.telemetry import tracing
 from coview.server.api.access import Access
 from coview.server.api.lanes import turn
 from coview.server.api.measures import DURATION, MEASURES, TRACED_FIELDS
 from coview.server.api.methods import CallError, Method, status_of
-from coview.stores.telemetry import tracing
 
 Call = TypeVar("Call")
 

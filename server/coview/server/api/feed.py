@@ -12,12 +12,13 @@ from coview.core.feed.updates import impressions_update, interactions_update, re
 from coview.core.feed.warming import compile_feed
 from coview.core.index.index import Index
 from coview.core.strip.money import Rates
+from coview.internal.visitors_pb2 import VisitorState
 from coview.server.api.methods import Method, methods_of
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
-from coview.stores.erasures import visitor_key
-from coview.stores.strip_log import StripLog
-from coview.stores.visitors.visitors import Visitors
+from coview.storage.erasures import visitor_key
+from coview.storage.strips.log import StripLog
+from coview.storage.visitors.visitors import Visitors
 from coview.v1.feed_pb2 import (
     DESCRIPTOR,
     GetFeedRequest,
@@ -31,7 +32,6 @@ from coview.v1.feed_pb2 import (
     RecordInteractionsRequest,
     RecordInteractionsResponse,
 )
-from coview.v1.visitors_pb2 import VisitorState
 
 Request = TypeVar("Request")
 

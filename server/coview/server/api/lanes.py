@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from time import monotonic
 from typing import Any, TypeAlias
 
+from coview.runtime.running import schedule_as
 from coview.server.api.settings import ApiSettings
 from coview.server.api.threads import Threads
-from coview.stores.running import schedule_as
 
 # Reads hold the interpreter, but those in hand together share one read of the ledger's head, and
 # one turn at the processor's caches.

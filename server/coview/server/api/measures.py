@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from coview.runtime.telemetry.metrics import Counter, Gauge, Histogram
 from coview.server.replica.replica import Status
-from coview.stores.telemetry.metrics import Counter, Gauge, Histogram
 from coview.v1.similar_pb2 import BatchGetSimilarListingsResponse, GetSimilarListingsResponse
 
 DURATION = Histogram(

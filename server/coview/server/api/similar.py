@@ -12,7 +12,7 @@ from coview.server.api.methods import status_of
 from coview.server.api.together import Together
 from coview.server.replica.replica import Replica, View
 from coview.server.settings import ServerSettings
-from coview.stores.strip_log import StripLog
+from coview.storage.strips.log import StripLog
 from coview.v1.similar_pb2 import (
     BatchGetSimilarListingsRequest,
     BatchGetSimilarListingsResponse,

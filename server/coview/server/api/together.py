@@ -8,8 +8,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from coview.runtime.shared_call import SharedCall
 from coview.server.api.lanes import turn
-from coview.stores.rounds import Rounds
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class _Job:
 
 class Together:
     def __init__(self) -> None:
-        self._rounds = Rounds[_Job, None](linger=_while_more_join)
+        self._rounds = SharedCall[_Job, None](linger=_while_more_join)
 
     def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """`work` must not wait for anything, since the whole round would."""

@@ -7,11 +7,11 @@ from typing import TypeAlias
 from coview.core.index.index import Index
 from coview.core.ledger.live import LiveIndex
 from coview.core.pauses import pause
-from coview.stores.ledger.following import Cursor
-from coview.stores.ledger.ledger import Ledger
-from coview.stores.ledger.sqlite import SqliteLedger
-from coview.stores.rounds import Rounds
-from coview.stores.telemetry import tracing
+from coview.runtime.shared_call import SharedCall
+from coview.runtime.telemetry import tracing
+from coview.storage.ledger.following import Cursor
+from coview.storage.ledger.ledger import Ledger
+from coview.storage.ledger.sqlite import SqliteLedger
 
 # The calendar's age, and the memory of each session that was asked about.
 _Head: TypeAlias = tuple[float, dict[str, bytes | None]]
@@ -24,7 +24,7 @@ class Follower:
         self.cursor = Cursor(ledger, self.live.baseline, self.live.note)
         self._embedded = ledger if isinstance(ledger, SqliteLedger) else None
         self._heard = b""
-        self._rounds = Rounds[str, _Head]()
+        self._rounds = SharedCall[str, _Head]()
 
     def load(self, flips_in_a_step: int) -> None:
         """Apply the ledger as it is now, in steps."""

@@ -9,8 +9,8 @@ import threading
 import time
 
 from coview.core.errors import CoviewError
-from coview.stores.erasures import visitor_key
-from coview.stores.ledger.ledger import Ledger, Memory
+from coview.storage.erasures import visitor_key
+from coview.storage.ledger.ledger import Ledger, Memory
 
 _log = logging.getLogger(__name__)
 # A replica is busy once it is `_BURST` memories ahead of this rate.

@@ -9,16 +9,16 @@ from coview.core.errors import UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import UNLOGGED, entry_of
+from coview.runtime.telemetry import tracing
 from coview.server.replica.memories import Memories
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.upkeep import Upkeep
-from coview.stores.ledger.current import open_ledger
-from coview.stores.releases import Store
-from coview.stores.telemetry import tracing
+from coview.storage.ledger.current import open_ledger
+from coview.storage.releases import Store
 from coview.v1.inventory_pb2 import Event
 
 if TYPE_CHECKING:
-    from coview.stores.kafka.publisher import Publisher
+    from coview.runtime.kafka.publisher import Publisher
 
 
 class View(NamedTuple):
@@ -64,7 +64,7 @@ class Replica:
         self._stale_seconds = settings.stale_seconds
         self.publisher: Publisher | None = None
         if settings.kafka is not None:
-            from coview.stores.kafka import publisher
+            from coview.runtime.kafka import publisher
 
             self.publisher = publisher.Publisher(settings)
 

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from coview.stores.kafka.settings import KafkaSettings
-from coview.stores.ledger.settings import CurrentSettings
+from coview.runtime.kafka.settings import KafkaSettings
+from coview.storage.ledger.settings import CurrentSettings
 
 
 class ReplicaSettings(CurrentSettings, KafkaSettings):

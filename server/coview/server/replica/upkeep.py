@@ -9,15 +9,15 @@ from coview.core.days import Horizon
 from coview.core.errors import CorruptReleaseError, CoviewError
 from coview.core.index.index import Index
 from coview.core.pauses import beside_requests
+from coview.runtime.telemetry.metrics import Counter
 from coview.server.replica.follower import Follower
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.swaps import Refusals, Release, candidates
-from coview.stores.indexes import last_sound, open_index
-from coview.stores.ledger.following import RESTARTED
-from coview.stores.ledger.ledger import Ledger
-from coview.stores.maps import give_back_pages
-from coview.stores.releases import Store
-from coview.stores.telemetry.metrics import Counter
+from coview.storage.indexes import last_sound, open_index
+from coview.storage.ledger.following import RESTARTED
+from coview.storage.ledger.ledger import Ledger
+from coview.storage.maps import give_back_pages
+from coview.storage.releases import Store
 
 _log = logging.getLogger(__name__)
 _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")

@@ -27,7 +27,7 @@ class Options(CommandOptions, BuildSettings):
 
 def run(options: Options, as_json: bool) -> None:
     from coview.indexer.build import build
-    from coview.stores.places import place_at
+    from coview.storage.locations import place_at
 
     # Before hours of training, not after.
     if folder := place_at(options.store).local:

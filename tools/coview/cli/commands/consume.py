@@ -6,9 +6,9 @@ from pydantic import Field
 
 from coview.cli.options import CommandOptions
 from coview.consumer.settings import ConsumerSettings
-from coview.stores.strips.settings import ArchiveSettings
-from coview.stores.telemetry.settings import TelemetrySettings
-from coview.stores.visitors.settings import FollowingSettings
+from coview.runtime.telemetry.settings import TelemetrySettings
+from coview.storage.strips.settings import ArchiveSettings
+from coview.storage.visitors.settings import FollowingSettings
 
 
 class Options(
@@ -21,8 +21,8 @@ class Options(
 def run(options: Options, as_json: bool) -> None:
     from coview.consumer.events import follow_events
     from coview.consumer.loops import run_together
-    from coview.stores.running import stop_on_signals
-    from coview.stores.telemetry.process import telemetry
+    from coview.runtime.running import stop_on_signals
+    from coview.runtime.telemetry.process import telemetry
 
     with telemetry(options, "coview-consumer", options.region):
         run_together(options, [follow_events, _run_loops_on_the_store], stop_on_signals())
@@ -33,7 +33,7 @@ def _run_loops_on_the_store(options: Options, stop: threading.Event) -> None:
     from coview.consumer.loops import run_together
     from coview.consumer.strips import archive_strips
     from coview.consumer.visitors import follow_visitors
-    from coview.stores.whereabouts import wait_for_places
+    from coview.storage.discovery import wait_for_places
 
     if not options.store:
         if (places := wait_for_places(options, stop)) is None:
@@ -44,9 +44,9 @@ def _run_loops_on_the_store(options: Options, stop: threading.Event) -> None:
 
 
 def _keep_house(options: Options, stop: threading.Event) -> None:
-    from coview.stores.housekeeping import Housekeeper
-    from coview.stores.ledger.redis import RedisLedger
-    from coview.stores.strips.files import StripFiles
+    from coview.storage.housekeeping import Housekeeper
+    from coview.storage.ledger.redis import RedisLedger
+    from coview.storage.strips.files import StripFiles
 
     with RedisLedger(options) as ledger:
         Housekeeper(StripFiles(options), ledger.erase).start(stop, options.region)

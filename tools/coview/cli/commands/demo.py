@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from coview.cli.options import CommandOptions
-from coview.stores.settings import ClockSettings
+from coview.storage.settings import ClockSettings
 
 
 class Options(CommandOptions, ClockSettings):

@@ -9,8 +9,8 @@ from pathlib import Path
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.core.errors import InputError
-from coview.stores.strips.settings import StripFileSettings
-from coview.stores.visitors.settings import VisitorSettings
+from coview.storage.strips.settings import StripFileSettings
+from coview.storage.visitors.settings import VisitorSettings
 
 
 class Options(CommandOptions, StripFileSettings, VisitorSettings):
@@ -27,11 +27,11 @@ class Options(CommandOptions, StripFileSettings, VisitorSettings):
 def run(options: Options, as_json: bool) -> None:
     from contextlib import ExitStack, closing
 
-    from coview.stores.housekeeping import Housekeeper
-    from coview.stores.ledger.current import has_ledger, open_ledger
-    from coview.stores.releases import Store
-    from coview.stores.strips.files import StripFiles
-    from coview.stores.visitors.opening import open_visitors
+    from coview.storage.housekeeping import Housekeeper
+    from coview.storage.ledger.current import has_ledger, open_ledger
+    from coview.storage.releases import Store
+    from coview.storage.strips.files import StripFiles
+    from coview.storage.visitors.opening import open_visitors
 
     visitor_ids = [options.visitor_id] if options.visitor_id else []
     if options.visitors_file:

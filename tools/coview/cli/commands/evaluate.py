@@ -13,7 +13,7 @@ from coview.cli.output import progress
 from coview.core.errors import InputError
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.settings import Files, ReadingSettings
-from coview.stores.settings import StoreSettings
+from coview.storage.settings import StoreSettings
 
 
 class Options(CommandOptions, ReadingSettings, EvaluationSettings, StoreSettings):
@@ -30,7 +30,7 @@ def run(options: Options, as_json: bool) -> None:
     from coview.indexer.evaluation.holdout import Subject
     from coview.indexer.evaluation.protocols import evaluate
     from coview.indexer.inputs.read import read_interactions
-    from coview.stores.releases import Store
+    from coview.storage.releases import Store
 
     if options.html and options.html.is_dir():
         raise InputError(f"--html: {options.html} is a folder; name a file, such as report.html.")

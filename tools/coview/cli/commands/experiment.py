@@ -14,7 +14,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
 from coview.core.errors import InputError
 from coview.lab.experiments.settings import AnalysisSettings, SizeSettings
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripFileSettings
 
 
 class Options(CommandOptions, ActivitySettings, StripFileSettings, AnalysisSettings, SizeSettings):

@@ -7,7 +7,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_message, print_table, say
 from coview.cli.request import RequestOptions
 from coview.core.strip.settings import StripSettings
-from coview.stores.ledger.settings import CurrentSettings
+from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import ExplainRequest
 
 
@@ -24,7 +24,7 @@ class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
 def run(options: Options, as_json: bool) -> None:
     from coview.core.strip.explain.answer import explain
     from coview.core.strip.recommender import Recommender
-    from coview.stores.ledger.current import open_current
+    from coview.storage.ledger.current import open_current
 
     index = open_current(options)
     asked = ExplainRequest(

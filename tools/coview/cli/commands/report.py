@@ -12,7 +12,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.request import SurfaceOptions
 from coview.indexer.inputs.settings import Files
 from coview.lab.report.settings import ReportSettings
-from coview.stores.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripFileSettings
 
 BROKEN = 3
 
@@ -31,7 +31,7 @@ def run(options: Options, as_json: bool) -> int:
     from coview.core.model.snapshot import Snapshot
     from coview.lab.report.describe import describe
     from coview.lab.report.findings import measure
-    from coview.stores.releases import Store
+    from coview.storage.releases import Store
 
     store = Store(options.store)
     snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))

@@ -8,7 +8,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_message
 from coview.cli.request import RequestOptions
 from coview.core.strip.settings import StripSettings
-from coview.stores.ledger.settings import CurrentSettings
+from coview.storage.ledger.settings import CurrentSettings
 
 
 class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
@@ -17,7 +17,7 @@ class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
 
 def run(options: Options, as_json: bool) -> None:
     from coview.core.strip.recommender import Recommender
-    from coview.stores.ledger.current import open_current
+    from coview.storage.ledger.current import open_current
 
     index = open_current(options)
     strip = Recommender(options).strip(index, options.request(index))

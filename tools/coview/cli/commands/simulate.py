@@ -11,7 +11,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, print_table, progress, say
 from coview.core.days import date_of
 from coview.lab.simulator.settings import SimulationSettings
-from coview.stores.settings import ClockSettings
+from coview.storage.settings import ClockSettings
 
 
 class Options(CommandOptions, SimulationSettings, ClockSettings):

@@ -13,10 +13,10 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, print_table, say
 from coview.core.errors import CorruptReleaseError, InputError, NotFoundError
 from coview.core.strip.settings import ExperimentSettings
-from coview.stores.settings import StoreSettings
+from coview.storage.settings import StoreSettings
 
 if TYPE_CHECKING:
-    from coview.stores.releases import Shelf, Store
+    from coview.storage.releases import Shelf, Store
 
 
 class Options(CommandOptions, StoreSettings, ExperimentSettings):
@@ -33,7 +33,7 @@ class Options(CommandOptions, StoreSettings, ExperimentSettings):
 
 
 def run(options: Options, as_json: bool) -> None:
-    from coview.stores.releases import Store
+    from coview.storage.releases import Store
 
     if options.version and options.action != "promote":
         raise InputError(f"`{options.action}` takes no version; use `promote {options.version}`")
@@ -66,7 +66,7 @@ def _list(store: "Store", as_json: bool) -> None:
 
 
 def _describe(shelf: "Shelf") -> list[dict[str, Any]]:
-    from coview.stores.releases import written_at
+    from coview.storage.releases import written_at
 
     at = shelf.position()
     states = {

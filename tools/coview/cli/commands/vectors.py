@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
-from coview.stores.settings import StoreSettings
+from coview.storage.settings import StoreSettings
 
 
 class Options(CommandOptions, StoreSettings):
@@ -21,7 +21,7 @@ class Options(CommandOptions, StoreSettings):
 def run(options: Options, as_json: bool) -> None:
     from coview.core.model.snapshot import Snapshot
     from coview.indexer.content.vectors_file import write_vectors
-    from coview.stores.releases import Store
+    from coview.storage.releases import Store
 
     store = Store(options.store)
     version = options.snapshot or store.current()[1]

@@ -16,7 +16,7 @@ from coview.core.errors import InputError, UnavailableError
 from coview.lab.services.cluster import Cluster
 from coview.lab.services.process import wait_until
 from coview.lab.services.traffic import Traffic
-from coview.stores.releases import Store
+from coview.storage.releases import Store
 from coview.v1.inventory_pb2 import Block, Event
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse
 

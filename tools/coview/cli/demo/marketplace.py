@@ -13,8 +13,8 @@ from coview.indexer.training.settings import BuildSettings
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
-from coview.stores.ledger.current import open_current
-from coview.stores.ledger.settings import CurrentSettings
+from coview.storage.ledger.current import open_current
+from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 _SIZE = SimulationSettings(listings=2000, sessions=50_000)

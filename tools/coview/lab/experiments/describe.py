@@ -3,7 +3,7 @@
 from coview.lab.experiments.analysis import Analysis, ArmResult
 from coview.lab.experiments.interference import Dose
 from coview.lab.experiments.statistics import Interval
-from coview.stores.pages.report import NOT_MEASURED, Bars, Cell, Report, Section, Table
+from coview.reporting.report import NOT_MEASURED, Bars, Cell, Report, Section, Table
 
 _NEEDS = {
     "bookings": "these visitors' bookings in the interactions (kind `book`)",

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from coview.core.errors import InputError
 from coview.lab.logs.logs import Logs
-from coview.stores.places import Place, RemotePlace
-from coview.stores.strip_log import FORMAT, STRIPS
+from coview.storage.locations import Place, RemotePlace
+from coview.storage.strips.log import FORMAT, STRIPS
 
 _LISTING_COLUMNS = [
     *("listing_id", "market", "host_id", "host_since", "latitude", "longitude"),

@@ -6,7 +6,7 @@ from coview.core.intervals import Estimate
 from coview.lab.report.exploration import Cost, Gain
 from coview.lab.report.findings import Findings
 from coview.lab.report.guardrail import Guardrail
-from coview.stores.pages.report import NOT_MEASURED, Bars, Cell, Lines, Report, Section, Table
+from coview.reporting.report import NOT_MEASURED, Bars, Cell, Lines, Report, Section, Table
 
 _FORMATS = {"share": ".2%", "count": ",.0f", "number": ".2f"}
 _Row = list[str | Cell]

@@ -16,7 +16,7 @@ from coview.core.kernels.compile import kernel
 from coview.core.model.session.trees import LANES
 from coview.core.model.session.views import Views, cosine
 from coview.core.parts import Array
-from coview.core.strip.caps import centre, squared_metres
+from coview.core.ranking.caps import centre, squared_metres
 
 # What the sessions say of each listing, as int8 sixteenths of a logarithm.
 HISTORY = (

@@ -10,7 +10,7 @@ from coview.core.index.ids import MISSING
 from coview.core.index.layout import FACT_BYTES, FACTS
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
-from coview.core.strip.caps import centre, squared_metres
+from coview.core.ranking.caps import centre, squared_metres
 
 # The anchor and the twenty views before it.
 MAX_VIEWS = 21

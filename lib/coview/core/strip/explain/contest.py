@@ -11,9 +11,9 @@ from coview.core.index.scan import Scored, score, vector_of
 from coview.core.model.session.model import TERM
 from coview.core.model.trips import Weights
 from coview.core.parts import Array
-from coview.core.strip.elsewhere.legs import Leg
-from coview.core.strip.elsewhere.merging import merge, survivors_of
-from coview.core.strip.elsewhere.scoring import each_term
+from coview.core.strip.cross_market.legs import Leg
+from coview.core.strip.cross_market.merging import merge, survivors_of
+from coview.core.strip.cross_market.scoring import each_term
 from coview.core.strip.fill import Ask, Candidates, retrieve
 from coview.core.strip.guesses import apply_guess
 from coview.core.strip.plan import Plan

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from coview.core.parts import Array
-from coview.core.strip import caps
+from coview.core.ranking import caps
 from coview.core.strip.explain.contest import Contest
 from coview.v1.similar_pb2 import GetSimilarListingsResponse, Obstacle, ScoreTerm, ScoreTerms
 

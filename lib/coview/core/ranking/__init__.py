@@ -1,0 +1,1 @@
+"""Putting eligible listings in order: the score, diversity, caps and exploring."""

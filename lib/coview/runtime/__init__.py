@@ -1,0 +1,1 @@
+"""What a running process needs: telemetry, Kafka and Redis connections, threads and signals."""

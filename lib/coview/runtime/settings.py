@@ -1,0 +1,27 @@
+"""How Redis is reached."""
+
+from pydantic import Field, FilePath, SecretStr, field_validator
+
+from coview.core.settings import Settings
+
+
+class RedisSettings(Settings):
+    redis: SecretStr | None = None
+    """The region's Redis, as redis://HOST:PORT/DB, or rediss:// for TLS."""
+    redis_password: SecretStr | None = None
+    """Its password, unless the URL has one. Prefer the variable to the flag."""
+    redis_ca: FilePath | None = None
+    """The authority that signed Redis's certificate, in place of the system's."""
+    redis_certificate: FilePath | None = None
+    """A client certificate for Redis."""
+    redis_key: FilePath | None = None
+    """The private key of that certificate."""
+    region: str = Field(default="local", pattern=r"^[A-Za-z0-9._-]{1,64}$")
+    """The name of this region. Its servers and consumers must agree on it."""
+
+    @field_validator("redis")
+    @classmethod
+    def _is_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("must be a URL like redis://HOST:6379/0")
+        return url

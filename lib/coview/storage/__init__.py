@@ -1,0 +1,1 @@
+"""What coview stores: releases, the ledger, sessions, visitors and the strip log."""

@@ -1,1 +1,0 @@
-"""What two services both read or write. Nothing here ranks."""

@@ -1,0 +1,1 @@
+"""Messages that coview only stores. They are no part of its API."""

@@ -1,0 +1,137 @@
+"""One contract for both stores of the ledger."""
+
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+
+import pytest
+
+from coview.core.days import Horizon, day_of
+from coview.core.errors import CoviewError
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.merge import decode, entry_of
+from coview.core.ledger.retirement import LOST_UNTIL, surely_retired
+from coview.lab.services.process import wait_until
+from coview.storage.ledger.current import open_ledger
+from coview.storage.ledger.ledger import PAGE, Memory
+from coview.storage.ledger.settings import LedgerSettings
+from coview.storage.releases import Store
+from tests.support.catalogue import TODAY, export_of, homes
+from tests.support.events import book, cancel, delist, nights
+
+EXPORT = export_of(homes(1), as_of=datetime.now(UTC))
+BASELINE = Baseline(EXPORT, Horizon(day_of(TODAY), 400), {"0": 0}.get)
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def connect(request, tmp_path):
+    """Each call opens the same ledger again, as another process would."""
+    url = request.getfixturevalue("redis_server").url if request.param == "redis" else None
+    with ExitStack() as stack:
+
+        def connect(**settings):
+            ledger = open_ledger(LedgerSettings(redis=url, **settings), Store(tmp_path))
+            return stack.enter_context(ledger)
+
+        connect.url = url
+        yield connect
+
+
+def write(ledger, *events, logged_at=1.0, trace=None):
+    return ledger.write([entry_of(event, logged_at) for event in events], trace)
+
+
+def events_after(ledger, stamp=0, passing=None):
+    events = []
+    while True:
+        page = ledger.read(stamp, (), passing)
+        events += [decode(*change)[0][0].event for change in page.changes]
+        if (stamp := page.through) == page.head:
+            return events
+
+
+def test_a_write_takes_a_stamp_and_a_repeat_takes_none(connect):
+    one, other = connect(), connect()
+    write(one, book("zürich 007", "A", 1, 2), delist(2))
+    head = other.read(0).head
+    assert write(one, delist(2), delist(2, revision=0)) == [False, True]
+    assert other.read(head).head == head
+    write(one, cancel("zürich 007", "A"), trace="parent")
+    assert events_after(other, head) == [cancel("zürich 007", "A")]
+    assert decode(*other.read(head).changes[0])[1] == "parent"
+    assert events_after(other) == [delist(2), cancel("zürich 007", "A")]
+
+
+def test_a_long_ledger_is_read_in_pages(connect):
+    events = [delist(number) for number in range(2 * PAGE)]
+    write(connect(), *events)
+    assert events_after(connect()) == events
+
+
+def test_racing_writers_lose_nothing(connect):
+    def writer(first):
+        ledger = connect()
+        for day in range(first, 61, 4):
+            write(ledger, nights(0, day, day + 1), book(0, str(day), 1, 2))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(writer, range(1, 5)))
+    records = dict(connect().read(0).changes)
+    assert len(records) == 61
+    assert len(decode("n0", records["n0"])[0]) == 60
+
+
+def test_a_restart_passes_over_retired_records_unread(connect):
+    ledger = connect()
+    write(ledger, *(book(0, str(number), 1, 2) for number in range(PAGE + 1)), nights(0, 1, 2))
+    write(ledger, delist(1), logged_at=time.time())
+    passing = surely_retired(BASELINE), ledger.read(0).head
+    write(ledger, delist(2))
+    assert events_after(ledger, 0, passing) == [nights(0, 1, 2), delist(1), delist(2)]
+
+
+def test_a_sweep_deletes_retired_entries_and_leaves_a_mark(connect):
+    ledger = connect()
+    write(ledger, *(book(0, str(number), 1, 2) for number in range(120)), nights(0, 1, 2))
+    write(ledger, delist(1), logged_at=2.5)
+    write(ledger, delist(2), logged_at=20.0)
+    head = ledger.read(0).head
+    list(ledger.sweep(BASELINE, logged_before=10.0))
+    assert events_after(ledger) == [nights(0, 1, 2), delist(2)]
+    assert ledger.read(head).marks[LOST_UNTIL] == 2.5
+
+
+def test_a_session_is_remembered_until_its_time_limit(connect):
+    connect().remember({"long": Memory("", b"\0a")})
+    ledger, asked = connect(session_minutes=0.001), ["short", "none", "long"]
+    ledger.remember({"short": Memory("", b"b")})
+    wait_until(lambda: ledger.read(0, asked).memories == [None, None, b"\0a"], "the time limit")
+
+
+def test_the_last_memory_stored_is_the_one_that_every_process_reads(connect):
+    ledgers = connect(), connect()
+    for turn in range(4):
+        ledgers[turn % 2].remember({"s": Memory("", b"%d" % turn)})
+        assert [ledger.read(0, ["s"]).memories for ledger in ledgers] == [[b"%d" % turn]] * 2
+
+
+def test_erasure_finds_every_session_of_a_visitor_and_no_other(connect, tmp_path):
+    ledger = connect()
+    ledger.remember({str(n): Memory("ann", b"a secret trip") for n in range(100)})
+    ledger.remember({"0": Memory("", b"a secret trip, later"), "other": Memory("bo", b"c")})
+    assert connect().erase("ann") == 100
+    assert ledger.read(0, ["0", "99", "other"]).memories == [None, None, b"c"]
+    assert not any(b"secret" in path.read_bytes() for path in tmp_path.glob("ledger/*"))
+
+
+def test_a_newer_format_is_refused(connect, request, tmp_path):
+    write(connect(), delist(1))
+    if connect.url:
+        request.getfixturevalue("redis_server").client().hset("coview:local:state", "format", 99)
+    else:
+        with closing(sqlite3.connect(tmp_path / "ledger" / "ledger.sqlite")) as database:
+            database.execute("PRAGMA user_version = 99")
+    with pytest.raises(CoviewError, match="newer coview"):
+        connect().read(0)
