@@ -1,11 +1,16 @@
 """Real servers on free loopback ports. Each is installed on first use."""
 
+import os
 import uuid
 
 import pytest
 
+from coview.core.kernels.cache import CACHE_ROOT
 from coview.lab.services.kafka import MockKafka
 from coview.lab.services.redis import RedisServer
+
+# Processes that a test gives a cache folder of their own still share the compiled kernels.
+os.environ["NUMBA_CACHE_DIR"] = str(CACHE_ROOT)
 
 
 @pytest.fixture

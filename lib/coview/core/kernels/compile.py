@@ -1,28 +1,27 @@
 """The decorator for compiled code."""
 
-import re
-import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
 
+from coview.core.kernels.cache import cache_folder
+
 F = TypeVar("F", bound=Callable[..., Any])
-_IMPORT = re.compile(r"^from (coview[\w.]+) import", re.MULTILINE)
 
 
 def kernel(**options: Any) -> Callable[[F], F]:
     """`numba.njit`, cached on disk. Kernels check no bounds: validate before calling one."""
 
     def compile_lazily(function: F) -> F:
-        dispatcher = numba.njit(cache=True, error_model="numpy", **options)(function)
-        if hasattr(dispatcher, "_cache"):  # A plain function under NUMBA_DISABLE_JIT.
-            # numba stamps a cached kernel with its own file only, and would go on running the
-            # old code of a callee, or the old value of a constant, from another file.
-            dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
-        return cast(F, dispatcher)
+        folder = cache_folder(function.__module__)
+        # numba reads the folder when it decorates. Other users of numba keep their own.
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            decorate = numba.njit(cache=folder is not None, error_model="numpy", **options)
+            return cast(F, decorate(function))
+        finally:
+            numba.config.CACHE_DIR = usual
 
     return compile_lazily
 
@@ -33,15 +32,6 @@ def leaf(**options: Any) -> Callable[[F], F]:
     Those counts are atomic, and cost more than a short loop does.
     """
     return kernel(_nrt=False, **options)
-
-
-@cache
-def _stamp(module: str) -> tuple[tuple[str, int, int], ...]:
-    """The size and time of a module's file, and of every one of ours that it imports from."""
-    file = Path(sys.modules[module].__file__ or "")
-    imported = _IMPORT.findall(file.read_text(encoding="utf-8"))
-    own = module, file.stat().st_mtime_ns, file.stat().st_size
-    return tuple(sorted({own}.union(*map(_stamp, imported))))
 
 
 class Direct(Generic[F]):
