@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from coview.core.catalogue.listing import LISTINGS
+from coview.core.catalogue.listing import COLUMNS
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import values
@@ -18,58 +18,27 @@ from coview.indexer.inputs.workspace import literal
 MAX_LISTINGS = 50_000_000
 MAX_EMBEDDING_COLUMNS = 8
 _INSIDE_AIRBNB = {"scrapeid", "calculatedhostlistingscount"}
-# "1.5 shared baths", "Half-bath", "Studio".
-_ROOMS = values.decimal(
-    0,
-    1000,
-    r"""coalesce(read_decimal($v), CASE WHEN $v ILIKE '%half%bath%' THEN 0.5
-        WHEN $v ILIKE 'studio' THEN 0
-        ELSE read_decimal(regexp_extract($v, '^([\d.,]+) [\pL ]+$', 1)) END)""",
-)
 _ACTIVE = replace(
     values.flag(yes=("active", "listed", "live"), no=("inactive", "delisted", "unlisted")),
     expected="true or false, so the listing is not offered",
 )
 _COLUMNS = (
-    Column("listing_id", values.ID, required=True, aliases=("id",)),
-    Column("market", values.LABEL, required=True),
-    Column("latitude", values.decimal(-90, 90), aliases=("lat",)),
-    Column("longitude", values.decimal(-180, 180), aliases=("lon", "lng")),
-    Column("price", values.PRICE),
-    Column("currency", values.CURRENCY),
-    Column("capacity", values.whole(0, 10_000), aliases=("accommodates", "max_guests")),
-    Column("host_id", values.ID),
-    Column("bedrooms", _ROOMS),
-    Column("bathrooms", _ROOMS),
-    Column("bathrooms_text", _ROOMS),
-    Column("property_type", values.LABEL),
-    Column("room_type", values.LABEL),
-    Column("amenities", values.NAMES),
-    Column("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
-    Column("maximum_nights", values.NIGHTS, aliases=("max_nights",)),
-    Column("timezone", values.TEXT),
-    Column("instant_bookable", values.flag()),
-    Column("host_since", values.DAY),
-    Column("name", values.TEXT),
-    Column("description", values.TEXT),
-    Column("photo", values.TEXT, aliases=("picture_url", "photo_url")),
-    Column("photo_hash", values.ID),
-    Column("unit_id", values.ID),
-    Column("active", _ACTIVE, aliases=("is_active",)),
+    *(
+        Column(name, _ACTIVE if name == "active" else values.of(of.type), of.required, of.aliases)
+        for name, of in COLUMNS.items()
+    ),
+    Column("bathrooms_text", values.ROOMS),
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
 _OTHER_CURRENCY = "price > 0 AND code_in(price_cell::VARCHAR) <> currency"
-_CLEANED = {
+_CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zero_is_unknown} | {
     "latitude": f"CASE WHEN {_PLACED} THEN latitude END",
     "longitude": f"CASE WHEN {_PLACED} THEN longitude END",
     "price": f"CASE WHEN {_OTHER_CURRENCY} THEN NULL ELSE nullif(price, 0) END",
     # A code beside the price, unlike a symbol, names one currency.
     "currency": "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)",
-    "capacity": "nullif(capacity, 0)",
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
-    "minimum_nights": "nullif(minimum_nights, 0)",
-    "maximum_nights": "nullif(maximum_nights, 0)",
     "active": "coalesce(active, active_cell IS NULL)",
 }
 _CHECKS = (
@@ -97,9 +66,7 @@ class ListingColumns:
     def adapt(self, source: Source, file: File, layout: Layout) -> Table:
         keys = {header_key(cell.header) for cell in layout.cells}
         columns = {column.name: column for column in _COLUMNS}
-        select = {name: _CLEANED.get(name, name) for name in LISTINGS.names}
-        if "timezone" in keys or "timezone" in source.columns.get("listings", {}):
-            columns["timezone"] = Column("timezone", values.zone())
+        select = {name: _CLEANED.get(name, name) for name in COLUMNS}
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
             columns["market"] = Column("market", values.LABEL)

@@ -1,75 +1,71 @@
-"""One listing, and the table that holds many. Null and None mean unknown."""
+"""One listing, and the table that holds many. Each column is declared here, and only here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import date
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-MAX_ID_BYTES = 256
+from coview.core.catalogue import column_types as types
+from coview.core.catalogue.column_types import MAX_ID_BYTES as MAX_ID_BYTES
+from coview.core.catalogue.column_types import ColumnType
 
-LISTINGS = pa.schema(
-    [
-        ("listing_id", pa.string()),
-        ("market", pa.string()),
-        ("latitude", pa.float64()),
-        ("longitude", pa.float64()),
-        ("price", pa.float64()),
-        ("currency", pa.string()),
-        ("capacity", pa.int32()),
-        ("host_id", pa.string()),
-        ("bedrooms", pa.float32()),
-        ("bathrooms", pa.float32()),
-        ("property_type", pa.string()),
-        ("room_type", pa.string()),
-        ("amenities", pa.list_(pa.string())),
-        ("minimum_nights", pa.int32()),
-        ("maximum_nights", pa.int32()),
-        ("timezone", pa.string()),
-        ("instant_bookable", pa.bool_()),
-        ("host_since", pa.date32()),
-        ("name", pa.string()),
-        ("description", pa.string()),
-        ("photo", pa.string()),
-        ("photo_hash", pa.string()),
-        ("unit_id", pa.string()),
-        ("active", pa.bool_()),
-    ]
-)
+
+class Column(NamedTuple):
+    type: ColumnType
+    # Other headers that a file may give it.
+    aliases: tuple[str, ...] = ()
+    required: bool = False
+    zero_is_unknown: bool = False
+    # The first version of the export's format that has it.
+    since: int = 1
+
+
+def _column(type: ColumnType, *aliases: str, default: Any = None, **traits: Any) -> Any:
+    column = Column(type, aliases, **traits)
+    if column.required:
+        return field(metadata={"column": column})
+    return field(default=default, metadata={"column": column})
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A row of `LISTINGS`, already cleaned.
+    """A row of `LISTINGS`, already cleaned. None means unknown.
 
-    Prices are above zero, currencies upper case, amenities canonical, and zones known to
-    zoneinfo. A place has both coordinates or neither. A maximum of no nights is None.
+    Amenities have their canonical names. A place has both coordinates or neither.
     """
 
-    listing_id: str
-    market: str
-    latitude: float | None = None
-    longitude: float | None = None
-    price: float | None = None
-    currency: str | None = None
-    capacity: int | None = None
-    host_id: str | None = None
-    bedrooms: float | None = None
-    bathrooms: float | None = None
-    property_type: str | None = None
-    room_type: str | None = None
-    amenities: Sequence[str] | None = None
-    minimum_nights: int | None = None
-    maximum_nights: int | None = None
-    timezone: str | None = None
-    instant_bookable: bool | None = None
-    host_since: date | None = None
-    name: str | None = None
-    description: str | None = None
-    photo: str | None = None
-    photo_hash: str | None = None
-    unit_id: str | None = None
-    active: bool = True
+    listing_id: str = _column(types.Id(), "id", required=True)
+    market: str = _column(types.Label(), required=True)
+    latitude: float | None = _column(types.Number(-90, 90), "lat")
+    longitude: float | None = _column(types.Number(-180, 180), "lon", "lng")
+    price: float | None = _column(types.Money(), zero_is_unknown=True)
+    currency: str | None = _column(types.Currency())
+    capacity: int | None = _column(
+        types.Whole(0, 10_000), "accommodates", "max_guests", zero_is_unknown=True
+    )
+    host_id: str | None = _column(types.Id())
+    bedrooms: float | None = _column(types.Rooms())
+    bathrooms: float | None = _column(types.Rooms())
+    property_type: str | None = _column(types.Label())
+    room_type: str | None = _column(types.Label())
+    amenities: Sequence[str] | None = _column(types.Names())
+    minimum_nights: int | None = _column(types.Whole(), "min_nights", zero_is_unknown=True)
+    maximum_nights: int | None = _column(types.Whole(), "max_nights", zero_is_unknown=True)
+    timezone: str | None = _column(types.Zone())
+    instant_bookable: bool | None = _column(types.Flag())
+    host_since: date | None = _column(types.Day())  # noqa: RUF009
+    name: str | None = _column(types.Text())
+    description: str | None = _column(types.Text())
+    photo: str | None = _column(types.Text(), "picture_url", "photo_url")
+    photo_hash: str | None = _column(types.Id())
+    unit_id: str | None = _column(types.Id())
+    active: bool = _column(types.Flag(), "is_active", default=True)
+
+
+COLUMNS: dict[str, Column] = {each.name: each.metadata["column"] for each in fields(Listing)}
+LISTINGS = pa.schema([(name, column.type.storage) for name, column in COLUMNS.items()])
 
 
 def listings_table(listings: Sequence[Listing]) -> pa.Table:
@@ -77,4 +73,4 @@ def listings_table(listings: Sequence[Listing]) -> pa.Table:
 
 
 def listing_at(table: pa.Table, row: int) -> Listing:
-    return Listing(**{name: table[name][row].as_py() for name in LISTINGS.names})
+    return Listing(**{name: table[name][row].as_py() for name in COLUMNS})

@@ -7,14 +7,12 @@ The macros are in spelling.sql.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
-from zoneinfo import available_timezones
 
-from coview.core.catalogue.listing import MAX_ID_BYTES
+from coview.core.catalogue import column_types as types
+from coview.core.catalogue.column_types import MAX_ID_BYTES, MAX_NAMES
 from coview.indexer.inputs.workspace import literals
 
-MAX_AMENITIES = 1000
 MAX_EMBEDDING_WIDTH = 8192
 _INTEGER = "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER"
 _NUMBER = f"{_INTEGER}|FLOAT|DOUBLE|DECIMAL.*[)]"
@@ -71,13 +69,13 @@ _SHOWS_ORDER = {"date_order": "order_shown(day_words($v))"}
 TEXT = Value("VARCHAR", None, "$v")
 LABEL = Value(
     "VARCHAR",
-    f"a name of at most {MAX_ID_BYTES} bytes",
+    types.Label.expected,
     "nfc_normalize($v)",
     valid=f"strlen($v) <= {MAX_ID_BYTES}",
 )
 ID = Value(
     "VARCHAR",
-    f"an id of at most {MAX_ID_BYTES} bytes",
+    types.Id.expected,
     f"read_id($v, {MAX_ID_BYTES})",
     {
         _INTEGER: "$v",
@@ -90,7 +88,7 @@ ID = Value(
 )
 DAY = Value(
     "DATE",
-    "a date like 2027-07-04",
+    types.Day.expected,
     "read_day($v, $date_order)",
     {"DATE|TIMESTAMP.*": "$v"},
     valid="$v BETWEEN DATE '1900-01-01' AND DATE '9999-12-31'",
@@ -108,23 +106,23 @@ MOMENT = Value(
 )
 PRICE = Value(
     "DOUBLE",
-    "a price like 120.50",
+    types.Money.expected,
     "read_price($v, $decimal_mark)",
     # By way of text, or a 32-bit 49.99 would be above a bound of 49.99.
     {"FLOAT": "$v::VARCHAR", _NUMBER: "$v"},
-    valid="$v BETWEEN 0 AND 1e12",
+    valid=f"$v BETWEEN 0 AND {types.Money.most}",
     doubts=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
 )
 CURRENCY = Value(
-    "VARCHAR", "a currency code like EUR", "upper($v)", valid="regexp_full_match($v, '[A-Z]{3}')"
+    "VARCHAR", types.Currency.expected, "upper($v)", valid="regexp_full_match($v, '[A-Z]{3}')"
 )
 NAMES = Value(
     "VARCHAR[]",
-    f"a list of at most {MAX_AMENITIES} names",
+    types.Names.expected,
     "read_names($v)",
     {r".*\[\d*\]": "$v"},
-    valid=f"len($v) <= {MAX_AMENITIES}",
+    valid=f"len($v) <= {MAX_NAMES}",
 )
 VECTOR = Value(
     "FLOAT[]",
@@ -144,7 +142,7 @@ def flag(yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> Value:
 def whole(least: int, most: int) -> Value:
     return Value(
         "INTEGER" if most < 2**31 else "BIGINT",
-        f"a whole number from {least} to {most:,}",
+        types.Whole(least, most).expected,
         "read_whole($v, $decimal_mark)",
         {_INTEGER: "$v", _NUMBER: _IF_WHOLE},
         valid=f"$v BETWEEN {least} AND {most}",
@@ -153,10 +151,10 @@ def whole(least: int, most: int) -> Value:
     )
 
 
-def decimal(least: int, most: int, from_text: str = "read_decimal($v)") -> Value:
+def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> Value:
     return Value(
         "DOUBLE",
-        f"a number from {least} to {most}",
+        types.Number(least, most).expected,
         from_text,
         {_NUMBER: "$v"},
         valid=f"$v BETWEEN {least} AND {most}",
@@ -171,10 +169,37 @@ def choice(expected: str | None, meanings: Mapping[str, object], key: str = "low
     return Value("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
 
 
-@cache
-def zone() -> Value:
-    zones = {name.lower(): name for name in available_timezones()}
-    return choice("an IANA time zone like Europe/Lisbon", zones)
+NIGHTS = whole(0, types.Whole.most)
+# "1.5 shared baths", "Half-bath", "Studio".
+ROOMS = decimal(
+    types.Rooms.least,
+    types.Rooms.most,
+    r"""coalesce(read_decimal($v), CASE WHEN $v ILIKE '%half%bath%' THEN 0.5
+        WHEN $v ILIKE 'studio' THEN 0
+        ELSE read_decimal(regexp_extract($v, '^([\d.,]+) [\pL ]+$', 1)) END)""",
+)
+_PLAIN = {
+    types.Text: TEXT,
+    types.Label: LABEL,
+    types.Id: ID,
+    types.Flag: flag(),
+    types.Rooms: ROOMS,
+    types.Money: PRICE,
+    types.Currency: CURRENCY,
+    types.Day: DAY,
+    types.Names: NAMES,
+}
 
 
-NIGHTS = whole(0, 2**31 - 1)
+def of(kind: types.ColumnType) -> Value:
+    """How files spell a type of column."""
+    match kind:
+        case _ if type(kind) in _PLAIN:
+            return _PLAIN[type(kind)]
+        case types.Whole(least, most):
+            return whole(least, most)
+        case types.Number(least, most):
+            return decimal(least, most)
+        case types.Zone():
+            return choice(kind.expected, {name.lower(): name for name in types.zone_names()})
+    raise TypeError(f"no reader for {kind}")
