@@ -116,6 +116,22 @@ def test_with_too_few_newer_sessions_the_gate_publishes_unmeasured(build, store,
     assert store.snapshots.current() == second["snapshot_version"]
 
 
+@pytest.mark.parametrize(
+    "log",
+    [[], NEWER[:40], [[row] for views in OLDER for row in views]],
+    ids=["none", "one day", "an id for each view"],
+)
+def test_the_gate_refuses_a_model_of_a_sliver_of_the_log(build, store, log):
+    first = build(OLDER)
+    assert "under a fifth of the served one's" in build(log, status=1)["gate"]["reason"]
+    assert store.snapshots.current() == first["snapshot_version"]
+
+
+def test_a_sliver_of_a_log_is_published_if_it_measures_no_worse(build):
+    build(as_lists(planted_sessions(3100, seed=1)), "--objective", "none", "--no-coviews")
+    assert build(NEWER)["gate"]["outcome"] == "passed"
+
+
 def test_an_export_with_an_earlier_cut_is_not_published_but_the_snapshot_is(build, store):
     first = build([], "--as-of", "2026-06-02T00:00:00Z")
     assert "export was not published" in build([], "--as-of", "2026-06-01T00:00:00Z", as_json=False)

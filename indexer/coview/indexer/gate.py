@@ -1,6 +1,6 @@
 """The release gate: a new model does not replace a better one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,10 @@ from coview.indexer.training.train import (
 
 # Of the hit rate on the served snapshot's own test, a new model may lose this share to drift.
 _DRIFT = 0.25
+# If its log starts after the old one ended, those cases are from another season.
+_DRIFT_AFTER_GAP = 0.5
+# A model that learned from less than this share of the served one's log must prove itself.
+_LEAST_SHARE = 0.2
 # Sessions that the served snapshot saw all match its record. Of newer ones, fewer than this do.
 _CHANCE_MATCHES = 0.9
 
@@ -63,11 +67,15 @@ class Gate:
     def judge(self, rehearsal: Rehearsal | None) -> Verdict:
         if self._served is None:
             return Verdict("not measured", "there is no served snapshot to compare with")
-        if refusal := self._on_its_own_test(self._served, rehearsal):
-            return refusal
-        if rehearsal is None:
-            return Verdict("not measured", "there are too few sessions to hold any out")
-        return self._on_unseen(self._served, rehearsal)
+        verdict = Verdict("not measured", "there are too few sessions to hold any out")
+        if rehearsal is not None:
+            verdict = self._on_unseen(self._served, rehearsal)
+        if verdict.outcome == "refused":
+            return verdict
+        proven = verdict.gain is not None and verdict.gain.value >= 0
+        if not proven and (loss := _lost_log(self._served, self._sessions)):
+            return replace(verdict, outcome="refused", reason=f"{loss}, and {verdict.reason}")
+        return self._on_its_own_test(self._served, rehearsal) or verdict
 
     def _on_unseen(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict:
         _, cases = late_cases(self._job, self._sessions, self._first_unseen)
@@ -98,18 +106,34 @@ class Gate:
         The new model may have seen these cases, so they can count against it but never for it.
         """
         record, sessions = self._record, self._sessions
-        if record is None or len(sessions) < record.sessions / 2:
+        if record is None:
             return None
-        if sessions.timed and record.newest_time and record.newest_time < sessions.times[0]:
-            return None
+        gap = sessions.timed and record.newest_time and record.newest_time < sessions.times[0]
         known, cases = _carried(record.test, served.listings, self._job.listings)
         if cases.size < MIN_CASES:
             return None
         # Views scrambled across markets leave no case to rehearse on.
         contender = rehearsal.snapshot if rehearsal else learn(self._job, sessions, None)
         where = "that the served snapshot's build was tested on"
-        verdict = _compare(record.hits[known], hits(contender, cases), cases, where, _DRIFT)
+        allowed = _DRIFT_AFTER_GAP if gap else _DRIFT
+        verdict = _compare(record.hits[known], hits(contender, cases), cases, where, allowed)
         return verdict if verdict.outcome == "refused" else None
+
+
+def _lost_log(served: Snapshot, sessions: Sessions) -> str | None:
+    """Says so if most of the log is gone. Broken session ids leave many sessions and no steps."""
+    before = served.facts.get("training", {"sessions": 0, "views": 0})
+    sizes = {
+        "sessions": (len(sessions), before["sessions"]),
+        "steps from one listing to another": (
+            len(sessions.rows) - len(sessions),
+            before["views"] - before["sessions"],
+        ),
+    }
+    for name, (new, old) in sizes.items():
+        if new < _LEAST_SHARE * old:
+            return f"it learned from {new:,} {name}, under a fifth of the served one's {old:,}"
+    return None
 
 
 def _compare(served: Array, new: Array, cases: Cases, where: str, allowed: float = 0) -> Verdict:

@@ -57,7 +57,7 @@ class FeedResults:
 
 
 def evaluate_feeds(subject: Subject, settings: EvaluationSettings) -> FeedResults:
-    trial, idle = subject.trial(settings.test_share), subject.recipe.idle_minutes
+    trial, idle = subject.trial(settings), subject.recipe.idle_minutes
     visits = (
         held_out_visits(subject.log, trial.test, idle, settings.most_cases)
         if len(trial.test)

@@ -11,6 +11,7 @@ from coview.core.catalogue.export import Export
 from coview.core.errors import MissingDataError
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
+from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.interactions import Interactions
 from coview.indexer.training.preparation import prepare_sessions
 from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, Record
@@ -18,8 +19,10 @@ from coview.indexer.training.sessions import Sessions
 from coview.indexer.training.settings import TrainingSettings
 from coview.indexer.training.train import train
 
-# Sessions in a small market do sometimes begin alike. Past this share it is no coincidence.
-_COINCIDENCE = 0.05
+# In a small market, new sessions often begin like old ones. Past this share it is no coincidence.
+_COINCIDENCE = 0.5
+# Nor is a stretch of the log in which nearly all match. This is 50 in a row, or 120 with 7 misses.
+_NEARLY_ALL, _STRETCH_SURPLUS = 0.9, 5
 _LEAST_OPENINGS = 10
 # A few stragglers after the build are not worth more than a split of the whole log.
 _LEAST_LATER = 1000
@@ -64,7 +67,9 @@ class Subject:
     def recipe(self) -> TrainingSettings:
         return TrainingSettings(**self.snapshot.facts.get("settings", {}))
 
-    def trial(self, test_share: float) -> Trial:
+    def trial(self, settings: EvaluationSettings) -> Trial:
+        if settings.held_out is False:
+            return self._retrained(settings.test_share)
         sessions, _ = prepare_sessions(self.log, self.recipe, self.progress, window=False)
         record = Record.kept_in(self.snapshot)
         if record is None or not record.sessions:
@@ -77,24 +82,27 @@ class Subject:
             if len(sessions) and sessions.times[0] > newest:
                 note = "Every session of this log ended after the newest that the model saw."
                 return self._as_published(sessions, "held-out file", note)
-            if len(later) >= _LEAST_LATER:
+            if len(later) >= _LEAST_LATER and not settings.held_out:
                 note = f"Only the {len(later):,} sessions from after the build's log are used."
                 return self._as_published(later, "later sessions", note)
 
-        seen = self._share_seen(record, sessions)
+        matches = self._matches(record, sessions)
+        checked = len(matches) >= _LEAST_OPENINGS
         # The record holds only the newest sessions of a long log.
-        proven = seen is not None and record.sessions <= REMEMBERED
-        suspect = len(sessions) == record.sessions if seen is None else seen > _COINCIDENCE
-        if suspect or (newest is not None and not proven):
-            return self._retrained(test_share)
+        unproven = newest is not None and not (checked and record.sessions <= REMEMBERED)
+        suspect = unproven or (checked and _overlaps(matches))
+        suspect |= record.share_within(self.export.listings, sessions) > _NEARLY_ALL
+        if suspect and not settings.held_out:
+            return self._retrained(settings.test_share)
         note = "Too few sessions are long enough to check that the model did not learn from them."
-        if seen is not None:
+        if checked:
             note = (
-                f"This log is taken as held out: {seen:.1%} of its longer sessions begin like one "
-                f"of the last {min(record.sessions, REMEMBERED):,} that the model learned from."
+                f"This log is taken as held out: {matches.mean():.1%} of its longer sessions begin "
+                f"like one of the last {min(record.sessions, REMEMBERED):,} that the model learned "
+                "from. If it did learn from them, pass --no-held-out."
             )
         if newest is not None:
-            note += " They are not all later than those, which flatters every model."
+            note += " They are not all later than the model's, which flatters every model."
         return self._as_published(sessions, "held-out file", note)
 
     def split(self, test_share: float) -> tuple[Sessions, Sessions]:
@@ -114,7 +122,7 @@ class Subject:
         notes = [
             "The published model may have learned from this log, so it is not the one judged. "
             f"One with its settings learned from the first {len(early):,} sessions, and is "
-            f"judged on the last {len(late):,}."
+            f"judged on the last {len(late):,}. If the model never saw this log, pass --held-out."
         ]
         if self.snapshot.facts["training"].get("embeddings"):
             notes.append(
@@ -123,10 +131,15 @@ class Subject:
         snapshot = train(self.export, early, self.recipe, self.progress)
         return Trial(self.export, snapshot, late, early, "retrained", tuple(notes))
 
-    def _share_seen(self, record: Record, sessions: Sessions) -> float | None:
-        """The share of longer sessions that begin like one of the model's, if enough tell."""
+    def _matches(self, record: Record, sessions: Sessions) -> Array:
+        """For each of the longer sessions, whether it begins like one of the model's."""
         newest = sessions[-REMEMBERED:]
         long = replace(newest[newest.lengths >= OPENING_VIEWS], timed=False)
-        if len(long) < _LEAST_OPENINGS:
-            return None
-        return float(record.may_have_seen(self.export.listings, long).mean())
+        return record.may_have_seen(self.export.listings, long)
+
+
+def _overlaps(matches: Array) -> bool:
+    """Chance matches are scattered. Sessions that were learned from all match, in one stretch."""
+    surplus = np.cumsum(np.append(0, matches - _NEARLY_ALL))
+    best_stretch = (surplus - np.minimum.accumulate(surplus)).max()
+    return bool(matches.mean() > _COINCIDENCE or best_stretch >= _STRETCH_SURPLUS)

@@ -46,7 +46,7 @@ class NextItemResults(Scores):
 
 
 def evaluate_next_item(subject: Subject, settings: EvaluationSettings) -> NextItemResults:
-    trial = subject.trial(settings.test_share)
+    trial = subject.trial(settings)
     ground = Ground(trial.export.listings, trial.snapshot, snapshot_rows=trial.snapshot_rows)
     every = Steps.to_next_view(trial.test, ground.places)
     if not len(every):

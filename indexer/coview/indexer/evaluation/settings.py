@@ -19,6 +19,9 @@ class EvaluationSettings(StripSettings):
     recent_views: int = Field(default=0, ge=0, le=1000)
     """How many of a session's earlier views go with each request. 0 is the anchor alone."""
 
+    held_out: bool | None = None
+    """Whether the model never learned from these interactions. If so it is judged on them all,
+    and if not they are split by time and a new model learns. By default coview works it out."""
     test_share: float = Field(default=0.2, gt=0, le=0.9)
     """The newest share of the sessions to hold out, when the log has to be split."""
 

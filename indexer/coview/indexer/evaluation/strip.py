@@ -38,7 +38,7 @@ class StripResults:
 
 
 def evaluate_strips(subject: Subject, settings: EvaluationSettings) -> StripResults:
-    trial = subject.trial(settings.test_share)
+    trial = subject.trial(settings)
     export = trial.export
     starts = market_starts(export.listings)
     questions = Questions.of(trial.test, starts, settings.targets, settings.most_cases)

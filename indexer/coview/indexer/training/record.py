@@ -49,6 +49,10 @@ class Record(NamedTuple):
             return sessions.times <= self.newest_time
         return np.isin(_openings(listings, sessions), self.openings)
 
+    def share_within(self, listings: pa.Table, sessions: Sessions) -> float:
+        """The share of the remembered openings that a log holds. Near 1, it is the training log."""
+        return float(np.isin(self.openings, _openings(listings, sessions[-REMEMBERED:])).mean())
+
 
 def _openings(listings: pa.Table, sessions: Sessions) -> Array:
     hashes, lengths = np.zeros(len(sessions), np.uint64), sessions.lengths
