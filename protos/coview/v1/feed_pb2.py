@@ -23,42 +23,43 @@ _sym_db = _symbol_database.Default()
 
 
 from coview.v1 import similar_pb2 as coview_dot_v1_dot_similar__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x63oview/v1/feed.proto\x12\tcoview.v1\x1a\x17\x63oview/v1/similar.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x01\n\x0eGetFeedRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\x12\x15\n\rcompanion_ids\x18\x07 \x03(\t\"\x91\x01\n\x13GetGroupFeedRequest\x12\x13\n\x0bvisitor_ids\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\"\x8e\x01\n\x11GetPopularRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\"\x7f\n\x0b\x46\x65\x65\x64Listing\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0c\n\x04lane\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x12\n\nbecause_of\x18\x05 \x01(\t\x12\x0b\n\x03tag\x18\x06 \x01(\t\x12\x0e\n\x06market\x18\x07 \x01(\t\"\xde\x01\n\x0fGetFeedResponse\x12(\n\x08listings\x18\x01 \x03(\x0b\x32\x16.coview.v1.FeedListing\x12\x12\n\ngeneration\x18\x02 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x11\n\tshortfall\x18\x04 \x01(\t\x12\x18\n\x10snapshot_version\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0e\n\x06region\x18\x07 \x01(\t\x12\x14\n\x0c\x63\x61lendar_age\x18\x08 \x01(\x01\x12\r\n\x05stale\x18\t \x01(\x08\"&\n\x15ListArchetypesRequest\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\"Z\n\tArchetype\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\r\n\x05share\x18\x05 \x01(\x02\"\\\n\x16ListArchetypesResponse\x12(\n\narchetypes\x18\x01 \x03(\x0b\x32\x14.coview.v1.Archetype\x12\x18\n\x10snapshot_version\x18\x02 \x01(\t\"`\n\x0bInteraction\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12/\n\x0boccurred_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x87\x01\n\x19RecordInteractionsRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12,\n\x0cinteractions\x18\x02 \x03(\x0b\x32\x16.coview.v1.Interaction\x12\x12\n\nblock_tags\x18\x03 \x03(\t\x12\x14\n\x0cunblock_tags\x18\x04 \x03(\t\"9\n\x1aRecordInteractionsResponse\x12\x1b\n\x13unknown_listing_ids\x18\x01 \x03(\t\"\x88\x01\n\x18RecordImpressionsRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\t\x12\x13\n\x0blisting_ids\x18\x03 \x03(\t\x12/\n\x0boccurred_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1b\n\x19RecordImpressionsResponse2\xf6\x03\n\x04\x46\x65\x65\x64\x12@\n\x07GetFeed\x12\x19.coview.v1.GetFeedRequest\x1a\x1a.coview.v1.GetFeedResponse\x12J\n\x0cGetGroupFeed\x12\x1e.coview.v1.GetGroupFeedRequest\x1a\x1a.coview.v1.GetFeedResponse\x12\x46\n\nGetPopular\x12\x1c.coview.v1.GetPopularRequest\x1a\x1a.coview.v1.GetFeedResponse\x12U\n\x0eListArchetypes\x12 .coview.v1.ListArchetypesRequest\x1a!.coview.v1.ListArchetypesResponse\x12\x61\n\x12RecordInteractions\x12$.coview.v1.RecordInteractionsRequest\x1a%.coview.v1.RecordInteractionsResponse\x12^\n\x11RecordImpressions\x12#.coview.v1.RecordImpressionsRequest\x1a$.coview.v1.RecordImpressionsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x63oview/v1/feed.proto\x12\tcoview.v1\x1a\x17\x63oview/v1/similar.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x01\n\x0eGetFeedRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\x12\x15\n\rcompanion_ids\x18\x07 \x03(\t\x12\x15\n\rcandidate_ids\x18\x08 \x03(\t\x12\x0e\n\x06\x66ields\x18\t \x03(\t\"\xb8\x01\n\x13GetGroupFeedRequest\x12\x13\n\x0bvisitor_ids\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\x12\x15\n\rcandidate_ids\x18\x08 \x03(\t\x12\x0e\n\x06\x66ields\x18\t \x03(\t\"\xb5\x01\n\x11GetPopularRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x1d\n\x04trip\x18\x04 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x13\n\x0b\x65xclude_ids\x18\x06 \x03(\t\x12\x15\n\rcandidate_ids\x18\x08 \x03(\t\x12\x0e\n\x06\x66ields\x18\t \x03(\t\"\x9d\x02\n\x0b\x46\x65\x65\x64Listing\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0c\n\x04lane\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x12\n\nbecause_of\x18\x05 \x01(\t\x12\x0b\n\x03tag\x18\x06 \x01(\t\x12\x0e\n\x06market\x18\x07 \x01(\t\x12\x15\n\rnightly_price\x18\x08 \x01(\t\x12\x13\n\x0btotal_price\x18\t \x01(\t\x12\x10\n\x08\x63urrency\x18\n \x01(\t\x12\x10\n\x08\x63heck_in\x18\x0b \x01(\t\x12\x11\n\tcheck_out\x18\x0c \x01(\t\x12\x10\n\x08promoted\x18\r \x01(\x08\x12\'\n\x06\x66ields\x18\x0e \x01(\x0b\x32\x17.google.protobuf.Struct\"\xde\x01\n\x0fGetFeedResponse\x12(\n\x08listings\x18\x01 \x03(\x0b\x32\x16.coview.v1.FeedListing\x12\x12\n\ngeneration\x18\x02 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x11\n\tshortfall\x18\x04 \x01(\t\x12\x18\n\x10snapshot_version\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0e\n\x06region\x18\x07 \x01(\t\x12\x14\n\x0c\x63\x61lendar_age\x18\x08 \x01(\x01\x12\r\n\x05stale\x18\t \x01(\x08\"&\n\x15ListArchetypesRequest\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\"Z\n\tArchetype\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06market\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\r\n\x05share\x18\x05 \x01(\x02\"\\\n\x16ListArchetypesResponse\x12(\n\narchetypes\x18\x01 \x03(\x0b\x32\x14.coview.v1.Archetype\x12\x18\n\x10snapshot_version\x18\x02 \x01(\t\"`\n\x0bInteraction\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12/\n\x0boccurred_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x87\x01\n\x19RecordInteractionsRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12,\n\x0cinteractions\x18\x02 \x03(\x0b\x32\x16.coview.v1.Interaction\x12\x12\n\nblock_tags\x18\x03 \x03(\t\x12\x14\n\x0cunblock_tags\x18\x04 \x03(\t\"9\n\x1aRecordInteractionsResponse\x12\x1b\n\x13unknown_listing_ids\x18\x01 \x03(\t\"\x88\x01\n\x18RecordImpressionsRequest\x12\x12\n\nvisitor_id\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\t\x12\x13\n\x0blisting_ids\x18\x03 \x03(\t\x12/\n\x0boccurred_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1b\n\x19RecordImpressionsResponse2\xf6\x03\n\x04\x46\x65\x65\x64\x12@\n\x07GetFeed\x12\x19.coview.v1.GetFeedRequest\x1a\x1a.coview.v1.GetFeedResponse\x12J\n\x0cGetGroupFeed\x12\x1e.coview.v1.GetGroupFeedRequest\x1a\x1a.coview.v1.GetFeedResponse\x12\x46\n\nGetPopular\x12\x1c.coview.v1.GetPopularRequest\x1a\x1a.coview.v1.GetFeedResponse\x12U\n\x0eListArchetypes\x12 .coview.v1.ListArchetypesRequest\x1a!.coview.v1.ListArchetypesResponse\x12\x61\n\x12RecordInteractions\x12$.coview.v1.RecordInteractionsRequest\x1a%.coview.v1.RecordInteractionsResponse\x12^\n\x11RecordImpressions\x12#.coview.v1.RecordImpressionsRequest\x1a$.coview.v1.RecordImpressionsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'coview.v1.feed_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETFEEDREQUEST']._serialized_start=94
-  _globals['_GETFEEDREQUEST']._serialized_end=256
-  _globals['_GETGROUPFEEDREQUEST']._serialized_start=259
-  _globals['_GETGROUPFEEDREQUEST']._serialized_end=404
-  _globals['_GETPOPULARREQUEST']._serialized_start=407
-  _globals['_GETPOPULARREQUEST']._serialized_end=549
-  _globals['_FEEDLISTING']._serialized_start=551
-  _globals['_FEEDLISTING']._serialized_end=678
-  _globals['_GETFEEDRESPONSE']._serialized_start=681
-  _globals['_GETFEEDRESPONSE']._serialized_end=903
-  _globals['_LISTARCHETYPESREQUEST']._serialized_start=905
-  _globals['_LISTARCHETYPESREQUEST']._serialized_end=943
-  _globals['_ARCHETYPE']._serialized_start=945
-  _globals['_ARCHETYPE']._serialized_end=1035
-  _globals['_LISTARCHETYPESRESPONSE']._serialized_start=1037
-  _globals['_LISTARCHETYPESRESPONSE']._serialized_end=1129
-  _globals['_INTERACTION']._serialized_start=1131
-  _globals['_INTERACTION']._serialized_end=1227
-  _globals['_RECORDINTERACTIONSREQUEST']._serialized_start=1230
-  _globals['_RECORDINTERACTIONSREQUEST']._serialized_end=1365
-  _globals['_RECORDINTERACTIONSRESPONSE']._serialized_start=1367
-  _globals['_RECORDINTERACTIONSRESPONSE']._serialized_end=1424
-  _globals['_RECORDIMPRESSIONSREQUEST']._serialized_start=1427
-  _globals['_RECORDIMPRESSIONSREQUEST']._serialized_end=1563
-  _globals['_RECORDIMPRESSIONSRESPONSE']._serialized_start=1565
-  _globals['_RECORDIMPRESSIONSRESPONSE']._serialized_end=1592
-  _globals['_FEED']._serialized_start=1595
-  _globals['_FEED']._serialized_end=2097
+  _globals['_GETFEEDREQUEST']._serialized_start=124
+  _globals['_GETFEEDREQUEST']._serialized_end=325
+  _globals['_GETGROUPFEEDREQUEST']._serialized_start=328
+  _globals['_GETGROUPFEEDREQUEST']._serialized_end=512
+  _globals['_GETPOPULARREQUEST']._serialized_start=515
+  _globals['_GETPOPULARREQUEST']._serialized_end=696
+  _globals['_FEEDLISTING']._serialized_start=699
+  _globals['_FEEDLISTING']._serialized_end=984
+  _globals['_GETFEEDRESPONSE']._serialized_start=987
+  _globals['_GETFEEDRESPONSE']._serialized_end=1209
+  _globals['_LISTARCHETYPESREQUEST']._serialized_start=1211
+  _globals['_LISTARCHETYPESREQUEST']._serialized_end=1249
+  _globals['_ARCHETYPE']._serialized_start=1251
+  _globals['_ARCHETYPE']._serialized_end=1341
+  _globals['_LISTARCHETYPESRESPONSE']._serialized_start=1343
+  _globals['_LISTARCHETYPESRESPONSE']._serialized_end=1435
+  _globals['_INTERACTION']._serialized_start=1437
+  _globals['_INTERACTION']._serialized_end=1533
+  _globals['_RECORDINTERACTIONSREQUEST']._serialized_start=1536
+  _globals['_RECORDINTERACTIONSREQUEST']._serialized_end=1671
+  _globals['_RECORDINTERACTIONSRESPONSE']._serialized_start=1673
+  _globals['_RECORDINTERACTIONSRESPONSE']._serialized_end=1730
+  _globals['_RECORDIMPRESSIONSREQUEST']._serialized_start=1733
+  _globals['_RECORDIMPRESSIONSREQUEST']._serialized_end=1869
+  _globals['_RECORDIMPRESSIONSRESPONSE']._serialized_start=1871
+  _globals['_RECORDIMPRESSIONSRESPONSE']._serialized_end=1898
+  _globals['_FEED']._serialized_start=1901
+  _globals['_FEED']._serialized_end=2403
 # @@protoc_insertion_point(module_scope)

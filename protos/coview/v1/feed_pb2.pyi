@@ -7,6 +7,7 @@ from collections import abc as _abc
 from coview.v1 import similar_pb2 as _similar_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
@@ -31,6 +32,8 @@ class GetFeedRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
     COMPANION_IDS_FIELD_NUMBER: _builtins.int
+    CANDIDATE_IDS_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     visitor_id: _builtins.str
     count: _builtins.int
     """Cards on this page, at most 100. 0 means 10."""
@@ -54,6 +57,12 @@ class GetFeedRequest(_message.Message):
         so name only those who have agreed to that.
         """
 
+    @_builtins.property
+    def candidate_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These two are as in a strip's request."""
+
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -64,10 +73,12 @@ class GetFeedRequest(_message.Message):
         page_token: _builtins.str = ...,
         exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
         companion_ids: _abc.Iterable[_builtins.str] | None = ...,
+        candidate_ids: _abc.Iterable[_builtins.str] | None = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["companion_ids", b"companion_ids", "count", b"count", "exclude_ids", b"exclude_ids", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_ids", b"candidate_ids", "companion_ids", b"companion_ids", "count", b"count", "exclude_ids", b"exclude_ids", "fields", b"fields", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -85,6 +96,8 @@ class GetGroupFeedRequest(_message.Message):
     TRIP_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
+    CANDIDATE_IDS_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     market: _builtins.str
     page_token: _builtins.str
@@ -96,6 +109,10 @@ class GetGroupFeedRequest(_message.Message):
     def trip(self) -> _similar_pb2.Trip: ...
     @_builtins.property
     def exclude_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def candidate_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -105,10 +122,12 @@ class GetGroupFeedRequest(_message.Message):
         trip: _similar_pb2.Trip | None = ...,
         page_token: _builtins.str = ...,
         exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
+        candidate_ids: _abc.Iterable[_builtins.str] | None = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "exclude_ids", b"exclude_ids", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_ids", b"visitor_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_ids", b"candidate_ids", "count", b"count", "exclude_ids", b"exclude_ids", "fields", b"fields", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_ids", b"visitor_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -126,6 +145,8 @@ class GetPopularRequest(_message.Message):
     TRIP_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
+    CANDIDATE_IDS_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     visitor_id: _builtins.str
     """Optional. What stays out of this visitor's feed stays out here too."""
     count: _builtins.int
@@ -135,6 +156,10 @@ class GetPopularRequest(_message.Message):
     def trip(self) -> _similar_pb2.Trip: ...
     @_builtins.property
     def exclude_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def candidate_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -144,10 +169,12 @@ class GetPopularRequest(_message.Message):
         trip: _similar_pb2.Trip | None = ...,
         page_token: _builtins.str = ...,
         exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
+        candidate_ids: _abc.Iterable[_builtins.str] | None = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "exclude_ids", b"exclude_ids", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_ids", b"candidate_ids", "count", b"count", "exclude_ids", b"exclude_ids", "fields", b"fields", "market", b"market", "page_token", b"page_token", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -166,6 +193,13 @@ class FeedListing(_message.Message):
     BECAUSE_OF_FIELD_NUMBER: _builtins.int
     TAG_FIELD_NUMBER: _builtins.int
     MARKET_FIELD_NUMBER: _builtins.int
+    NIGHTLY_PRICE_FIELD_NUMBER: _builtins.int
+    TOTAL_PRICE_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
+    CHECK_IN_FIELD_NUMBER: _builtins.int
+    CHECK_OUT_FIELD_NUMBER: _builtins.int
+    PROMOTED_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     score: _builtins.float
     """Comparable only within one lane of one generation."""
@@ -178,6 +212,15 @@ class FeedListing(_message.Message):
     tag: _builtins.str
     """The tag that the reason names, if any."""
     market: _builtins.str
+    nightly_price: _builtins.str
+    """These seven are as in a strip's slot."""
+    total_price: _builtins.str
+    currency: _builtins.str
+    check_in: _builtins.str
+    check_out: _builtins.str
+    promoted: _builtins.bool
+    @_builtins.property
+    def fields(self) -> _struct_pb2.Struct: ...
     def __init__(
         self,
         *,
@@ -188,10 +231,17 @@ class FeedListing(_message.Message):
         because_of: _builtins.str = ...,
         tag: _builtins.str = ...,
         market: _builtins.str = ...,
+        nightly_price: _builtins.str = ...,
+        total_price: _builtins.str = ...,
+        currency: _builtins.str = ...,
+        check_in: _builtins.str = ...,
+        check_out: _builtins.str = ...,
+        promoted: _builtins.bool = ...,
+        fields: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["because_of", b"because_of", "lane", b"lane", "listing_id", b"listing_id", "market", b"market", "reason", b"reason", "score", b"score", "tag", b"tag"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["because_of", b"because_of", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "fields", b"fields", "lane", b"lane", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "promoted", b"promoted", "reason", b"reason", "score", b"score", "tag", b"tag", "total_price", b"total_price"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,47 +22,54 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63oview/v1/similar.proto\x12\tcoview.v1\"\x86\x01\n\x04Trip\x12\x10\n\x08\x63heck_in\x18\x01 \x01(\t\x12\x11\n\tcheck_out\x18\x02 \x01(\t\x12\x0e\n\x06guests\x18\x03 \x01(\x05\x12\x11\n\tmin_price\x18\x04 \x01(\t\x12\x11\n\tmax_price\x18\x05 \x01(\t\x12\x10\n\x08\x63urrency\x18\x06 \x01(\t\x12\x11\n\tamenities\x18\x07 \x03(\t\"\xda\x01\n\x19GetSimilarListingsRequest\x12\x11\n\tanchor_id\x18\x01 \x01(\t\x12\x1d\n\x04trip\x18\x02 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x12\n\nvisitor_id\x18\x05 \x01(\t\x12\x1a\n\x12recent_listing_ids\x18\x06 \x03(\t\x12\x13\n\x0b\x65xclude_ids\x18\x07 \x03(\t\x12#\n\x07surface\x18\x08 \x01(\x0e\x32\x12.coview.v1.Surface\"y\n\x0eSimilarListing\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0f\n\x07\x65xplore\x18\x03 \x01(\x08\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x0e\n\x06market\x18\x06 \x01(\t\"\xb3\x02\n\x08UsedTrip\x12\x10\n\x08\x63heck_in\x18\x01 \x01(\t\x12\x11\n\tcheck_out\x18\x02 \x01(\t\x12\x0e\n\x06guests\x18\x03 \x01(\x05\x12\x11\n\tmin_price\x18\x04 \x01(\t\x12\x11\n\tmax_price\x18\x05 \x01(\t\x12\x10\n\x08\x63urrency\x18\x06 \x01(\t\x12\x11\n\tamenities\x18\x07 \x03(\t\x12\'\n\x0c\x64\x61tes_source\x18\x08 \x01(\x0e\x32\x11.coview.v1.Source\x12(\n\rguests_source\x18\t \x01(\x0e\x32\x11.coview.v1.Source\x12\'\n\x0cprice_source\x18\n \x01(\x0e\x32\x11.coview.v1.Source\x12+\n\x10\x61menities_source\x18\x0b \x01(\x0e\x32\x11.coview.v1.Source\"\xac\x02\n\x1aGetSimilarListingsResponse\x12+\n\x08listings\x18\x01 \x03(\x0b\x32\x19.coview.v1.SimilarListing\x12\x16\n\x0e\x65ligible_count\x18\x02 \x01(\x05\x12\x18\n\x10snapshot_version\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x14\n\x0c\x63\x61lendar_age\x18\x06 \x01(\x01\x12\r\n\x05stale\x18\x07 \x01(\x08\x12!\n\x04trip\x18\x08 \x01(\x0b\x32\x13.coview.v1.UsedTrip\x12\x11\n\tshortfall\x18\t \x01(\t\x12#\n\x07\x66\x61ilure\x18\n \x01(\x0b\x32\x12.coview.v1.Failure\x12\x0b\n\x03\x61rm\x18\x0b \x01(\t\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"X\n\x1e\x42\x61tchGetSimilarListingsRequest\x12\x36\n\x08requests\x18\x01 \x03(\x0b\x32$.coview.v1.GetSimilarListingsRequest\"[\n\x1f\x42\x61tchGetSimilarListingsResponse\x12\x38\n\tresponses\x18\x01 \x03(\x0b\x32%.coview.v1.GetSimilarListingsResponse\"q\n\x0e\x45xplainRequest\x12\x35\n\x07request\x18\x01 \x01(\x0b\x32$.coview.v1.GetSimilarListingsRequest\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\xb4\x02\n\x0f\x45xplainResponse\x12\x10\n\x08\x65ligible\x18\x01 \x01(\x08\x12\r\n\x05shown\x18\x02 \x01(\x08\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\'\n\nremoved_by\x18\x04 \x03(\x0b\x32\x13.coview.v1.Obstacle\x12$\n\x05score\x18\x05 \x01(\x0b\x32\x15.coview.v1.ScoreTerms\x12\x0c\n\x04rank\x18\x06 \x01(\x05\x12\x0c\n\x04slot\x18\x07 \x01(\x05\x12\'\n\nskipped_by\x18\x08 \x03(\x0b\x32\x13.coview.v1.Obstacle\x12%\n\x06\x66unnel\x18\t \x03(\x0b\x32\x15.coview.v1.FunnelStep\x12\x34\n\x05strip\x18\n \x01(\x0b\x32%.coview.v1.GetSimilarListingsResponse\"(\n\x08Obstacle\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\"@\n\nScoreTerms\x12\r\n\x05total\x18\x01 \x01(\x02\x12#\n\x05terms\x18\x02 \x03(\x0b\x32\x14.coview.v1.ScoreTerm\"(\n\tScoreTerm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02\")\n\nFunnelStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05*u\n\x07Surface\x12\x18\n\x14SURFACE_LISTING_PAGE\x10\x00\x12\x14\n\x10SURFACE_SOLD_OUT\x10\x01\x12\x1f\n\x1bSURFACE_NEARBY_DESTINATIONS\x10\x02\x12\x19\n\x15SURFACE_AFTER_BOOKING\x10\x03*Z\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eSOURCE_REQUEST\x10\x01\x12\x12\n\x0eSOURCE_SESSION\x10\x02\x12\x10\n\x0cSOURCE_GUESS\x10\x03\x32\xa8\x02\n\x0fSimilarListings\x12\x61\n\x12GetSimilarListings\x12$.coview.v1.GetSimilarListingsRequest\x1a%.coview.v1.GetSimilarListingsResponse\x12p\n\x17\x42\x61tchGetSimilarListings\x12).coview.v1.BatchGetSimilarListingsRequest\x1a*.coview.v1.BatchGetSimilarListingsResponse\x12@\n\x07\x45xplain\x12\x19.coview.v1.ExplainRequest\x1a\x1a.coview.v1.ExplainResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63oview/v1/similar.proto\x12\tcoview.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xac\x02\n\x04Trip\x12\x10\n\x08\x63heck_in\x18\x01 \x01(\t\x12\x11\n\tcheck_out\x18\x02 \x01(\t\x12\x0e\n\x06guests\x18\x03 \x01(\x05\x12\x11\n\tmin_price\x18\x04 \x01(\t\x12\x11\n\tmax_price\x18\x05 \x01(\t\x12\x10\n\x08\x63urrency\x18\x06 \x01(\t\x12\x11\n\tamenities\x18\x07 \x03(\t\x12\x11\n\tmin_total\x18\x0c \x01(\t\x12\x11\n\tmax_total\x18\r \x01(\t\x12\x15\n\rflexible_days\x18\x0e \x01(\x05\x12#\n\x05where\x18\x0f \x03(\x0b\x32\x14.coview.v1.Condition\x12\x1d\n\x04\x61rea\x18\x10 \x01(\x0b\x32\x0f.coview.v1.Area\x12\x1d\n\x04near\x18\x11 \x01(\x0b\x32\x0f.coview.v1.NearJ\x04\x08\x08\x10\x0c\"\x9b\x01\n\tCondition\x12\x11\n\tattribute\x18\x01 \x01(\t\x12\x0e\n\x06\x61ny_of\x18\x02 \x03(\t\x12\x0e\n\x06\x61ll_of\x18\x03 \x03(\t\x12\x0f\n\x07none_of\x18\x04 \x03(\t\x12\x10\n\x03min\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03max\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\x0esame_as_anchor\x18\x07 \x01(\x08\x42\x06\n\x04_minB\x06\n\x04_max\"@\n\x04\x41rea\x12\r\n\x05south\x18\x01 \x01(\x01\x12\x0c\n\x04west\x18\x02 \x01(\x01\x12\r\n\x05north\x18\x03 \x01(\x01\x12\x0c\n\x04\x65\x61st\x18\x04 \x01(\x01\"7\n\x04Near\x12\x10\n\x08latitude\x18\x01 \x01(\x01\x12\x11\n\tlongitude\x18\x02 \x01(\x01\x12\n\n\x02km\x18\x03 \x01(\x01\"\x96\x02\n\x19GetSimilarListingsRequest\x12\x11\n\tanchor_id\x18\x01 \x01(\t\x12\x1d\n\x04trip\x18\x02 \x01(\x0b\x32\x0f.coview.v1.Trip\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x12\n\nvisitor_id\x18\x05 \x01(\t\x12\x1a\n\x12recent_listing_ids\x18\x06 \x03(\t\x12\x13\n\x0b\x65xclude_ids\x18\x07 \x03(\t\x12#\n\x07surface\x18\x08 \x01(\x0e\x32\x12.coview.v1.Surface\x12\x15\n\rcandidate_ids\x18\t \x03(\t\x12\x0e\n\x06\x66ields\x18\n \x03(\t\x12\x13\n\x0b\x66orget_trip\x18\x0b \x01(\x08\"\x97\x02\n\x0eSimilarListing\x12\x12\n\nlisting_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0f\n\x07\x65xplore\x18\x03 \x01(\x08\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x0e\n\x06market\x18\x06 \x01(\t\x12\x15\n\rnightly_price\x18\x07 \x01(\t\x12\x13\n\x0btotal_price\x18\x08 \x01(\t\x12\x10\n\x08\x63urrency\x18\t \x01(\t\x12\x10\n\x08\x63heck_in\x18\n \x01(\t\x12\x11\n\tcheck_out\x18\x0b \x01(\t\x12\x10\n\x08promoted\x18\x0c \x01(\x08\x12\'\n\x06\x66ields\x18\r \x01(\x0b\x32\x17.google.protobuf.Struct\"\xf5\x04\n\x08UsedTrip\x12\x10\n\x08\x63heck_in\x18\x01 \x01(\t\x12\x11\n\tcheck_out\x18\x02 \x01(\t\x12\x0e\n\x06guests\x18\x03 \x01(\x05\x12\x11\n\tmin_price\x18\x04 \x01(\t\x12\x11\n\tmax_price\x18\x05 \x01(\t\x12\x10\n\x08\x63urrency\x18\x06 \x01(\t\x12\x11\n\tamenities\x18\x07 \x03(\t\x12\'\n\x0c\x64\x61tes_source\x18\x08 \x01(\x0e\x32\x11.coview.v1.Source\x12(\n\rguests_source\x18\t \x01(\x0e\x32\x11.coview.v1.Source\x12\'\n\x0cprice_source\x18\n \x01(\x0e\x32\x11.coview.v1.Source\x12+\n\x10\x61menities_source\x18\x0b \x01(\x0e\x32\x11.coview.v1.Source\x12\x11\n\tmin_total\x18\x0c \x01(\t\x12\x11\n\tmax_total\x18\r \x01(\t\x12\x15\n\rflexible_days\x18\x0e \x01(\x05\x12#\n\x05where\x18\x0f \x03(\x0b\x32\x14.coview.v1.Condition\x12\x1d\n\x04\x61rea\x18\x10 \x01(\x0b\x32\x0f.coview.v1.Area\x12\x1d\n\x04near\x18\x11 \x01(\x0b\x32\x0f.coview.v1.Near\x12\'\n\x0ctotal_source\x18\x12 \x01(\x0e\x32\x11.coview.v1.Source\x12\'\n\x0cwhere_source\x18\x13 \x01(\x0e\x32\x11.coview.v1.Source\x12&\n\x0b\x61rea_source\x18\x14 \x01(\x0e\x32\x11.coview.v1.Source\x12&\n\x0bnear_source\x18\x15 \x01(\x0e\x32\x11.coview.v1.Source\"\xdf\x02\n\x1aGetSimilarListingsResponse\x12+\n\x08listings\x18\x01 \x03(\x0b\x32\x19.coview.v1.SimilarListing\x12\x16\n\x0e\x65ligible_count\x18\x02 \x01(\x05\x12\x18\n\x10snapshot_version\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x14\n\x0c\x63\x61lendar_age\x18\x06 \x01(\x01\x12\r\n\x05stale\x18\x07 \x01(\x08\x12!\n\x04trip\x18\x08 \x01(\x0b\x32\x13.coview.v1.UsedTrip\x12\x11\n\tshortfall\x18\t \x01(\t\x12#\n\x07\x66\x61ilure\x18\n \x01(\x0b\x32\x12.coview.v1.Failure\x12\x0b\n\x03\x61rm\x18\x0b \x01(\t\x12\x17\n\x0f\x61nchor_check_in\x18\x0c \x01(\t\x12\x18\n\x10\x61nchor_check_out\x18\r \x01(\t\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"X\n\x1e\x42\x61tchGetSimilarListingsRequest\x12\x36\n\x08requests\x18\x01 \x03(\x0b\x32$.coview.v1.GetSimilarListingsRequest\"[\n\x1f\x42\x61tchGetSimilarListingsResponse\x12\x38\n\tresponses\x18\x01 \x03(\x0b\x32%.coview.v1.GetSimilarListingsResponse\"q\n\x0e\x45xplainRequest\x12\x35\n\x07request\x18\x01 \x01(\x0b\x32$.coview.v1.GetSimilarListingsRequest\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\xc3\x02\n\x0f\x45xplainResponse\x12\x10\n\x08\x65ligible\x18\x01 \x01(\x08\x12\r\n\x05shown\x18\x02 \x01(\x08\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\'\n\nremoved_by\x18\x04 \x03(\x0b\x32\x13.coview.v1.Obstacle\x12$\n\x05score\x18\x05 \x01(\x0b\x32\x15.coview.v1.ScoreTerms\x12\x0c\n\x04rank\x18\x06 \x01(\x05\x12\x0c\n\x04slot\x18\x07 \x01(\x05\x12\'\n\nskipped_by\x18\x08 \x03(\x0b\x32\x13.coview.v1.Obstacle\x12%\n\x06\x66unnel\x18\t \x03(\x0b\x32\x15.coview.v1.FunnelStep\x12\x34\n\x05strip\x18\n \x01(\x0b\x32%.coview.v1.GetSimilarListingsResponse\x12\r\n\x05rules\x18\x0b \x03(\t\"(\n\x08Obstacle\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\"@\n\nScoreTerms\x12\r\n\x05total\x18\x01 \x01(\x02\x12#\n\x05terms\x18\x02 \x03(\x0b\x32\x14.coview.v1.ScoreTerm\"(\n\tScoreTerm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02\")\n\nFunnelStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05*u\n\x07Surface\x12\x18\n\x14SURFACE_LISTING_PAGE\x10\x00\x12\x14\n\x10SURFACE_SOLD_OUT\x10\x01\x12\x1f\n\x1bSURFACE_NEARBY_DESTINATIONS\x10\x02\x12\x19\n\x15SURFACE_AFTER_BOOKING\x10\x03*Z\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eSOURCE_REQUEST\x10\x01\x12\x12\n\x0eSOURCE_SESSION\x10\x02\x12\x10\n\x0cSOURCE_GUESS\x10\x03\x32\xa8\x02\n\x0fSimilarListings\x12\x61\n\x12GetSimilarListings\x12$.coview.v1.GetSimilarListingsRequest\x1a%.coview.v1.GetSimilarListingsResponse\x12p\n\x17\x42\x61tchGetSimilarListings\x12).coview.v1.BatchGetSimilarListingsRequest\x1a*.coview.v1.BatchGetSimilarListingsResponse\x12@\n\x07\x45xplain\x12\x19.coview.v1.ExplainRequest\x1a\x1a.coview.v1.ExplainResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'coview.v1.similar_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SURFACE']._serialized_start=1976
-  _globals['_SURFACE']._serialized_end=2093
-  _globals['_SOURCE']._serialized_start=2095
-  _globals['_SOURCE']._serialized_end=2185
-  _globals['_TRIP']._serialized_start=39
-  _globals['_TRIP']._serialized_end=173
-  _globals['_GETSIMILARLISTINGSREQUEST']._serialized_start=176
-  _globals['_GETSIMILARLISTINGSREQUEST']._serialized_end=394
-  _globals['_SIMILARLISTING']._serialized_start=396
-  _globals['_SIMILARLISTING']._serialized_end=517
-  _globals['_USEDTRIP']._serialized_start=520
-  _globals['_USEDTRIP']._serialized_end=827
-  _globals['_GETSIMILARLISTINGSRESPONSE']._serialized_start=830
-  _globals['_GETSIMILARLISTINGSRESPONSE']._serialized_end=1130
-  _globals['_FAILURE']._serialized_start=1132
-  _globals['_FAILURE']._serialized_end=1172
-  _globals['_BATCHGETSIMILARLISTINGSREQUEST']._serialized_start=1174
-  _globals['_BATCHGETSIMILARLISTINGSREQUEST']._serialized_end=1262
-  _globals['_BATCHGETSIMILARLISTINGSRESPONSE']._serialized_start=1264
-  _globals['_BATCHGETSIMILARLISTINGSRESPONSE']._serialized_end=1355
-  _globals['_EXPLAINREQUEST']._serialized_start=1357
-  _globals['_EXPLAINREQUEST']._serialized_end=1470
-  _globals['_EXPLAINRESPONSE']._serialized_start=1473
-  _globals['_EXPLAINRESPONSE']._serialized_end=1781
-  _globals['_OBSTACLE']._serialized_start=1783
-  _globals['_OBSTACLE']._serialized_end=1823
-  _globals['_SCORETERMS']._serialized_start=1825
-  _globals['_SCORETERMS']._serialized_end=1889
-  _globals['_SCORETERM']._serialized_start=1891
-  _globals['_SCORETERM']._serialized_end=1931
-  _globals['_FUNNELSTEP']._serialized_start=1933
-  _globals['_FUNNELSTEP']._serialized_end=1974
-  _globals['_SIMILARLISTINGS']._serialized_start=2188
-  _globals['_SIMILARLISTINGS']._serialized_end=2484
+  _globals['_SURFACE']._serialized_start=3060
+  _globals['_SURFACE']._serialized_end=3177
+  _globals['_SOURCE']._serialized_start=3179
+  _globals['_SOURCE']._serialized_end=3269
+  _globals['_TRIP']._serialized_start=69
+  _globals['_TRIP']._serialized_end=369
+  _globals['_CONDITION']._serialized_start=372
+  _globals['_CONDITION']._serialized_end=527
+  _globals['_AREA']._serialized_start=529
+  _globals['_AREA']._serialized_end=593
+  _globals['_NEAR']._serialized_start=595
+  _globals['_NEAR']._serialized_end=650
+  _globals['_GETSIMILARLISTINGSREQUEST']._serialized_start=653
+  _globals['_GETSIMILARLISTINGSREQUEST']._serialized_end=931
+  _globals['_SIMILARLISTING']._serialized_start=934
+  _globals['_SIMILARLISTING']._serialized_end=1213
+  _globals['_USEDTRIP']._serialized_start=1216
+  _globals['_USEDTRIP']._serialized_end=1845
+  _globals['_GETSIMILARLISTINGSRESPONSE']._serialized_start=1848
+  _globals['_GETSIMILARLISTINGSRESPONSE']._serialized_end=2199
+  _globals['_FAILURE']._serialized_start=2201
+  _globals['_FAILURE']._serialized_end=2241
+  _globals['_BATCHGETSIMILARLISTINGSREQUEST']._serialized_start=2243
+  _globals['_BATCHGETSIMILARLISTINGSREQUEST']._serialized_end=2331
+  _globals['_BATCHGETSIMILARLISTINGSRESPONSE']._serialized_start=2333
+  _globals['_BATCHGETSIMILARLISTINGSRESPONSE']._serialized_end=2424
+  _globals['_EXPLAINREQUEST']._serialized_start=2426
+  _globals['_EXPLAINREQUEST']._serialized_end=2539
+  _globals['_EXPLAINRESPONSE']._serialized_start=2542
+  _globals['_EXPLAINRESPONSE']._serialized_end=2865
+  _globals['_OBSTACLE']._serialized_start=2867
+  _globals['_OBSTACLE']._serialized_end=2907
+  _globals['_SCORETERMS']._serialized_start=2909
+  _globals['_SCORETERMS']._serialized_end=2973
+  _globals['_SCORETERM']._serialized_start=2975
+  _globals['_SCORETERM']._serialized_end=3015
+  _globals['_FUNNELSTEP']._serialized_start=3017
+  _globals['_FUNNELSTEP']._serialized_end=3058
+  _globals['_SIMILARLISTINGS']._serialized_start=3272
+  _globals['_SIMILARLISTINGS']._serialized_end=3568
 # @@protoc_insertion_point(module_scope)

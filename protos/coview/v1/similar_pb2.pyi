@@ -6,6 +6,7 @@ The "similar listings" strip: homes that the traveller could book instead of the
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
@@ -94,6 +95,12 @@ class Trip(_message.Message):
     MAX_PRICE_FIELD_NUMBER: _builtins.int
     CURRENCY_FIELD_NUMBER: _builtins.int
     AMENITIES_FIELD_NUMBER: _builtins.int
+    MIN_TOTAL_FIELD_NUMBER: _builtins.int
+    MAX_TOTAL_FIELD_NUMBER: _builtins.int
+    FLEXIBLE_DAYS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    NEAR_FIELD_NUMBER: _builtins.int
     check_in: _builtins.str
     """ISO dates, local to the listing; give both or neither. With neither, listings must be
     bookable soon.
@@ -103,13 +110,34 @@ class Trip(_message.Message):
     guests: _builtins.int
     """The party must fit the listing's capacity. 0 is unstated."""
     min_price: _builtins.str
-    """Decimal bounds on the base price of a night, both included. Empty is unstated."""
+    """Decimal bounds, both included. With dates they bound a slot's nightly_price, and without
+    dates the listing's base price. Empty is unstated.
+    """
     max_price: _builtins.str
     currency: _builtins.str
-    """The ISO 4217 code of the bounds. Empty means the anchor's currency."""
+    """The ISO 4217 code of the bounds on the price and the total. Empty means the anchor's currency."""
+    min_total: _builtins.str
+    """Decimal bounds on a slot's total_price, both included. They need dates."""
+    max_total: _builtins.str
+    flexible_days: _builtins.int
+    """Up to 7. The stay may also begin this many days earlier or later, with the same number of
+    nights. Each listing is offered for the smallest shift that passes, the earlier on a tie.
+    """
     @_builtins.property
     def amenities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A listing must have them all. Case is ignored and aliases apply. At most 50."""
+
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
+        """Conditions that must all hold. At most 50."""
+
+    @_builtins.property
+    def area(self) -> Global___Area:
+        """A listing must lie in this part of the map."""
+
+    @_builtins.property
+    def near(self) -> Global___Near:
+        """A listing must lie within this distance of a point."""
 
     def __init__(
         self,
@@ -121,14 +149,141 @@ class Trip(_message.Message):
         max_price: _builtins.str = ...,
         currency: _builtins.str = ...,
         amenities: _abc.Iterable[_builtins.str] | None = ...,
+        min_total: _builtins.str = ...,
+        max_total: _builtins.str = ...,
+        flexible_days: _builtins.int = ...,
+        where: _abc.Iterable[Global___Condition] | None = ...,
+        area: Global___Area | None = ...,
+        near: Global___Near | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "near", b"near"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amenities", b"amenities", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "guests", b"guests", "max_price", b"max_price", "min_price", b"min_price"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amenities", b"amenities", "area", b"area", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "flexible_days", b"flexible_days", "guests", b"guests", "max_price", b"max_price", "max_total", b"max_total", "min_price", b"min_price", "min_total", b"min_total", "near", b"near", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Trip: _TypeAlias = Trip  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    """A test of one attribute. Every part that is given must hold. A listing whose value is unknown
+    fails every part but none_of. Flags are "true" and "false". Case is ignored, except in ids.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    ANY_OF_FIELD_NUMBER: _builtins.int
+    ALL_OF_FIELD_NUMBER: _builtins.int
+    NONE_OF_FIELD_NUMBER: _builtins.int
+    MIN_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    SAME_AS_ANCHOR_FIELD_NUMBER: _builtins.int
+    attribute: _builtins.str
+    """One that the site has declared, or bedrooms, bathrooms, capacity, room_type, property_type,
+    instant_bookable, host_id, amenities, rating or review_count.
+    """
+    min: _builtins.float
+    """Bounds on a number, both included."""
+    max: _builtins.float
+    same_as_anchor: _builtins.bool
+    """The listing has the anchor's value, or for a set all of the anchor's values. This asks nothing
+    if the anchor's value is unknown, or if there is no anchor.
+    """
+    @_builtins.property
+    def any_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The listing has at least one of these values. A value that no listing has is no error."""
+
+    @_builtins.property
+    def all_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The listing has every one of these values."""
+
+    @_builtins.property
+    def none_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The listing has none of these values."""
+
+    def __init__(
+        self,
+        *,
+        attribute: _builtins.str = ...,
+        any_of: _abc.Iterable[_builtins.str] | None = ...,
+        all_of: _abc.Iterable[_builtins.str] | None = ...,
+        none_of: _abc.Iterable[_builtins.str] | None = ...,
+        min: _builtins.float | None = ...,
+        max: _builtins.float | None = ...,
+        same_as_anchor: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "max", b"max", "min", b"min"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "all_of", b"all_of", "any_of", b"any_of", "attribute", b"attribute", "max", b"max", "min", b"min", "none_of", b"none_of", "same_as_anchor", b"same_as_anchor"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
+    _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015
+    _WhichOneofReturnType__min: _TypeAlias = _typing.Literal["min"]  # noqa: Y015
+    _WhichOneofArgType__min: _TypeAlias = _typing.Literal["_min", b"_min"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max) -> _WhichOneofReturnType__max | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min) -> _WhichOneofReturnType__min | None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
+
+@_typing.final
+class Area(_message.Message):
+    """A rectangle in degrees, edges included. If west is above east, it crosses the antimeridian."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOUTH_FIELD_NUMBER: _builtins.int
+    WEST_FIELD_NUMBER: _builtins.int
+    NORTH_FIELD_NUMBER: _builtins.int
+    EAST_FIELD_NUMBER: _builtins.int
+    south: _builtins.float
+    west: _builtins.float
+    north: _builtins.float
+    east: _builtins.float
+    def __init__(
+        self,
+        *,
+        south: _builtins.float = ...,
+        west: _builtins.float = ...,
+        north: _builtins.float = ...,
+        east: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["east", b"east", "north", b"north", "south", b"south", "west", b"west"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Area: _TypeAlias = Area  # noqa: Y015
+
+@_typing.final
+class Near(_message.Message):
+    """A circle on the globe, edge included."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LATITUDE_FIELD_NUMBER: _builtins.int
+    LONGITUDE_FIELD_NUMBER: _builtins.int
+    KM_FIELD_NUMBER: _builtins.int
+    latitude: _builtins.float
+    longitude: _builtins.float
+    km: _builtins.float
+    def __init__(
+        self,
+        *,
+        latitude: _builtins.float = ...,
+        longitude: _builtins.float = ...,
+        km: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["km", b"km", "latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Near: _TypeAlias = Near  # noqa: Y015
 
 @_typing.final
 class GetSimilarListingsRequest(_message.Message):
@@ -142,6 +297,9 @@ class GetSimilarListingsRequest(_message.Message):
     RECENT_LISTING_IDS_FIELD_NUMBER: _builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
     SURFACE_FIELD_NUMBER: _builtins.int
+    CANDIDATE_IDS_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    FORGET_TRIP_FIELD_NUMBER: _builtins.int
     anchor_id: _builtins.str
     """The listing being read. It may be sold out or delisted."""
     count: _builtins.int
@@ -151,9 +309,13 @@ class GetSimilarListingsRequest(_message.Message):
     visitor_id: _builtins.str
     """Logged with the strip."""
     surface: Global___Surface.ValueType
+    forget_trip: _builtins.bool
+    """Drop all that the session remembers of the trip, before this request's trip is read."""
     @_builtins.property
     def trip(self) -> Global___Trip:
-        """Unstated fields come from what this session last stated in the anchor's market."""
+        """Unstated dates and guests come from what this session last stated in the anchor's market.
+        Its other filters are used only if this trip is empty.
+        """
 
     @_builtins.property
     def recent_listing_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -164,6 +326,14 @@ class GetSimilarListingsRequest(_message.Message):
     @_builtins.property
     def exclude_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Never shown. At most 10,000. Unknown ids are ignored."""
+
+    @_builtins.property
+    def candidate_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these may be shown. Empty allows every listing. At most 10,000. Unknown ids are ignored."""
+
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns or attributes to return in each slot's fields, such as name, photo and url. At most 50."""
 
     def __init__(
         self,
@@ -176,10 +346,13 @@ class GetSimilarListingsRequest(_message.Message):
         recent_listing_ids: _abc.Iterable[_builtins.str] | None = ...,
         exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
         surface: Global___Surface.ValueType = ...,
+        candidate_ids: _abc.Iterable[_builtins.str] | None = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
+        forget_trip: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_id", b"anchor_id", "count", b"count", "exclude_ids", b"exclude_ids", "recent_listing_ids", b"recent_listing_ids", "session_id", b"session_id", "surface", b"surface", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_id", b"anchor_id", "candidate_ids", b"candidate_ids", "count", b"count", "exclude_ids", b"exclude_ids", "fields", b"fields", "forget_trip", b"forget_trip", "recent_listing_ids", b"recent_listing_ids", "session_id", b"session_id", "surface", b"surface", "trip", b"trip", "visitor_id", b"visitor_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -197,6 +370,13 @@ class SimilarListing(_message.Message):
     PROBABILITY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     MARKET_FIELD_NUMBER: _builtins.int
+    NIGHTLY_PRICE_FIELD_NUMBER: _builtins.int
+    TOTAL_PRICE_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
+    CHECK_IN_FIELD_NUMBER: _builtins.int
+    CHECK_OUT_FIELD_NUMBER: _builtins.int
+    PROMOTED_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     score: _builtins.float
     """Higher is more similar. Comparable only within one strip, whose order also reflects diversity."""
@@ -208,6 +388,23 @@ class SimilarListing(_message.Message):
     """A fact about this listing that can be shown on its card, from a fixed list of phrases."""
     market: _builtins.str
     """Set only where it is not the anchor's."""
+    nightly_price: _builtins.str
+    """A decimal. With dates it is the stay's rent divided by its nights, and without dates the base
+    price. Empty if unknown.
+    """
+    total_price: _builtins.str
+    """A decimal: what the party pays for the stay, with fees. Empty with no dates, or if unknown."""
+    currency: _builtins.str
+    """The ISO 4217 code of these two prices, which is the listing's own. Empty if unknown."""
+    check_in: _builtins.str
+    """The stay that is offered and priced. Set only if flexible_days has shifted it."""
+    check_out: _builtins.str
+    promoted: _builtins.bool
+    """A rule pinned this listing to this slot. Label it, if the placement is paid for."""
+    @_builtins.property
+    def fields(self) -> _struct_pb2.Struct:
+        """The request's fields. A value that is unknown is null."""
+
     def __init__(
         self,
         *,
@@ -217,10 +414,17 @@ class SimilarListing(_message.Message):
         probability: _builtins.float = ...,
         reason: _builtins.str = ...,
         market: _builtins.str = ...,
+        nightly_price: _builtins.str = ...,
+        total_price: _builtins.str = ...,
+        currency: _builtins.str = ...,
+        check_in: _builtins.str = ...,
+        check_out: _builtins.str = ...,
+        promoted: _builtins.bool = ...,
+        fields: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explore", b"explore", "listing_id", b"listing_id", "market", b"market", "probability", b"probability", "reason", b"reason", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "explore", b"explore", "fields", b"fields", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "probability", b"probability", "promoted", b"promoted", "reason", b"reason", "score", b"score", "total_price", b"total_price"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -228,7 +432,7 @@ Global___SimilarListing: _TypeAlias = SimilarListing  # noqa: Y015
 
 @_typing.final
 class UsedTrip(_message.Message):
-    """The trip as it was used. Its first seven fields are those of Trip."""
+    """The trip as it was used. It has the fields of Trip, and the source of each."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -243,6 +447,16 @@ class UsedTrip(_message.Message):
     GUESTS_SOURCE_FIELD_NUMBER: _builtins.int
     PRICE_SOURCE_FIELD_NUMBER: _builtins.int
     AMENITIES_SOURCE_FIELD_NUMBER: _builtins.int
+    MIN_TOTAL_FIELD_NUMBER: _builtins.int
+    MAX_TOTAL_FIELD_NUMBER: _builtins.int
+    FLEXIBLE_DAYS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    NEAR_FIELD_NUMBER: _builtins.int
+    TOTAL_SOURCE_FIELD_NUMBER: _builtins.int
+    WHERE_SOURCE_FIELD_NUMBER: _builtins.int
+    AREA_SOURCE_FIELD_NUMBER: _builtins.int
+    NEAR_SOURCE_FIELD_NUMBER: _builtins.int
     check_in: _builtins.str
     check_out: _builtins.str
     guests: _builtins.int
@@ -254,8 +468,21 @@ class UsedTrip(_message.Message):
     guests_source: Global___Source.ValueType
     price_source: Global___Source.ValueType
     amenities_source: Global___Source.ValueType
+    min_total: _builtins.str
+    max_total: _builtins.str
+    flexible_days: _builtins.int
+    total_source: Global___Source.ValueType
+    where_source: Global___Source.ValueType
+    area_source: Global___Source.ValueType
+    near_source: Global___Source.ValueType
     @_builtins.property
     def amenities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]: ...
+    @_builtins.property
+    def area(self) -> Global___Area: ...
+    @_builtins.property
+    def near(self) -> Global___Near: ...
     def __init__(
         self,
         *,
@@ -270,10 +497,20 @@ class UsedTrip(_message.Message):
         guests_source: Global___Source.ValueType = ...,
         price_source: Global___Source.ValueType = ...,
         amenities_source: Global___Source.ValueType = ...,
+        min_total: _builtins.str = ...,
+        max_total: _builtins.str = ...,
+        flexible_days: _builtins.int = ...,
+        where: _abc.Iterable[Global___Condition] | None = ...,
+        area: Global___Area | None = ...,
+        near: Global___Near | None = ...,
+        total_source: Global___Source.ValueType = ...,
+        where_source: Global___Source.ValueType = ...,
+        area_source: Global___Source.ValueType = ...,
+        near_source: Global___Source.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "near", b"near"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amenities", b"amenities", "amenities_source", b"amenities_source", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "dates_source", b"dates_source", "guests", b"guests", "guests_source", b"guests_source", "max_price", b"max_price", "min_price", b"min_price", "price_source", b"price_source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amenities", b"amenities", "amenities_source", b"amenities_source", "area", b"area", "area_source", b"area_source", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "dates_source", b"dates_source", "flexible_days", b"flexible_days", "guests", b"guests", "guests_source", b"guests_source", "max_price", b"max_price", "max_total", b"max_total", "min_price", b"min_price", "min_total", b"min_total", "near", b"near", "near_source", b"near_source", "price_source", b"price_source", "total_source", b"total_source", "where", b"where", "where_source", b"where_source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,6 +531,8 @@ class GetSimilarListingsResponse(_message.Message):
     SHORTFALL_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     ARM_FIELD_NUMBER: _builtins.int
+    ANCHOR_CHECK_IN_FIELD_NUMBER: _builtins.int
+    ANCHOR_CHECK_OUT_FIELD_NUMBER: _builtins.int
     eligible_count: _builtins.int
     """Listings that passed the filters, less the anchor and exclude_ids, before caps and twins."""
     snapshot_version: _builtins.str
@@ -309,6 +548,9 @@ class GetSimilarListingsResponse(_message.Message):
     """Why there are fewer listings than were asked for. Empty when the strip is full."""
     arm: _builtins.str
     """The visitor's arm of the running experiment, if any. An arm with no strip has no listings."""
+    anchor_check_in: _builtins.str
+    """Set only if flexible_days is given and the anchor is free at a shift, but not on the dates asked."""
+    anchor_check_out: _builtins.str
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___SimilarListing]:
         """In the order to show them."""
@@ -333,10 +575,12 @@ class GetSimilarListingsResponse(_message.Message):
         shortfall: _builtins.str = ...,
         failure: Global___Failure | None = ...,
         arm: _builtins.str = ...,
+        anchor_check_in: _builtins.str = ...,
+        anchor_check_out: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_check_in", b"anchor_check_in", "anchor_check_out", b"anchor_check_out", "arm", b"arm", "calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -451,6 +695,7 @@ class ExplainResponse(_message.Message):
     SKIPPED_BY_FIELD_NUMBER: _builtins.int
     FUNNEL_FIELD_NUMBER: _builtins.int
     STRIP_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
     eligible: _builtins.bool
     """The candidate is among those that eligible_count counts."""
     shown: _builtins.bool
@@ -472,7 +717,7 @@ class ExplainResponse(_message.Message):
     @_builtins.property
     def skipped_by(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
         """What kept an eligible candidate out of a slot that its score would have won: twin, host_cap,
-        nearby_cap, anchor_cap, diversity, explore or shortlist. Empty if it was simply outranked.
+        nearby_cap, anchor_cap, diversity, explore, pin or shortlist. Empty if it was outranked.
         """
 
     @_builtins.property
@@ -482,6 +727,10 @@ class ExplainResponse(_message.Message):
     @_builtins.property
     def strip(self) -> Global___GetSimilarListingsResponse:
         """What GetSimilarListings answers to this request."""
+
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the rules that hide, boost or pin the candidate."""
 
     def __init__(
         self,
@@ -496,10 +745,11 @@ class ExplainResponse(_message.Message):
         skipped_by: _abc.Iterable[Global___Obstacle] | None = ...,
         funnel: _abc.Iterable[Global___FunnelStep] | None = ...,
         strip: Global___GetSimilarListingsResponse | None = ...,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["score", b"score", "strip", b"strip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["eligible", b"eligible", "funnel", b"funnel", "rank", b"rank", "removed_by", b"removed_by", "score", b"score", "shown", b"shown", "skipped_by", b"skipped_by", "slot", b"slot", "strip", b"strip", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eligible", b"eligible", "funnel", b"funnel", "rank", b"rank", "removed_by", b"removed_by", "rules", b"rules", "score", b"score", "shown", b"shown", "skipped_by", b"skipped_by", "slot", b"slot", "strip", b"strip", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -541,7 +791,8 @@ class ScoreTerms(_message.Message):
     def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreTerm]:
         """Those that apply, in order: cosine, session (what the recent views add to it), listing
         (hubness, popularity and its trend), coviews, viewed, guesses, ranker, and from another
-        market trips (the table of trips) and destination.
+        market trips (the table of trips) and destination. Then come shift, for flexible dates, and
+        "rule: NAME" for each rule that boosts the candidate.
         """
 
     def __init__(
@@ -587,8 +838,8 @@ class FunnelStep(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Of market, listed, nights, stay_rules, bookable_soon, guests, price, amenities, excluded,
-    shortlist and strip, those that the request uses.
+    """Of market, listed, nights, stay_rules, bookable_soon, guests, price, total, amenities, where,
+    area, near, candidates, hidden, excluded, shortlist and strip, those that the request uses.
     """
     count: _builtins.int
     def __init__(

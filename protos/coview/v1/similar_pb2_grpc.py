@@ -28,7 +28,7 @@ if _version_not_supported:
 class SimilarListingsStub:
     """Errors:
     NOT_FOUND            the anchor is unknown.
-    INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+    INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
     FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
@@ -62,7 +62,7 @@ class SimilarListingsStub:
 class SimilarListingsServicer:
     """Errors:
     NOT_FOUND            the anchor is unknown.
-    INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+    INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
     FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
@@ -120,7 +120,7 @@ def add_SimilarListingsServicer_to_server(servicer, server):
 class SimilarListings:
     """Errors:
     NOT_FOUND            the anchor is unknown.
-    INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+    INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
     FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.

@@ -29,7 +29,7 @@ GRPC_VERSION: str
 class SimilarListingsStub:
     """Errors:
       NOT_FOUND            the anchor is unknown.
-      INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+      INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
       FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
@@ -52,7 +52,7 @@ class SimilarListingsStub:
 class SimilarListingsAsyncStub(SimilarListingsStub):
     """Errors:
       NOT_FOUND            the anchor is unknown.
-      INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+      INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
       FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
@@ -71,7 +71,7 @@ class SimilarListingsAsyncStub(SimilarListingsStub):
 class SimilarListingsServicer(metaclass=_abc_1.ABCMeta):
     """Errors:
       NOT_FOUND            the anchor is unknown.
-      INVALID_ARGUMENT     a malformed or past trip, an amenity that no listing has, or a limit passed.
+      INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
       FAILED_PRECONDITION  a filter on something that the whole market lacks, a calendar that has
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.

@@ -27,6 +27,7 @@ _SCALARS: dict[int, dict[str, Any]] = {
 }
 _WELL_KNOWN: dict[str, dict[str, Any]] = {
     "google.protobuf.Timestamp": _TEXT | {"format": "date-time"},
+    "google.protobuf.Struct": {"type": "object"},
     "google.protobuf.Duration": _TEXT | {"examples": ["1.5s"]},
 }
 _ERROR = {
