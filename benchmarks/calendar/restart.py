@@ -21,7 +21,7 @@ _SIZES = ((0, 10_000), (200_000, 10_000), (200_000, 30_000))
 
 def restart(folder, store, listing_ids):
     rows, written = [], (0, 0)
-    with SqliteLedger(folder, session_seconds=60) as ledger:
+    with SqliteLedger(folder) as ledger:
         streams = bookings(listing_ids, seed=1), bookings(listing_ids, seed=2)
         for sizes in _SIZES:
             for events, size, had, age in zip(streams, sizes, written, (_DAY, 0), strict=True):
@@ -43,6 +43,6 @@ def _load(store, ledger):
     index = open_reference(store)
     index.export = replace(index.export, as_of=datetime.now(UTC), blocks=BLOCKS.empty_table())
     start = time.perf_counter()
-    follower = Follower(index, ledger)
+    follower = Follower(index, ledger, sessions=None)
     follower.load(flips_in_a_step=10_000)
     return follower, time.perf_counter() - start

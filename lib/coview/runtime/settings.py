@@ -4,12 +4,17 @@ from pydantic import Field, FilePath, SecretStr, field_validator
 
 from coview.core.settings import Settings
 
+_SCHEMES = ("redis://", "rediss://", "redis+sentinel://", "rediss+sentinel://", "unix://")
+
 
 class RedisSettings(Settings):
     redis: SecretStr | None = None
-    """The region's Redis, as redis://HOST:PORT/DB, or rediss:// for TLS."""
+    """The region's Redis: redis://HOST:PORT/DB, or redis+sentinel://HOST:PORT,HOST:PORT/NAME/DB.
+    Write rediss for TLS."""
     redis_password: SecretStr | None = None
     """Its password, unless the URL has one. Prefer the variable to the flag."""
+    sentinel_password: SecretStr | None = None
+    """The password of Redis's Sentinels, if they have one."""
     redis_ca: FilePath | None = None
     """The authority that signed Redis's certificate, in place of the system's."""
     redis_certificate: FilePath | None = None
@@ -22,6 +27,6 @@ class RedisSettings(Settings):
     @field_validator("redis")
     @classmethod
     def _is_url(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+        if url and not url.get_secret_value().startswith(_SCHEMES):
             raise ValueError("must be a URL like redis://HOST:6379/0")
         return url

@@ -13,9 +13,8 @@ from coview.core.errors import CoviewError
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.merge import decode, entry_of
 from coview.core.ledger.retirement import LOST_UNTIL, surely_retired
-from coview.lab.services.process import wait_until
 from coview.storage.ledger.current import open_ledger
-from coview.storage.ledger.ledger import PAGE, Memory
+from coview.storage.ledger.ledger import PAGE
 from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.releases import Store
 from tests.support.catalogue import TODAY, export_of, homes
@@ -46,7 +45,7 @@ def write(ledger, *events, logged_at=1.0, trace=None):
 def events_after(ledger, stamp=0, passing=None):
     events = []
     while True:
-        page = ledger.read(stamp, (), passing)
+        page = ledger.read(stamp, passing)
         events += [decode(*change)[0][0].event for change in page.changes]
         if (stamp := page.through) == page.head:
             return events
@@ -101,29 +100,6 @@ def test_a_sweep_deletes_retired_entries_and_leaves_a_mark(connect):
     list(ledger.sweep(BASELINE, logged_before=10.0))
     assert events_after(ledger) == [nights(0, 1, 2), delist(2)]
     assert ledger.read(head).marks[LOST_UNTIL] == 2.5
-
-
-def test_a_session_is_remembered_until_its_time_limit(connect):
-    connect().remember({"long": Memory("", b"\0a")})
-    ledger, asked = connect(session_minutes=0.001), ["short", "none", "long"]
-    ledger.remember({"short": Memory("", b"b")})
-    wait_until(lambda: ledger.read(0, asked).memories == [None, None, b"\0a"], "the time limit")
-
-
-def test_the_last_memory_stored_is_the_one_that_every_process_reads(connect):
-    ledgers = connect(), connect()
-    for turn in range(4):
-        ledgers[turn % 2].remember({"s": Memory("", b"%d" % turn)})
-        assert [ledger.read(0, ["s"]).memories for ledger in ledgers] == [[b"%d" % turn]] * 2
-
-
-def test_erasure_finds_every_session_of_a_visitor_and_no_other(connect, tmp_path):
-    ledger = connect()
-    ledger.remember({str(n): Memory("ann", b"a secret trip") for n in range(100)})
-    ledger.remember({"0": Memory("", b"a secret trip, later"), "other": Memory("bo", b"c")})
-    assert connect().erase("ann") == 100
-    assert ledger.read(0, ["0", "99", "other"]).memories == [None, None, b"c"]
-    assert not any(b"secret" in path.read_bytes() for path in tmp_path.glob("ledger/*"))
 
 
 def test_a_newer_format_is_refused(connect, request, tmp_path):

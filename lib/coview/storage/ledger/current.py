@@ -31,7 +31,7 @@ def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
             "a remote store cannot hold the ledger. Give --redis and --kafka to join a region, or "
             "--ledger-folder to keep it on this machine."
         )
-    return SqliteLedger(folder, settings.session_minutes * 60)
+    return SqliteLedger(folder)
 
 
 def has_ledger(settings: LedgerSettings, store: Store) -> bool:

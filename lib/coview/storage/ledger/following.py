@@ -36,7 +36,7 @@ class Cursor:
                 self._passing = surely_retired(self._baseline), head
         self._check(page)
         while self.stamp < head:
-            page = self._ledger.read(self.stamp, (), self._passing)
+            page = self._ledger.read(self.stamp, self._passing)
             self._check(page)
             for key, value in self._with_passed_blocks(page):
                 self._note(decode(key, value)[0])
@@ -44,11 +44,11 @@ class Cursor:
             self.stamp = page.through
             yield
 
-    def catch_up(self, session_ids: Sequence[str] = ()) -> tuple[Page, list[tuple[str, str]]]:
+    def catch_up(self) -> tuple[Page, list[tuple[str, str]]]:
         """Read up to the head. Returns the last page, and the traces and listings on the way."""
         traces = []
         while True:
-            page = self._ledger.read(self.stamp, session_ids)
+            page = self._ledger.read(self.stamp)
             self._check(page)
             for key, value in self._with_passed_blocks(page):
                 entries, trace = decode(key, value)

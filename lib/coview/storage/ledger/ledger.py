@@ -40,13 +40,6 @@ class Page(NamedTuple):
     changes: Sequence[tuple[Key, bytes]]
     # Raising a mark takes a stamp, so they are left out while the head stands still.
     marks: Marks | None
-    memories: Sequence[bytes | None]
-
-
-class Memory(NamedTuple):
-    # From `erasures.visitor_key`. Empty keeps the session's last one.
-    visitor_key: str
-    memory: bytes
 
 
 class Ledger(ABC):
@@ -88,13 +81,8 @@ class Ledger(ABC):
         """Change records, a listing's all at once, and give each the next stamp."""
 
     @abstractmethod
-    def read(
-        self,
-        after: int,
-        session_ids: Sequence[str] = (),
-        passing: tuple[Retired, int] | None = None,
-    ) -> Page:
-        """The records stamped after `after`, and the sessions' memories, in one round trip.
+    def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
+        """The records stamped after `after`.
 
         `passing` names retired records to leave out, and the last stamp that this holds for.
         """
@@ -106,14 +94,6 @@ class Ledger(ABC):
     @abstractmethod
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         """Pages of the keys that have such an entry."""
-
-    @abstractmethod
-    def remember(self, memories: dict[str, Memory]) -> None:
-        """Store sessions' memories, by session id, until their time limit."""
-
-    @abstractmethod
-    def erase(self, visitor_key: str) -> int:
-        """Delete the memories of a visitor's sessions, and count them."""
 
     @abstractmethod
     def close(self) -> None: ...

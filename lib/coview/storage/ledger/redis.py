@@ -21,7 +21,6 @@ from coview.storage.ledger.ledger import (
     PAGE,
     SWEEP_PAGE,
     Ledger,
-    Memory,
     Merging,
     Page,
     Reviser,
@@ -59,8 +58,6 @@ class RedisLedger(Ledger):
         self._pool = open_redis(settings).connection_pool
         self._idle: list[AbstractConnection] = []
         self._prefix = redis_prefix(settings)
-        self._session_prefix = f"{self._prefix}session:"
-        self._session_milliseconds = max(int(settings.session_minutes * 60_000), 1)
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         self._revise(keys, reviser, {}, {})
@@ -81,22 +78,16 @@ class RedisLedger(Ledger):
         stored = {partition.decode(): int(offset) for partition, offset in _pairs(offsets)}
         return Standing(epoch.decode(), float(now), sorted(m.decode() for m in members), stored)
 
-    def read(
-        self,
-        after: int,
-        session_ids: Sequence[str] = (),
-        passing: tuple[Retired, int] | None = None,
-    ) -> Page:
-        sessions = [self._session_prefix + session_id for session_id in session_ids]
+    def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
         passed = (*passing[0], passing[1]) if passing else ()
-        epoch, milliseconds, head, *rest = self._run("read", sessions, after, PAGE, *passed)
+        epoch, milliseconds, head, *rest = self._run("read", (), after, PAGE, *passed)
         age = None if milliseconds is None else max(milliseconds, 0) / 1000
         if head == after:
-            return Page(epoch, age, head, head, (), None, rest)
-        *memories, through, stamped, raised = rest
+            return Page(epoch, age, head, head, (), None)
+        through, stamped, raised = rest
         changes = [(key.decode(), value) for key, value in _pairs(stamped)]
         marks = {name.decode(): float(mark) for name, mark in _pairs(raised)}
-        return Page(epoch, age, head, through, changes, marks, memories)
+        return Page(epoch, age, head, through, changes, marks)
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
         ranges = (key for listing_id in listing_ids for key in block_keys(listing_id))
@@ -107,15 +98,6 @@ class RedisLedger(Ledger):
         while reply := self._run("old", (), after, SWEEP_PAGE, moment):
             after = reply[0]
             yield [key.decode() for key in reply[1:]]
-
-    def remember(self, memories: dict[str, Memory]) -> None:
-        if memories:
-            sessions = [self._session_prefix + session_id for session_id in memories]
-            values = (value for memory in memories.values() for value in memory)
-            self._run("remember", sessions, self._session_milliseconds, *values)
-
-    def erase(self, visitor_key: str) -> int:
-        return int(self._run("erase", (), visitor_key))
 
     def close(self) -> None:
         while self._idle:

@@ -17,6 +17,8 @@ class LedgerSettings(RedisSettings):
     """Refuse to answer when the calendar may be this far behind Kafka."""
     session_minutes: float = Field(default=30, gt=0)
     """How long an idle session's trip and views are remembered."""
+    max_sessions: int = Field(default=1_000_000, ge=2)
+    """The most sessions that are remembered. Past it, the oldest are forgotten early."""
 
 
 class CurrentSettings(IndexSettings, LedgerSettings):

@@ -10,8 +10,7 @@ from coview.core.ledger.merge import Key, block_keys
 from coview.core.ledger.retirement import Retired
 from coview.runtime.connections import map_shared, open_sqlite, reaching_sqlite, transaction
 from coview.runtime.shared_call import SharedCall
-from coview.storage.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Memory, Page, Reviser
-from coview.storage.ledger.sqlite_sessions import SqliteSessions
+from coview.storage.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Page, Reviser
 
 FILE = "ledger.sqlite"
 _BELL_BYTES = 8
@@ -48,26 +47,20 @@ class SqliteLedger(Ledger):
     mapped file. While `bell` holds what it held before a read, that read is still current.
     """
 
-    def __init__(self, folder: Path, session_seconds: float) -> None:
+    def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
         # Two connections, so that a read never waits for a write's disk.
         self._writer = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
         self._reader = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
         self._writing, self._reading = threading.Lock(), threading.Lock()
         self._commits = SharedCall[_Write, None]()
-        self.sessions = SqliteSessions(folder, session_seconds)
         self.bell = map_shared(folder / "ledger.bell", _BELL_BYTES)
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         # Writers that arrive during a commit share the next one, and its wait for the disk.
         self._commits.join((keys, reviser), self._commit)
 
-    def read(
-        self,
-        after: int,
-        session_ids: Sequence[str] = (),
-        passing: tuple[Retired, int] | None = None,
-    ) -> Page:
+    def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
         database, rows, marks = self._reader, [], None
         retired, last_stamp = passing or _NOTHING_PASSED
         with self._reading, reaching_sqlite(self._path), transaction(database, writes=False):
@@ -77,8 +70,7 @@ class SqliteLedger(Ledger):
                 marks = dict(database.execute("SELECT name, mark FROM marks"))
         through = rows[-1][0] if len(rows) == PAGE else head
         changes = [(key.decode(), value) for _, key, value in rows]
-        memories = [self.sessions.recall(session_id) for session_id in session_ids]
-        return Page(epoch, 0.0, head, through, changes, marks, memories)
+        return Page(epoch, 0.0, head, through, changes, marks)
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
         ranges = ([key.encode() for key in block_keys(one)] for one in listing_ids)
@@ -96,17 +88,10 @@ class SqliteLedger(Ledger):
             after = rows[-1][0]
             yield [key.decode() for _, key in rows]
 
-    def remember(self, memories: dict[str, Memory]) -> None:
-        self.sessions.remember(memories)
-
-    def erase(self, visitor_key: str) -> int:
-        return self.sessions.erase(visitor_key)
-
     def close(self) -> None:
         with self._writing, self._reading:
             self._writer.close()
             self._reader.close()
-        self.sessions.close()
 
     def _commit(self, writes: list[_Write]) -> None:
         database = self._writer

@@ -12,14 +12,15 @@ from coview.runtime.telemetry import tracing
 from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger
 from coview.storage.ledger.sqlite import SqliteLedger
+from coview.storage.sessions.sessions import Sessions
 
 # The calendar's age, and the memory of each session that was asked about.
 _Head: TypeAlias = tuple[float, dict[str, bytes | None]]
 
 
 class Follower:
-    def __init__(self, index: Index, ledger: Ledger) -> None:
-        self.index = index
+    def __init__(self, index: Index, ledger: Ledger, sessions: Sessions) -> None:
+        self.index, self._sessions = index, sessions
         self.live = LiveIndex(index)
         self.cursor = Cursor(ledger, self.live.baseline, self.live.note)
         self._embedded = ledger if isinstance(ledger, SqliteLedger) else None
@@ -37,7 +38,7 @@ class Follower:
         """Apply all that was acknowledged before now. Returns its age, and a session's memory."""
         embedded = self._embedded
         if embedded and embedded.bell[:] == self._heard and time.time() < self.live.next_expiry:
-            return 0.0, embedded.sessions.recall(session_id) if session_id else None
+            return 0.0, self._sessions.recall(session_id) if session_id else None
         return self.read_head(session_id)
 
     def read_head(self, session_id: str = "") -> tuple[float, bytes | None]:
@@ -49,7 +50,11 @@ class Follower:
         session_ids = [session_id for session_id in session_ids if session_id]
         bell = self._embedded.bell[:] if self._embedded else b""
         self._heard = b""
-        page, traces = self.cursor.catch_up(session_ids)
+        collect_memories = self._sessions.start_recall(session_ids)
+        try:
+            page, traces = self.cursor.catch_up()
+        finally:
+            memories = collect_memories()
         if traces:
             with ExitStack() as spans:
                 for trace, listing_id in traces:
@@ -58,4 +63,4 @@ class Follower:
         else:
             self.live.flip(time.time())
         self._heard = bell
-        return page.age or 0.0, dict(zip(session_ids, page.memories, strict=True))
+        return page.age or 0.0, dict(zip(session_ids, memories, strict=True))

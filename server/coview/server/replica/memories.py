@@ -10,7 +10,7 @@ import time
 
 from coview.core.errors import CoviewError
 from coview.storage.erasures import visitor_key
-from coview.storage.ledger.ledger import Ledger, Memory
+from coview.storage.sessions.sessions import MAX_VISITORS, Memory, Sessions
 
 _log = logging.getLogger(__name__)
 # A replica is busy once it is `_BURST` memories ahead of this rate.
@@ -22,8 +22,8 @@ _MAX_WAITING = 10_000
 
 
 class Memories:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
         # Each stays here until it is stored, so that this process always reads its own writes.
         self.waiting: dict[str, Memory] = {}
         self._quiet_at = 0.0
@@ -34,11 +34,12 @@ class Memories:
 
     def remember(self, session_id: str, visitor_id: str, memory: bytes) -> None:
         key, now = visitor_key(visitor_id), time.monotonic()
+        keys = frozenset([key] if key else ())
         with self._changing:
             if earlier := self.waiting.get(session_id):
-                self.waiting[session_id] = Memory(key or earlier.visitor_key, memory)
-            elif len(self.waiting) < _MAX_WAITING:
-                self.waiting[session_id] = Memory(key, memory)
+                keys |= earlier.visitor_keys
+            if len(keys) <= MAX_VISITORS and (earlier or len(self.waiting) < _MAX_WAITING):
+                self.waiting[session_id] = Memory(keys, memory)
             ahead = max(self._quiet_at - now, 0) * _QUIET_RATE
             self._quiet_at = now + min(ahead + 1, 2 * _BURST) / _QUIET_RATE
         if ahead < _BURST:
@@ -48,7 +49,7 @@ class Memories:
         with self._storing:
             batch = self.waiting.copy()
             try:
-                self._ledger.remember(batch)
+                self._sessions.remember(batch)
             except CoviewError as error:
                 _log.warning("Some sessions' memory was dropped: %s", error)
             with self._changing:

@@ -15,6 +15,7 @@ from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.upkeep import Upkeep
 from coview.storage.ledger.current import open_ledger
 from coview.storage.releases import Store
+from coview.storage.sessions.opening import open_sessions
 from coview.v1.inventory_pb2 import Event
 
 if TYPE_CHECKING:
@@ -58,8 +59,9 @@ class Replica:
         # Before the ledger's folder is made in a store that is not one.
         self.store.current()
         self._ledger = open_ledger(settings, self.store)
-        self._upkeep = Upkeep(settings, self.store, self._ledger, warm, snapshot)
-        self._memories = Memories(self._ledger)
+        self._sessions = open_sessions(settings, self.store)
+        self._upkeep = Upkeep(settings, self.store, self._ledger, self._sessions, warm, snapshot)
+        self._memories = Memories(self._sessions)
         self.remember = self._memories.remember
         self._stale_seconds = settings.stale_seconds
         self.publisher: Publisher | None = None
@@ -87,6 +89,7 @@ class Replica:
         self._memories.close()
         if self.publisher is not None:
             self.publisher.close()
+        self._sessions.close()
         self._ledger.close()
 
     def view(self, session_id: str = "") -> View:
@@ -123,7 +126,7 @@ class Replica:
     def erase(self, visitor_key: str) -> int:
         """Forget a visitor's sessions, and count them. The key is from `erasures.visitor_key`."""
         self._memories.store()
-        return self._ledger.erase(visitor_key)
+        return self._sessions.erase(visitor_key)
 
     def status(self) -> Status:
         status = Status(None, self._upkeep.refusal)

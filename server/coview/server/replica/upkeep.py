@@ -18,6 +18,7 @@ from coview.storage.ledger.following import RESTARTED
 from coview.storage.ledger.ledger import Ledger
 from coview.storage.maps import give_back_pages
 from coview.storage.releases import Store
+from coview.storage.sessions.sessions import Sessions
 
 _log = logging.getLogger(__name__)
 _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")
@@ -39,11 +40,12 @@ class Upkeep:
         settings: ReplicaSettings,
         store: Store,
         ledger: Ledger,
+        sessions: Sessions,
         warm: Callable[[Index], object],
         snapshot: str | None,
     ) -> None:
         self._settings, self._store, self._ledger = settings, store, ledger
-        self._warm, self._pinned_snapshot = warm, snapshot
+        self._sessions, self._warm, self._pinned_snapshot = sessions, warm, snapshot
         self._retention = settings.retention_days * 86_400
         self.follower: Follower | None = None
         # Why the replica cannot answer, and why it refused the release that is current.
@@ -159,7 +161,7 @@ class Upkeep:
         clock, serving = self._settings.clock, self.fault is None
         index = open_index(self._store, export, snapshot, clock, horizon, apart=serving)
         self._warm(index)
-        return Follower(index, self._ledger)
+        return Follower(index, self._ledger, self._sessions)
 
     def _serve(self, release: Release, follower: Follower) -> None:
         # Again for what was written meanwhile, so that the last step, with no pause, is small.

@@ -1,6 +1,7 @@
 """Keep a region's ledger up with Kafka, and write the strip log. Run one or more in each region."""
 
 import threading
+from contextlib import closing
 
 from pydantic import Field
 
@@ -45,9 +46,9 @@ def _run_loops_on_the_store(options: Options, stop: threading.Event) -> None:
 
 def _keep_house(options: Options, stop: threading.Event) -> None:
     from coview.storage.housekeeping import Housekeeper
-    from coview.storage.ledger.redis import RedisLedger
+    from coview.storage.sessions.redis import RedisSessions
     from coview.storage.strips.files import StripFiles
 
-    with RedisLedger(options) as ledger:
-        Housekeeper(StripFiles(options), ledger.erase).start(stop, options.region)
+    with closing(RedisSessions(options)) as sessions:
+        Housekeeper(StripFiles(options), sessions.erase).start(stop, options.region)
         stop.wait()

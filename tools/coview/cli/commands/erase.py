@@ -28,8 +28,9 @@ def run(options: Options, as_json: bool) -> None:
     from contextlib import ExitStack, closing
 
     from coview.storage.housekeeping import Housekeeper
-    from coview.storage.ledger.current import has_ledger, open_ledger
+    from coview.storage.ledger.current import has_ledger
     from coview.storage.releases import Store
+    from coview.storage.sessions.opening import open_sessions
     from coview.storage.strips.files import StripFiles
     from coview.storage.visitors.opening import open_visitors
 
@@ -46,9 +47,9 @@ def run(options: Options, as_json: bool) -> None:
     with ExitStack() as stack:
         files = StripFiles(options)
         if has_ledger(options, store):
-            ledger = stack.enter_context(open_ledger(options, store))
+            sessions = stack.enter_context(closing(open_sessions(options, store)))
             visitors = stack.enter_context(closing(open_visitors(options, store)))
-            housekeeper = Housekeeper(files, ledger.erase, visitors.erase)
+            housekeeper = Housekeeper(files, sessions.erase, visitors.erase)
         else:
             housekeeper = Housekeeper(files)
         removed = housekeeper.erase(visitor_ids, defer_log=options.defer_log)

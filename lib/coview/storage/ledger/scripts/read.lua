@@ -1,9 +1,6 @@
--- KEYS: sessions. ARGV[3]: the last stamp seen. ARGV[4]: how many to read.
+-- ARGV[3]: the last stamp seen. ARGV[4]: how many to read.
 -- ARGV[5..8], if given: the fields of Retired, and the last stamp that they hold for.
 local reply = {epoch, fresh_at and math.floor((now() - fresh_at) * 1000) or false, head}
-for place, session in ipairs(KEYS) do
-  reply[3 + place] = redis.call('HGET', session, 'memory')
-end
 if head == tonumber(ARGV[3]) then
   return reply
 end

@@ -1,0 +1,1 @@
+"""Redis: finding the primary, and running commands and scripts on it."""

@@ -1,0 +1,1 @@
+"""What is remembered of each browsing session, in SQLite or Redis."""

@@ -1,0 +1,18 @@
+"""Opening the sessions' store that the settings name. It lives where the ledger does."""
+
+from coview.storage.ledger.current import ledger_folder
+from coview.storage.ledger.settings import LedgerSettings
+from coview.storage.releases import Store
+from coview.storage.sessions.sessions import Sessions
+from coview.storage.sessions.sqlite import SqliteSessions
+
+
+def open_sessions(settings: LedgerSettings, store: Store) -> Sessions:
+    """Open the ledger first, which refuses settings that give neither a place."""
+    if settings.redis is not None:
+        from coview.storage.sessions.redis import RedisSessions
+
+        return RedisSessions(settings)
+    folder = ledger_folder(settings, store)
+    assert folder is not None
+    return SqliteSessions(folder, settings.session_minutes * 60, settings.max_sessions)
