@@ -4,6 +4,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.support.load import compare, coview_server
 from benchmarks.support.reference import open_reference, reference_store, requests_for
@@ -17,7 +18,8 @@ def serve_bare(requests_file, *arguments):
     from coview.server.api import calls
 
     calls.MEASURES.clear()
-    calls.DURATION.record = lambda *measured: None
+    idle = SimpleNamespace(observe=lambda seconds: None)
+    calls.DURATION.labels = lambda *labels: idle
     return serve_coview(requests_file, arguments)
 
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from filelock import FileLock
 from platformdirs import user_cache_path
+from prometheus_client import REGISTRY
 
 from tests.support.kubernetes import CHART
 
@@ -139,10 +140,9 @@ def test_alerts_and_panels_read_metrics_that_exist_and_alerts_have_remedies():
     import coview.consumer.strips
     import coview.consumer.visitors
     import coview.server.worker  # noqa: F401
-    from coview.runtime.telemetry.metrics import readings
 
     used = re.findall(r"coview_\w+", ALERTS.read_text() + DASHBOARD.read_text())
-    known = {reading.name for reading in readings()}
-    assert {re.sub("_(bucket|count)$", "", name) for name in used} <= known
+    known = {family.name for family in REGISTRY.collect()}
+    assert {re.sub("_(bucket|count|total)$", "", name) for name in used} <= known
     runbook = (CHART.parent / "docs/operations.md").read_text()
     assert [alert for alert in rules() if alert not in runbook] == []

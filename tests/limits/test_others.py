@@ -6,6 +6,7 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 from PIL import Image
+from prometheus_client import REGISTRY
 
 from coview.cli.main import main
 from coview.core.strip.recommender import Recommender
@@ -56,7 +57,7 @@ def test_strips_past_those_that_may_wait_for_the_log_are_dropped_and_counted(mon
         written.append(len(table))
 
     def dropped():
-        return strip_log._DROPPED.read().series[0][1][0]
+        return REGISTRY.get_sample_value("coview_strips_dropped_total")
 
     before = dropped()
     with closing(strip_log.StripLog(stuck, "here", 0.01)) as log:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing, suppress
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError, OffsetOutOfRangeError
+from prometheus_client import Counter, Gauge
 
 from coview.consumer.messages import Batch
 from coview.consumer.partitions import Partition
@@ -23,7 +24,6 @@ from coview.core.ledger.retirement import LOST_UNTIL
 from coview.runtime.kafka.connection import open_consumer, reaching_kafka
 from coview.runtime.kafka.publisher import Publisher
 from coview.runtime.running import keep_trying
-from coview.runtime.telemetry.metrics import Counter, Gauge
 from coview.storage.ledger.redis import Progress, RedisLedger, Standing
 
 _log = logging.getLogger(__name__)
@@ -187,7 +187,7 @@ class Reader:
             marks = {LOST_UNTIL: max(lost_until)} if lost_until else {}
             progress = Progress(self._epoch, self._count, offsets, fresh, marks)
             self._ledger.consume(batch.entries, batch.traces, progress)
-            _APPLIED.add(batch.events)
+            _APPLIED.inc(batch.events)
 
     def _report(self) -> None:
         """For Kafka's own tools, which show a group's lag. These offsets are never read back."""

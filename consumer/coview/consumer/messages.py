@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 
 from kafka.consumer.fetcher import ConsumerRecord
+from prometheus_client import Counter
 
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import InputError, UnavailableError
@@ -11,7 +12,6 @@ from coview.core.ledger.events import clean_event, clean_id, parse_event
 from coview.core.ledger.merge import Entry, Key, entry_of, withholding
 from coview.runtime.kafka.publisher import Message, Publisher
 from coview.runtime.telemetry import tracing
-from coview.runtime.telemetry.metrics import Counter
 
 _log = logging.getLogger(__name__)
 _DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
@@ -47,7 +47,7 @@ class Batch:
     def send_dead_letters(self, publisher: Publisher) -> None:
         if not self._dead_letters:
             return
-        _DEAD_LETTERS.add(len(self._dead_letters))
+        _DEAD_LETTERS.inc(len(self._dead_letters))
         try:
             publisher.publish(self._settings.dead_letter_topic, self._dead_letters)
         except UnavailableError as error:

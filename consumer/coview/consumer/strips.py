@@ -14,11 +14,11 @@ from datetime import date
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError
+from prometheus_client import Counter
 
 from coview.core.errors import InputError
 from coview.runtime.kafka.connection import open_consumer, reaching_kafka
 from coview.runtime.running import keep_trying
-from coview.runtime.telemetry.metrics import Counter
 from coview.storage.strips.files import Batch, StripFiles
 from coview.storage.strips.settings import ArchiveSettings
 from coview.storage.strips.topic import read_batch
@@ -82,7 +82,7 @@ class Archiver:
         if not self._offsets:
             return
         files = [self._files.append(*where, batches) for where, batches in self._held.items()]
-        _ARCHIVED.add(sum(len(batch.strips) for each in self._held.values() for batch in each))
+        _ARCHIVED.inc(sum(len(batch.strips) for each in self._held.values() for batch in each))
         with suppress(KafkaError):
             self._consumer.commit(self._offsets, timeout_ms=_COMMIT_MS)
         self._held.clear()
@@ -95,7 +95,7 @@ class Archiver:
         try:
             batch = read_batch(message.key, message.value, dict(message.headers))
         except InputError as error:
-            _FAILURES.add()
+            _FAILURES.inc()
             _log.error(
                 "Skipped %s:%d:%d: %s", message.topic, message.partition, message.offset, error
             )

@@ -13,6 +13,7 @@ from contextlib import closing
 from google.protobuf.message import DecodeError
 from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
+from prometheus_client import Counter
 from xxhash import xxh32_intdigest
 
 from coview.consumer.sharing import name_of, share_of
@@ -20,7 +21,6 @@ from coview.core.feed.state import erasure_at, read_update
 from coview.internal.visitors_pb2 import VisitorState
 from coview.runtime.kafka.connection import open_consumer, reaching_kafka
 from coview.runtime.running import keep_trying
-from coview.runtime.telemetry.metrics import Counter
 from coview.storage.erasures import Erasures
 from coview.storage.releases import Store
 from coview.storage.visitors.redis import RedisVisitors
@@ -82,7 +82,7 @@ class Reader:
                 moves[name_of(partition)] = self._offsets[partition], messages[-1].offset + 1
                 self._offsets[partition] = messages[-1].offset + 1
         self._visitors.consume(updates, moves)
-        _APPLIED.add(len(updates))
+        _APPLIED.inc(len(updates))
 
     def _check_in(self) -> None:
         members, stored = self._visitors.check_in(self._member, _ALIVE_SECONDS)
@@ -111,6 +111,6 @@ def _update(message: ConsumerRecord) -> tuple[str, VisitorState] | None:
     try:
         return (message.key or b"").decode(), read_update(message.value or b"")
     except (DecodeError, ValueError):
-        _FAILURES.add()
+        _FAILURES.inc()
         _log.error("Skipped %s:%d:%d.", message.topic, message.partition, message.offset)
         return None

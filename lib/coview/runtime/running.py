@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
+from prometheus_client import Counter
+
 from coview.core.errors import CoviewError
-from coview.runtime.telemetry.metrics import Counter
 
 _REMINDER_SECONDS = 30.0
 _FORESEEN = (CoviewError, OSError)
@@ -52,7 +53,7 @@ def keep_trying(
             return work()
         except survives as error:
             if failures:
-                failures.add()
+                failures.inc()
             if str(error) != last_fault or time.monotonic() >= quiet_until:
                 _log.warning("%s: %s", warning, error, exc_info=not isinstance(error, _FORESEEN))
                 last_fault, quiet_until = str(error), time.monotonic() + _REMINDER_SECONDS

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from prometheus_client import Counter
+
 from coview.core.errors import CoviewError, InputError
-from coview.runtime.telemetry.metrics import Counter
 from coview.storage.erasures import Erasure
 from coview.storage.locations import LocalPlace
 from coview.storage.strips.files import StripFiles
@@ -91,7 +92,7 @@ def _repeat(chore: Callable[[], object], seconds: float, stop: threading.Event) 
         try:
             chore()
         except Exception as error:
-            _FAILURES.add()
+            _FAILURES.inc()
             _log.warning(
                 "Housekeeping failed: %s", error, exc_info=not isinstance(error, CoviewError)
             )

@@ -116,3 +116,16 @@ def test_the_password_of_a_url_is_struck_out_wherever_it_appears(capsys, url):
     with logging_to_stderr(settings, "coview-server", "east"):
         logging.getLogger("redis").warning("AUTH p@ss-word refused")
     assert json.loads(capsys.readouterr().err)["message"] == "AUTH *** refused"
+
+
+def test_the_collector_gets_the_buckets_that_prometheus_gets(tmp_path, collector):
+    with serving_both(tmp_path) as api:
+        api.code("grpc", GET_SIMILAR, request(0))
+        name = "coview_eligible_listings"
+        upto_10, upto_30 = (total(api, f"{name}_bucket", le=le) for le in ("10.0", "30.0"))
+        count, listings = total(api, f"{name}_count"), total(api, f"{name}_sum")
+    sent = {key[-1]: metric for key, metric in collector.metrics.items()}
+    (point,) = sent[name].histogram.data_points
+    assert (point.count, point.sum) == (count, listings)
+    assert point.bucket_counts[list(point.explicit_bounds).index(30)] == upto_30 - upto_10 > 0
+    assert sent["coview_short_strips_total"].sum.is_monotonic

@@ -1,1 +1,1 @@
-"""Metrics, traces and logs. Recording is light to import and cheap; exporting is set up apart."""
+"""Exporting metrics, traces and logs. Modules declare their own metrics with prometheus_client."""

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from opentelemetry.sdk.metrics import MeterProvider, export
@@ -15,10 +16,10 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from prometheus_client import REGISTRY, Metric
 
 from coview.core.errors import InputError
 from coview.runtime.telemetry import tracing
-from coview.runtime.telemetry.metrics import Reading, readings
 
 # Of reads that come with no trace, unless OTEL_TRACES_SAMPLER is set. Writes are all traced.
 _READ_SHARE = 0.01
@@ -71,33 +72,39 @@ def _exporter(signal: str, module: str, kind: str) -> Any:
 
 
 class _Producer(export.MetricProducer):
+    """coview's metrics, as prometheus_client has counted them."""
+
     def __init__(self) -> None:
         self._since = time.time_ns()
 
     def produce(self, timeout_millis: float = 0) -> list[export.ScopeMetrics]:
         metrics = [
-            export.Metric(reading.name, reading.help, "", self._data(reading))
-            for reading in readings()
-            if reading.series
+            self._metric(family)
+            for family in REGISTRY.collect()
+            if family.samples and family.name.startswith("coview_")
         ]
         return [export.ScopeMetrics(InstrumentationScope("coview"), metrics, "")]
 
-    def _data(self, reading: Reading) -> export.Sum | export.Gauge | export.Histogram:
-        times = self._since, time.time_ns()
-        if reading.kind == "histogram":
-            spreads = []
-            for labels, (*cells, total) in reading.series:
-                counts = [int(cell) for cell in cells]
-                spreads.append(
-                    export.HistogramDataPoint(
-                        labels, *times, sum(counts), total, counts, reading.bounds, None, None
-                    )
-                )
-            return export.Histogram(spreads, _CUMULATIVE)
-        points = [
-            export.NumberDataPoint(labels, *times, float(value))
-            for labels, (value,) in reading.series
-        ]
-        if reading.kind == "gauge":
-            return export.Gauge(points)
-        return export.Sum(points, _CUMULATIVE, is_monotonic=True)
+    def _metric(self, family: Metric) -> export.Metric:
+        name, about, times = family.name, family.documentation, (self._since, time.time_ns())
+        if family.type == "histogram":
+            spreads = list(_histogram_points(family, *times))
+            return export.Metric(name, about, "", export.Histogram(spreads, _CUMULATIVE))
+        points = [export.NumberDataPoint(one.labels, *times, one.value) for one in family.samples]
+        if family.type == "gauge":
+            return export.Metric(name, about, "", export.Gauge(points))
+        return export.Metric(f"{name}_total", about, "", export.Sum(points, _CUMULATIVE, True))
+
+
+def _histogram_points(family: Metric, since: int, now: int) -> Iterator[export.HistogramDataPoint]:
+    """Each series is its cumulative buckets, then its count, then its sum."""
+    buckets: dict[float, int] = {}
+    for sample in family.samples:
+        if sample.name.endswith("_bucket"):
+            buckets[float(sample.labels["le"])] = int(sample.value)
+        elif sample.name.endswith("_sum"):
+            counts = [upto - below for below, upto in pairwise([0, *buckets.values()])]
+            bounds = list(buckets)[:-1]
+            yield export.HistogramDataPoint(
+                sample.labels, since, now, sum(counts), sample.value, counts, bounds, None, None
+            )

@@ -1,23 +1,23 @@
 """Metrics in Prometheus's format. Workers share a port, so any of them answers for all."""
 
-import json
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import prometheus_client
 from prometheus_client import CollectorRegistry, Metric, generate_latest, start_http_server
-from prometheus_client.utils import floatToGoString
+from prometheus_client.parser import text_string_to_metric_families
 
 from coview.core.errors import InputError
-from coview.runtime.telemetry.metrics import Reading, readings
 
 _SHARE_SECONDS = 1.0
 
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
 
 class Exposition:
-    """`folder` is where the workers of one server leave their readings for each other."""
+    """`folder` is where the workers of one server leave their metrics for each other."""
 
     def __init__(self, region: str, worker: int = 0, folder: Path | None = None) -> None:
         self._region, self._worker, self._folder = region, str(worker), folder
@@ -27,20 +27,19 @@ class Exposition:
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
-    def collect(self) -> list[Metric]:
-        workers = {self._worker: readings()}
-        for file in self._folder.glob("*.json") if self._folder else ():
-            workers.setdefault(file.stem, [Reading(*each) for each in json.loads(file.read_text())])
-        families: dict[str, Metric] = {}
-        for worker, theirs in workers.items():
-            for reading in theirs:
-                name = reading.name.removesuffix("_total")
-                family = families.setdefault(name, Metric(name, reading.help, reading.kind))
-                for labels, values in reading.series:
-                    _add(
-                        family, reading, labels | {"region": self._region, "worker": worker}, values
-                    )
-        return list(families.values())
+    def collect(self) -> Iterable[Metric]:
+        workers = {self._worker: prometheus_client.REGISTRY.collect()}
+        for file in self._folder.glob("*.prom") if self._folder else ():
+            workers.setdefault(file.stem, text_string_to_metric_families(file.read_text()))
+        merged: dict[str, Metric] = {}
+        for worker, families in workers.items():
+            origin = {"region": self._region, "worker": worker}
+            for family in families:
+                empty = Metric(family.name, family.documentation, family.type)
+                merged.setdefault(family.name, empty).samples += [
+                    sample._replace(labels=sample.labels | origin) for sample in family.samples
+                ]
+        return merged.values()
 
     @contextmanager
     def serving(self, host: str, port: int) -> Iterator[None]:
@@ -57,12 +56,13 @@ class Exposition:
     @contextmanager
     def sharing(self) -> Iterator[None]:
         assert self._folder is not None
-        draft, stop = self._folder / f"{self._worker}.draft", threading.Event()
+        file, stop = self._folder / f"{self._worker}.prom", threading.Event()
 
         def share() -> None:
             while not stop.wait(_SHARE_SECONDS):
-                draft.write_text(json.dumps(readings()))
-                draft.replace(draft.with_suffix(".json"))
+                # On a full disk the others report this worker's last figures.
+                with suppress(OSError):
+                    prometheus_client.write_to_textfile(str(file), prometheus_client.REGISTRY)
 
         thread = threading.Thread(target=share, name="metrics", daemon=True)
         thread.start()
@@ -71,15 +71,3 @@ class Exposition:
         finally:
             stop.set()
             thread.join()
-
-
-def _add(family: Metric, reading: Reading, labels: dict[str, str], values: list[float]) -> None:
-    if reading.kind != "histogram":
-        family.add_sample(reading.name, labels, values[0])
-        return
-    *counts, total = values
-    bounds = map(floatToGoString, [*reading.bounds, float("inf")])
-    for bound, count in zip(bounds, accumulate(counts), strict=True):
-        family.add_sample(f"{reading.name}_bucket", labels | {"le": bound}, count)
-    family.add_sample(f"{reading.name}_count", labels, sum(counts))
-    family.add_sample(f"{reading.name}_sum", labels, total)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from prometheus_client import Counter
 
 from coview.core.feed.cards import Page
 from coview.core.index.index import Index
@@ -16,7 +17,6 @@ from coview.core.pauses import beside_requests, pause
 from coview.core.strip.plan import SURFACES
 from coview.core.strip.recommender import Strip
 from coview.core.strip.slots import read_slots
-from coview.runtime.telemetry.metrics import Counter
 
 FORMAT = 1
 STRIPS = pa.schema(
@@ -129,7 +129,7 @@ class StripLog:
         if len(self._waiting) < _MAX_WAITING:
             self._waiting.append(record)
         else:
-            _DROPPED.add()
+            _DROPPED.inc()
 
     def _run(self) -> None:
         tables: list[pa.Table] = []
@@ -150,7 +150,7 @@ class StripLog:
         try:
             self._sink(table)
         except Exception as error:
-            _DROPPED.add(table.num_rows)
+            _DROPPED.inc(table.num_rows)
             _log.warning("dropped %d strips from the log: %s", table.num_rows, error)
 
 

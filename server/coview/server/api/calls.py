@@ -88,6 +88,6 @@ def answering(
             code = error.code.name
             raise
         finally:
-            DURATION.record(monotonic() - turn.arrived, name, via, code)
+            DURATION.labels(name, via, code).observe(monotonic() - turn.arrived)
 
     return answer

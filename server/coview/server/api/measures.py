@@ -1,23 +1,25 @@
 """What is measured of calls, of their responses and of the replica."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
 
-from coview.runtime.telemetry.metrics import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram
+
 from coview.server.replica.replica import Status
 from coview.v1.similar_pb2 import BatchGetSimilarListingsResponse, GetSimilarListingsResponse
 
 DURATION = Histogram(
     "coview_request_duration_seconds",
     "From a call's arrival to its response, waiting included.",
-    *("method", "transport", "code"),
-    bounds=[round(step * 10.0**power, 6) for power in range(-4, 1) for step in (1, 2.5, 5)],
+    ["method", "transport", "code"],
+    buckets=[round(step * 10.0**power, 6) for power in range(-4, 1) for step in (1, 2.5, 5)],
 )
 _ELIGIBLE = Histogram(
     "coview_eligible_listings",
     "How many listings passed the filters of a strip.",
-    bounds=[0, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000],
+    buckets=[0, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000],
 )
 _SHORT = Counter("coview_short_strips_total", "Strips with fewer listings than were asked for.")
 _READY = Gauge("coview_ready", "1 while the replica answers, 0 while it refuses.")
@@ -26,13 +28,13 @@ _AGE = Gauge("coview_calendar_age_seconds", "How far the calendar may be behind 
 _EXPORT_AGE = Gauge("coview_export_age_seconds", "The time since the cut of the export served.")
 _REFUSED = Gauge("coview_release_refused", "1 while the current release cannot be loaded.")
 _LISTINGS = Gauge("coview_listings", "Listings that the replica knows.")
-_RELEASE = Gauge("coview_release_info", "The versions being served.", "snapshot", "export")
+_RELEASE = Gauge("coview_release_info", "The versions being served.", ["snapshot", "export"])
 
 
 def _measure_strip(strip: GetSimilarListingsResponse) -> None:
-    _ELIGIBLE.record(strip.eligible_count)
+    _ELIGIBLE.observe(strip.eligible_count)
     if strip.shortfall:
-        _SHORT.add()
+        _SHORT.inc()
 
 
 def _measure_batch(batch: BatchGetSimilarListingsResponse) -> None:
@@ -53,10 +55,10 @@ TRACED_FIELDS = ("request_id", "snapshot_version", "eligible_count", "calendar_a
 def measure_replica(status: Status) -> None:
     _READY.set(status.fault is None)
     _STALE.set(status.stale)
-    _AGE.set(float("nan") if status.calendar_age is None else status.calendar_age)
+    _AGE.set(math.nan if status.calendar_age is None else status.calendar_age)
     _REFUSED.set(status.refusal is not None)
     _LISTINGS.set(status.listings or 0)
-    if status.cut:
-        _EXPORT_AGE.set(time.time() - status.cut.timestamp())
+    _EXPORT_AGE.set(time.time() - status.cut.timestamp() if status.cut else math.nan)
     if status.snapshot_version and status.export_version:
-        _RELEASE.set_only(1, status.snapshot_version, status.export_version)
+        _RELEASE.clear()
+        _RELEASE.labels(status.snapshot_version, status.export_version).set(1)

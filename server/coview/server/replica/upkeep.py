@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from prometheus_client import Counter
+
 from coview.core.days import Horizon
 from coview.core.errors import CorruptReleaseError, CoviewError
 from coview.core.index.index import Index
 from coview.core.pauses import beside_requests
-from coview.runtime.telemetry.metrics import Counter
 from coview.server.replica.follower import Follower
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.swaps import Refusals, Release, candidates
@@ -188,6 +189,6 @@ class Upkeep:
 
     def _note_refusal(self, refusal: str) -> None:
         if refusal != self.refusal:
-            _SWAP_FAILURES.add()
+            _SWAP_FAILURES.inc()
             _log.error("Serving an older release. Refused %s", refusal)
         self.refusal = refusal
