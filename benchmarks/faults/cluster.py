@@ -1,16 +1,17 @@
 """A region of real processes, and the faults that can be done to it."""
 
 import csv
-import io
 import random
 import time
-from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout, suppress
-from datetime import timedelta
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 from benchmarks.faults.traffic import ANCHOR, HOMES, REMOTE, STAY, TODAY, Traffic
 from benchmarks.support.region import Services
-from coview.cli.main import main
+from coview.core.catalogue.export import CUT_MARGIN
 from coview.core.errors import UnavailableError
+from coview.indexer.inputs.read import read_inputs
+from coview.indexer.inputs.settings import InputSettings
 from coview.lab.services.process import wait_until
 from coview.runtime.kafka.publisher import Publisher
 from tests.support.catalogue import export_of, home, store_of
@@ -43,7 +44,9 @@ class Cluster(ExitStack):
         ]
 
     def start(self):
-        store = store_of(self._folder / "store", export_of([home(name) for name in _LISTINGS]))
+        self._store = store = store_of(
+            self._folder / "store", export_of([home(name) for name in _LISTINGS])
+        )
         self._services = services = self.enter_context(Services(self._folder, store, TODAY))
         self._consumer = services.consumer()
         self._replicas = [services.server(program=self._program) for _ in range(REPLICAS)]
@@ -77,14 +80,14 @@ class Cluster(ExitStack):
                 *((*booking, *STAY.values(), 1) for booking in bookings.items()),
             ],
         }
-        arguments = ["reconcile", "--force", "--as-of", (moment + timedelta(hours=1)).isoformat()]
+        files = {name: self._folder / f"{name}.csv" for name in tables}
         for name, rows in tables.items():
-            with (self._folder / f"{name}.csv").open("w", newline="") as file:
+            with files[name].open("w", newline="") as file:
                 csv.writer(file).writerows(rows)
-            arguments += [f"--{name}", file.name]
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as said:
-            if main([*arguments, *self._services.store_flags]):
-                raise RuntimeError(said.getvalue())
+        # `coview reconcile` would refuse the --as-of that puts the cut here.
+        with read_inputs(InputSettings(**files)) as inputs:
+            export = replace(inputs.export, as_of=moment + CUT_MARGIN)
+        assert self._store.publish_export(export)
 
     def kill_consumer(self):
         self._interrupt(self._consumer.kill, self._consumer.start)

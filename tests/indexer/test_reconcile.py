@@ -1,17 +1,26 @@
 import json
+import time
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from coview.cli.main import main
+from coview.core.days import Clock
+from coview.core.errors import InputError
+from coview.core.ledger.live import LiveIndex
 from coview.core.ledger.merge import entry_of
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
+from coview.indexer.losses import refuse_losses
+from coview.storage.indexes import open_index
 from coview.storage.ledger.current import open_ledger
 from coview.storage.ledger.settings import LedgerSettings
 from tests.support.catalogue import TODAY, july, store_of
 from tests.support.events import book, create, delist
 from tests.support.region import Region, eventually, offered
+from tests.support.tables import Reader
 
 LISTINGS = {str(number): 100 for number in range(10)}
 BLOCKS = [(number, f"b{number}", 10, 12, "f") for number in range(5)]
@@ -31,9 +40,11 @@ class Site:
             ],
             "blocks": [
                 "listing_id,block_id,check_in,check_out,cancelled",
-                *(f"{x},{name},{july(a)},{july(b)},{gone}" for x, name, a, b, gone in blocks),
+                *(f"{x},{name},{july(a)},{july(b)},{gone}" for x, name, a, b, gone in blocks or ()),
             ],
         }
+        if blocks is None:
+            del rows["blocks"]
         if calendar:
             nights = (
                 f"{x},{july(day)},{is_open}" for x in listings for day, is_open in calendar(x)
@@ -48,16 +59,36 @@ class Site:
             self.store = store_of(self.folder / "store", inputs.export)
         return self
 
-    def apply(self, *events):
+    def publish(self, **fields):
+        with read_inputs(InputSettings(**self.files())) as inputs:
+            assert self.store.publish_export(replace(inputs.export, **fields))
+
+    def apply(self, *events, hours_ago=0):
+        logged_at = time.time() - 3600 * hours_ago
         with open_ledger(LedgerSettings(), self.store) as ledger:
-            ledger.write([entry_of(event) for event in events])
+            ledger.write([entry_of(event, logged_at) for event in events])
 
     def run(self, *flags, command="reconcile", hours_ago=0, **tables):
         """The command's JSON, or its message if it fails."""
         settings = self.files(**tables) | {"store": self.folder / "store", "today": TODAY}
         if hours_ago is not None:
             settings["as-of"] = (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()
-        failed = main([command, "--json", *flags, *(f"--{k}={v}" for k, v in settings.items())])
+        return self._main(command, *flags, *(f"--{k}={v}" for k, v in settings.items()))
+
+    def exports(self, *words):
+        return self._main("exports", *words, f"--store={self.store.url}", f"--today={TODAY}")
+
+    def offered(self, check_in, check_out):
+        trip = f"--check-in={july(check_in)}", f"--check-out={july(check_out)}"
+        strip = self._main("similar", "9", *trip, f"--store={self.store.url}", f"--today={TODAY}")
+        return {slot["listing_id"] for slot in strip["listings"]}
+
+    def index(self):
+        clock = Clock(TODAY)
+        return open_index(self.store, *self.store.current(), clock, clock.horizon(400))
+
+    def _main(self, *words):
+        failed = main([*words, "--json"])
         printed = self.capsys.readouterr()
         return printed.err if failed else json.loads(printed.out)
 
@@ -150,10 +181,134 @@ def test_needs_a_moment_no_earlier_than_the_served_one(site):
     assert site.store.exports.current() == version
 
 
-def test_a_moment_in_the_future_cuts_at_the_reading_and_can_be_overruled(site):
-    assert datetime.fromisoformat(site.run(hours_ago=-9000)["cut"]) <= datetime.now(UTC)
-    assert "--force" in site.run()
-    assert site.run("--force")["export_version"] == site.store.exports.current()
+@pytest.mark.parametrize("command", ["reconcile", "build"])
+def test_a_moment_in_the_future_is_refused_even_if_forced(site, command):
+    served = site.store.current()
+    assert "is in the future" in site.run("--force", command=command, hours_ago=-9)
+    assert site.store.current() == served
+
+
+def test_a_moment_may_be_a_little_ahead_but_not_in_a_file_either(site):
+    assert site.run(hours_ago=-0.05)["export_version"] == site.store.exports.current()
+    (file := site.folder / "as-of").write_text(f"{datetime.now(UTC) + timedelta(minutes=20)}")
+    assert "is in the future" in site.run(f"--as-of-file={file}", hours_ago=None)
+
+
+def test_a_stored_moment_in_the_future_holds_back_no_export(site):
+    site.publish(as_of=datetime.now(UTC) + timedelta(hours=9))
+    assert site.run(hours_ago=1)["export_version"] == site.store.exports.current()
+
+
+def test_a_build_that_cannot_publish_its_export_fails_unless_a_newer_one_is_served(site):
+    export = site.run()["export_version"]
+    assert "Pass --as-of" in site.run(command="build", hours_ago=None)
+    # It needs no blocks either, as its export goes nowhere.
+    older = site.run(command="build", hours_ago=1, blocks=None)
+    assert older["export_version"] is None
+    assert site.store.current() == (export, older["snapshot_version"])
+
+
+def test_a_reconcile_that_a_newer_one_overtakes_succeeds(site, monkeypatch):
+    def overtake(*_):
+        site.publish(as_of=datetime.now(UTC))
+        return None, None
+
+    monkeypatch.setattr("coview.indexer.reconcile._drift", overtake)
+    assert site.run(hours_ago=1)["export_version"] is None
+
+
+def month(days=range(1, 31), only=LISTINGS, is_open="t"):
+    return lambda listing_id: [(day, is_open) for day in days if listing_id in only]
+
+
+@pytest.mark.parametrize(
+    ("tables", "loss"),
+    [
+        ({"calendar": None}, "has no calendar, and the served one has"),
+        ({"calendar": month(), "blocks": None}, "has no blocks"),
+        ({"calendar": month(only="0123456")}, "no calendar for 3 of the 10 listings"),
+        ({"calendar": month(range(1, 21))}, "no calendar row for 100 of the 300 open nights"),
+        ({"calendar": month(range(1, 31, 2))}, "150 of the 300 open nights"),
+        ({"calendar": month(only="01234567")}, None),
+        ({"calendar": month(is_open="f")}, None),
+        ({"calendar": month(range(12, 45))}, None),
+    ],
+)
+def test_a_missing_table_or_a_calendar_cut_short_is_refused(tmp_path, capsys, tables, loss):
+    site = Site(tmp_path, capsys).start(calendar=month())
+    if loss:
+        assert loss in site.run(**tables)
+    assert site.run(*["--force"] * bool(loss), **tables)["export_version"]
+
+
+FULL = {
+    "listings": "listing_id,market,name,capacity,active\na,Faro,A,2,t\nb,Faro,B,,f",
+    "calendar": f"listing_id,date,available,minimum_nights\na,{july(9)},t,3",
+    "blocks": f"listing_id,block_id,check_in,check_out,cancelled\na,1,{july(2)},{july(3)},t",
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "was", "becomes", "loss"),
+    [
+        ("listings", "capacity", "sleeps_", "lacks the column capacity of the listings"),
+        ("listings", "A,2", "A,", "has no value in the column capacity"),
+        ("listings", "active", "live_", "lacks the column active"),
+        ("calendar", "minimum_nights", "least_", "the column minimum_nights of the calendar"),
+        ("blocks", "cancelled", "gone_", "the column cancelled of the blocks"),
+        ("listings", "a,Faro", "a,faro-july", "changes the market of 1 of the 2 listings"),
+        ("listings", "Faro", "FARO", None),
+        ("listings", "name", "title_", None),
+        ("listings", ",f", ",t", None),
+        ("calendar", "t,3", "t,", None),
+    ],
+)
+def test_a_column_that_is_filtered_on_must_stay(tmp_path, table, was, becomes, loss):
+    with Reader(tmp_path) as read:
+        store = store_of(tmp_path / "store", read(**FULL).export)
+        inputs = read(**FULL | {table: FULL[table].replace(was, becomes)})
+        with pytest.raises(InputError, match=loss) if loss else nullcontext():
+            refuse_losses(store, inputs, Clock(TODAY))
+
+
+def test_an_export_is_rolled_back_with_the_events_that_its_successor_retired(site):
+    first = site.run(hours_ago=9)["export_version"]
+    site.apply(book(7, "told", 15, 18), hours_ago=5)
+    second = site.run(blocks=[*BLOCKS[1:], (7, "told", 15, 18, "f")])["export_version"]
+    done = site.exports("rollback")
+    assert (done["current"], done["previous"]) == (first, second)
+    assert (done["drift"]["nights_closed"], done["drift"]["nights_opened"]) == (2, 0)
+    assert site.offered(15, 18) == set(LISTINGS) - {"7", "9"}
+    assert "0" not in site.offered(10, 12)
+    states = [each["state"] for each in site.exports("list")["exports"]]
+    assert states == ["rollback target", "current", "rolled back"]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"calendar": month(), "blocks": [*BLOCKS, (8, "missed", 15, 18, "f")]},
+        {"calendar": month(range(1, 28))},
+        {"calendar": month(), "listings": dict(list(LISTINGS.items())[1:])},
+    ],
+)
+def test_a_rollback_that_opens_nights_needs_force(tmp_path, capsys, tables):
+    site = Site(tmp_path, capsys).start(calendar=month())
+    first, second = site.store.exports.current(), site.run(**tables)["export_version"]
+    assert "--force" in site.exports("rollback")
+    assert site.store.exports.current() == second
+    assert site.exports("rollback", "--force")["current"] == first
+    assert "no earlier release" in site.exports("rollback")
+
+
+def test_a_rollback_that_needs_a_deleted_entry_is_refused_even_if_forced(site):
+    site.run(hours_ago=9)
+    site.apply(book(7, "told", 15, 18), hours_ago=5)
+    served = site.run(blocks=[*BLOCKS, (7, "told", 15, 18, "f")])["export_version"]
+    with open_ledger(LedgerSettings(), site.store) as ledger:
+        list(ledger.sweep(LiveIndex(site.index()).baseline, time.time()))
+    assert "were deleted" in site.exports("rollback", "--force")
+    assert site.store.exports.current() == served
 
 
 def test_replaces_an_export_whose_manifest_is_damaged(site):

@@ -14,7 +14,7 @@ from coview.storage import releases
 from coview.storage.locations import RemotePlace
 from coview.storage.releases import Store
 
-NOON = datetime(2027, 3, 1, 12, tzinfo=UTC)
+NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
 def bundle(number, **facts):
@@ -24,8 +24,9 @@ def bundle(number, **facts):
 
 def export(hours):
     as_of = None if hours is None else NOON + timedelta(hours=hours)
-    stored = bundle(hours or 0, as_of=as_of and as_of.isoformat())
-    return SimpleNamespace(as_of=as_of, to_bundle=lambda: stored)
+    now = datetime.now(UTC)
+    stored = bundle(hours or 0, as_of=as_of and as_of.isoformat(), read_at=now.isoformat())
+    return SimpleNamespace(as_of=as_of, read_at=now, to_bundle=lambda: stored)
 
 
 def publish(shelf, count):
@@ -81,6 +82,12 @@ def test_racing_indexers_lose_no_move_and_never_move_the_cut_back(any_url):
     assert cuts == sorted(cuts) and cuts[-1] == 7
     assert len(store.exports.versions()) == len(cuts)
     assert store.publish_export(export(None)) is None
+
+
+def test_of_two_exports_with_no_as_of_the_one_that_was_read_later_stays(tmp_path):
+    store, slow, quick = Store(tmp_path), export(None), export(None)
+    assert store.publish_export(quick)
+    assert store.publish_export(slow) is None
 
 
 def test_an_export_overtaken_while_it_is_written_is_withdrawn(any_url):

@@ -13,14 +13,14 @@ from coview.indexer.feed import with_feed
 from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
-from coview.indexer.losses import refuse_great_loss, served_export
+from coview.indexer.losses import refuse_losses
 from coview.indexer.site import OneMachine, Site
 from coview.indexer.training.evidence import Job
 from coview.indexer.training.settings import BuildSettings
 from coview.indexer.training.train import Findings, learn, rehearse
 from coview.storage.indexes import open_index
 from coview.storage.maps import give_back_memory, giving_back_pages
-from coview.storage.releases import Store
+from coview.storage.releases import ExportOrder, Store
 from coview.storage.settings import IndexSettings
 
 # Of more listings than this, the join is most of a server's start.
@@ -33,8 +33,9 @@ class Built:
     session_counts: dict[str, int]
     gate: Verdict
     export: Export
-    # None if the served export has a later cut, and stays.
+    # None if the served export stays.
     export_version: str | None
+    export_order: ExportOrder
     # None if the gate refused it.
     snapshot: Snapshot | None
     snapshot_version: str | None
@@ -67,7 +68,9 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
     with read_inputs(site.read_here, progress) as inputs:
         export = inputs.export
         if not settings.force:
-            refuse_great_loss(served_export(store), export, settings.clock)
+            refuse_losses(store, inputs, settings.clock)
+        if store.order_of(export) is ExportOrder.UNKNOWN:
+            progress("The served export has an --as-of. With none, this one cannot replace it.")
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings, progress
         )
@@ -94,7 +97,8 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
     export_version = store.publish_export(export)
     if version is not None:
         store.snapshots.point_to(version)
-    return Built(report, counts, verdict, export, export_version, snapshot, version)
+    order = ExportOrder.NEWER if export_version else store.order_of(export)
+    return Built(report, counts, verdict, export, export_version, order, snapshot, version)
 
 
 def _join_ahead(settings: BuildSettings, progress: Callable[[str], None]) -> None:

@@ -52,16 +52,17 @@ class Drift:
         return ["Drift:", *found] if found else ["Drift: none."]
 
 
-def measure_drift(old: Catalogue, new: Catalogue, now: float) -> Drift:
+def measure_drift(old: Catalogue, new: Catalogue, now: float, past_calendar: bool = False) -> Drift:
+    """Each export reaches further ahead than the last. That is drift only with `past_calendar`."""
     drift = Drift()
-    for listing_id, columns_differ in _suspects(old, new):
+    for listing_id, columns_differ in _suspects(old, new, past_calendar):
         was_offered, is_offered = old.is_offered(listing_id), new.is_offered(listing_id)
         if was_offered != is_offered:
             drift.note("listings_added" if is_offered else "listings_removed", listing_id)
         elif is_offered:
             if columns_differ:
                 _compare_columns(old, new, listing_id, drift)
-            _compare_nights(old, new, listing_id, now, drift)
+            _compare_nights(old, new, listing_id, now, drift, past_calendar)
     return drift
 
 
@@ -81,20 +82,19 @@ def _columns(catalogue: Catalogue, listing_id: str) -> list[object]:
 
 
 def _compare_nights(
-    old: Catalogue, new: Catalogue, listing_id: str, now: float, drift: Drift
+    old: Catalogue, new: Catalogue, listing_id: str, now: float, drift: Drift, past_calendar: bool
 ) -> None:
     horizon = old.baseline.horizon
     before, after = (side.availability(listing_id, now).open_nights for side in (old, new))
-    # Each export reaches further ahead than the last, which is no drift.
-    end = old.baseline.calendar_end(old.baseline.row_of(listing_id)) or horizon.end_day
-    opened = after & ~before & horizon.mask(horizon.first_day, end)
+    end = None if past_calendar else old.baseline.calendar_end(old.baseline.row_of(listing_id))
+    opened = after & ~before & horizon.mask(horizon.first_day, end or horizon.end_day)
     for kind, nights in (("nights_closed", before & ~after), ("nights_opened", opened)):
         if nights:
             first = date_of(horizon.first_day + (nights & -nights).bit_length() - 1)
             drift.note(kind, f"{listing_id} on {first}", nights.bit_count())
 
 
-def _suspects(old: Catalogue, new: Catalogue) -> Iterator[tuple[str, bool]]:
+def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[tuple[str, bool]]:
     """The listings that may have drifted, and whether their columns may have.
 
     Deriving one listing's nights is slow, so those that the exports tell alike are passed over.
@@ -119,7 +119,7 @@ def _suspects(old: Catalogue, new: Catalogue) -> Iterator[tuple[str, bool]]:
     for start in range(0, len(old_rows) if before.calendar else 0, _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         differ = _shown(before, old_rows[some], horizon) != _shown(after, new_rows[some], horizon)
-        nights[some] |= (differ & (days < old_ends[some, None])).any(axis=1)
+        nights[some] |= (differ & (past_calendar | (days < old_ends[some, None]))).any(axis=1)
 
     in_ledger = {*old.changed_ids, *new.changed_ids}
     yield from ((listing_id, True) for listing_id in sorted(in_ledger))

@@ -1,6 +1,7 @@
-"""Reconciling: publish a fresh export, with no training, and measure the drift."""
+"""Changing the served export with no training: publishing a fresh one, or rolling back."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from coview.core.catalogue.export import Export
@@ -13,15 +14,17 @@ from coview.indexer.inputs.parsing.staging import Progress
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.inputs.settings import ReconcileSettings
-from coview.indexer.losses import refuse_great_loss, served_export
-from coview.storage.ledger.current import read_catalogue
-from coview.storage.releases import Store
+from coview.indexer.losses import refuse_losses, served_export
+from coview.storage.ledger.current import open_ledger, read_catalogue
+from coview.storage.ledger.settings import CurrentSettings
+from coview.storage.releases import ExportOrder, Store
 
 
 @dataclass(frozen=True)
 class Reconciled:
     export: Export
-    export_version: str
+    # None if a newer export was published while this one was being prepared.
+    export_version: str | None
     report: Report
     # None if the export that was served is damaged.
     drift: Drift | None
@@ -29,27 +32,74 @@ class Reconciled:
     ledger_fault: str | None
 
 
+@dataclass(frozen=True)
+class RolledBack:
+    version: str
+    replaced: str
+    # None if the export that was served could not be compared with.
+    drift: Drift | None
+
+
 def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     store = Store(settings.store)
-    store.current()  # A store that was never built is most likely a mistyped one.
+    # A store that was never built is most likely a mistyped one.
+    served_at_start, _ = store.current()
     with read_inputs(settings, progress) as inputs:
         export, report = inputs.export, inputs.report
-    old = served_export(store)
-    if not settings.force:
-        refuse_great_loss(old, export, settings.clock)
+        is_older = store.order_of(export) is ExportOrder.OLDER
+        if is_older and store.exports.current() == served_at_start:
+            raise InputError(
+                f"The export now served began after this one's --as-of, {export.as_of}, so this "
+                "one has an earlier cut and was not published. Make a fresh export, or go back "
+                "with `coview exports rollback`."
+            )
+        if not settings.force:
+            refuse_losses(store, inputs, settings.clock)
 
     # Before publishing, since replicas then begin to delete what the old export needs.
     progress("Measuring the drift")
+    old = served_export(store)
     drift, ledger_fault = _drift(settings, store, old, export) if old else (None, None)
     progress(f"Publishing to {store.place}")
-    version = store.publish_export(export, force=settings.force)
-    if version is None:
-        raise InputError(
-            f"The export now served began after this one's --as-of, {export.as_of}, so it has "
-            "an earlier cut and was not published. Make a fresh export. If the served one's "
-            "--as-of is in the future by mistake, pass --force."
-        )
-    return Reconciled(export, version, report, drift, ledger_fault)
+    return Reconciled(export, store.publish_export(export), report, drift, ledger_fault)
+
+
+def roll_back_export(settings: CurrentSettings, *, force: bool) -> RolledBack:
+    """Serve the export before the current one. Replicas apply the ledger to it afresh."""
+    store, horizon = Store(settings.store), settings.clock.horizon(settings.horizon_nights)
+    if store.local is None:
+        # The ledger is not beside a remote store, so this fails unless the settings name it.
+        open_ledger(settings, store).close()
+    checked = []
+
+    def check(current: str, earlier: str) -> None:
+        target, served = Export.from_bundle(store.exports.read(earlier)), served_export(store)
+        try:
+            after = read_catalogue(settings, store, target, horizon, _row_finder(target))
+        except UnavailableError as error:
+            raise InputError(f"export {earlier} cannot be served again: {error}") from None
+        drift = None
+        # A served export that is damaged, or that the ledger refuses, cannot be compared with.
+        with suppress(UnavailableError):
+            if served:
+                before = read_catalogue(settings, store, served, horizon, _row_finder(served))
+                drift = measure_drift(before, after, settings.clock.now(), past_calendar=True)
+        if not force:
+            _refuse_opening(earlier, drift)
+        checked.append(RolledBack(earlier, current, drift))
+
+    store.exports.roll_back(check)
+    return checked[-1]
+
+
+def _refuse_opening(version: str, drift: Drift | None) -> None:
+    if drift and not (drift.counts["nights_opened"] or drift.counts["listings_added"]):
+        return
+    found = "\n".join(drift.lines()) if drift else "The served export cannot be compared with it."
+    raise InputError(
+        f"rolling back to export {version} may open nights that are booked, so nothing changed.\n"
+        f"{found}\nIf the served export is the wrong one, pass --force."
+    )
 
 
 def _drift(

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 from coview.core.errors import InputError
 
+# How far apart the clocks of two machines may be before a time counts as wrong.
+CLOCK_ERROR = timedelta(minutes=5)
 _EPOCH = date(1970, 1, 1).toordinal()
 # The last zone to leave each day: with it, a check-in that is still possible is never refused.
 _LAST_ZONE = timezone(timedelta(hours=-12))

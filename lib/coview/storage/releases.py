@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from coview.core.catalogue.export import Export
+from coview.core.days import CLOCK_ERROR
 from coview.core.errors import CorruptReleaseError, NotFoundError
 from coview.core.parts import Bundle
 from coview.storage.folders import MANIFEST, parse_manifest, read_folder, sync, write_folder
@@ -30,6 +32,13 @@ UNPUBLISHED_GRACE = timedelta(days=1)
 
 def written_at(version: str) -> datetime:
     return datetime.strptime(version.partition("-")[0], _TIME).replace(tzinfo=UTC)
+
+
+class ExportOrder(Enum):
+    NEWER = auto()
+    OLDER = auto()
+    # The served export says when it began, and this one does not.
+    UNKNOWN = auto()
 
 
 class Shelf:
@@ -103,13 +112,17 @@ class Shelf:
 
         return self._pointer.move(decide) is not None
 
-    def roll_back(self) -> str:
-        """Serve the release that the current one replaced, and return its version."""
+    def roll_back(self, check: Callable[[str, str], object] = lambda *_: None) -> str:
+        """Serve the release that the current one replaced, and return its version.
+
+        `check` is given the current version and that one, and raises to refuse the move.
+        """
 
         def decide(at: Position) -> Position:
             if at.version is None or not at.earlier:
                 raise NotFoundError(f"{self.place} has no earlier release to roll back to")
             self.read(at.earlier[-1])
+            check(at.version, at.earlier[-1])
             withdrawn = (*at.withdrawn, at.version)[-_REMEMBERED:]
             return Position(at.earlier[-1], at.earlier[:-1], withdrawn, at.pruned)
 
@@ -205,25 +218,33 @@ class Store:
             raise NotFoundError(f"{self.place} holds nothing to serve. Run `coview build` first.")
         return export, snapshot
 
-    def publish_export(self, export: Export, *, force: bool = False) -> str | None:
-        """Serve an export, unless the current one has a later cut: then return None.
+    def order_of(self, export: Export) -> ExportOrder:
+        """Whether an export is newer than the one that is served."""
+        # A new export is the remedy for a damaged one.
+        served = self.exports.last_sound(self.exports.facts)
+        if served is None:
+            return ExportOrder.NEWER
+        facts = self.exports.facts(served)
+        read_at = datetime.fromisoformat(facts["read_at"])
+        if not facts["as_of"]:
+            overtaken = export.as_of is None and export.read_at < read_at <= datetime.now(UTC)
+            return ExportOrder.OLDER if overtaken else ExportOrder.NEWER
+        as_of = datetime.fromisoformat(facts["as_of"])
+        # 0.1.0 accepted a time in the future, which must not hold back the exports that follow.
+        if (export.as_of or export.read_at) < min(as_of, read_at) and as_of < read_at + CLOCK_ERROR:
+            return ExportOrder.OLDER
+        return ExportOrder.NEWER if export.as_of else ExportOrder.UNKNOWN
 
-        `force` overrules a time that is yet to come, as a mistyped one would stop every export.
-        """
+    def publish_export(self, export: Export) -> str | None:
+        """Serve an export and return its version, if it is known to be the newest."""
 
-        def may_replace() -> bool:
-            # A new export is the remedy for a damaged one.
-            served = self.exports.last_sound(self.exports.facts)
-            if served is None or not (text := self.exports.facts(served)["as_of"]):
-                return True
-            as_of = datetime.fromisoformat(text)
-            is_overruled = force and as_of > datetime.now(UTC)
-            return export.as_of is not None and (export.as_of >= as_of or is_overruled)
+        def is_newest() -> bool:
+            return self.order_of(export) is ExportOrder.NEWER
 
-        if not may_replace():
+        if not is_newest():
             return None
         version = self.exports.write(export.to_bundle())
-        if self.exports.point_to(version, may_replace):
+        if self.exports.point_to(version, is_newest):
             return version
         self.exports.place.remove(version)
         return None

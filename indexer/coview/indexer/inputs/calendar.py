@@ -63,6 +63,8 @@ class Nights(NamedTuple):
     spans: dict[str, Horizon]
     listings_covered: int
     report: TableReport
+    # Laid out as `calendar.open`: the nights that have a row, whether open or closed.
+    given: Array
 
 
 def read_calendar(stager: Stager, listings: pa.Table) -> Nights | None:
@@ -99,29 +101,27 @@ def read_calendar(stager: Stager, listings: pa.Table) -> Nights | None:
         SELECT market, min(first), max(last) + 1 - min(first), count(DISTINCT row)
         FROM pieces JOIN own USING (row) GROUP BY market
     """).fetchall()
-    calendar, distinct = _open_nights(db, listings.num_rows, span)
+    is_open, given = _open_and_given(db, listings.num_rows, span)
     rules = _stay_rules(db, listings.num_rows, span)
     db.execute("DROP TABLE pieces")
-    staged.report.repeated = max(staged.report.kept - distinct, 0)
+    staged.report.repeated = max(staged.report.kept - int(np.bitwise_count(given).sum()), 0)
     by_market = {market: Horizon(start, length) for market, start, length, _ in spans}
-    return Nights(calendar, rules, by_market, sum(row[3] for row in spans), staged.report)
+    covered = sum(row[3] for row in spans)
+    return Nights(Calendar(span, is_open), rules, by_market, covered, staged.report, given)
 
 
-def _open_nights(db: Connection, listings: int, span: Horizon) -> tuple[Calendar, int]:
-    """The calendar, in which closed wins, and how many different nights the rows named."""
-    words = np.zeros((listings, -(-span.nights // 64)), "<u8")
-    distinct = 0
-    for row, word, is_open, count in _batches(
+def _open_and_given(db: Connection, listings: int, span: Horizon) -> Array:
+    """Two bitmaps: the open nights, where closed wins, and the nights that have a row."""
+    words = np.zeros((2, listings, -(-span.nights // 64)), "<u8")
+    for row, word, *bits in _batches(
         db,
         """
-        SELECT row, word, bit_or(nights) & ~bit_or(closed), bit_count(bit_or(nights))
+        SELECT row, word, bit_or(nights) & ~bit_or(closed), bit_or(nights)
         FROM pieces GROUP BY row, word
         """,
     ):
-        words[row, word] = is_open
-        distinct += int(count.sum())
-    packed = np.ascontiguousarray(words.view(np.uint8)[:, : -(-span.nights // 8)])
-    return Calendar(span, packed), distinct
+        words[:, row, word] = bits
+    return np.ascontiguousarray(words.view(np.uint8)[:, :, : -(-span.nights // 8)])
 
 
 def _stay_rules(db: Connection, listings: int, span: Horizon) -> StayRules:

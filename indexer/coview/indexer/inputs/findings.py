@@ -60,6 +60,8 @@ class TableReport:
     repeated: int = 0
     findings: list[Finding] = field(default_factory=list)
     unused_columns: list[str] = field(default_factory=list)
+    # The columns that the files have, under coview's names for them.
+    columns: list[str] = field(default_factory=list)
 
     def rows_that_are(self, *effects: Effect) -> int:
         return sum(finding.rows for finding in self.findings if finding.effect in effects)
@@ -84,6 +86,7 @@ class TableReport:
         for finding in other.findings:
             self.add(finding)
         self.unused_columns = list(dict.fromkeys(self.unused_columns + other.unused_columns))
+        self.columns = list(dict.fromkeys(self.columns + other.columns))
 
     def refuse_if_unsound(self) -> None:
         """A few bad rows are noise. Many mean that the table is not what it was taken for."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, TypeAdapter, ValidationError
 from coview.core.catalogue.amenities import canonical_aliases
 from coview.core.catalogue.export import Export, StayRules
 from coview.core.catalogue.twins import founders
+from coview.core.days import CLOCK_ERROR
 from coview.core.errors import InputError
 from coview.core.parts import Array
 from coview.indexer.inputs.blocks import read_blocks
@@ -45,6 +46,8 @@ class Inputs:
     embeddings: dict[str, Array]
     report: Report
     workspace: Workspace
+    # Laid out as the export's calendar: the nights that have a row, whether open or closed.
+    given_nights: Array | None
 
 
 def _quietly(_: str) -> None:
@@ -59,6 +62,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
     with open_workspace(settings) as workspace:
         # Before the tables: if a newer export lands meanwhile, too early a time loses nothing.
         as_of = _read_as_of(settings.as_of_file, workspace) if settings.as_of_file else None
+        _refuse_future(as_of := as_of or settings.as_of, settings.as_of_file or "--as-of")
         stager = Stager(workspace, sources_of(settings), progress)
         with stager.db:
             listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
@@ -76,7 +80,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             calendar=nights.calendar if nights else None,
             rules=nights.rules if nights else StayRules.none(table.num_rows),
             blocks=blocks,
-            as_of=as_of or settings.as_of,
+            as_of=as_of,
             amenity_aliases=aliases,
             calendar_ends=known.calendar_ends,
             markets_without_blocks=known.markets_without_blocks,
@@ -84,7 +88,8 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
         report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
         give_back_memory()
         log = log if log and log.count else None
-        yield Inputs(export, log, reviews, listings.embeddings, report, workspace)
+        given = nights.given if nights else None
+        yield Inputs(export, log, reviews, listings.embeddings, report, workspace, given)
 
 
 @contextmanager
@@ -119,6 +124,17 @@ def _read_as_of(url: str, workspace: Workspace) -> datetime:
                 f"{file.name}: must hold only the time when the export began, with its UTC offset, "
                 "like 2027-07-04T03:00:00Z."
             ) from None
+
+
+def _refuse_future(as_of: datetime | None, origin: str) -> None:
+    """An export with such a time would retire the bookings that were made while it ran."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    if as_of and as_of > now + CLOCK_ERROR:
+        raise InputError(
+            f"{origin}: {as_of.isoformat()} is in the future; it is now {now.isoformat()}. Give "
+            "the time when the export began. If that is a local time, write its own UTC offset, "
+            "such as +09:00, in place of Z."
+        )
 
 
 def _with_photo_hashes(listings: pa.Table) -> pa.Table:

@@ -125,8 +125,6 @@ def report_on(
             f"{_share(unsought)} of listings lack a place, capacity, bedrooms or room_type, so "
             "their twins are not found. Give those, or a unit_id."
         )
-    if export.as_of and export.as_of > export.read_at:
-        warnings.append("--as-of is in the future. No export with an earlier one can follow this.")
     parts = (listings.staged, nights, log, reviews)
     tables = [part.report for part in parts if part]
     if blocks:

@@ -122,7 +122,7 @@ class InputSettings(CatalogueSettings, Source):
 
 class ReconcileSettings(CatalogueSettings, CurrentSettings):
     force: bool = False
-    """Publish an export even if it loses over a fifth of the listings or future blocks."""
+    """Publish an export even if it lacks a table, a column or over a fifth of what is served."""
 
     @model_validator(mode="after")
     def _has_a_moment(self) -> Self:

@@ -1,6 +1,7 @@
 """Learn from your files, and publish an export and a snapshot.
 
-Exits with 1 if the gate refuses the new model. The export is published all the same.
+Exits with 1 if either is not published, unless the served export is known to be newer. A refused
+model does not hold back the export, nor the other way round.
 """
 
 import os
@@ -15,6 +16,7 @@ from coview.cli.output import print_json, progress, say
 from coview.core.days import date_of
 from coview.core.errors import CoviewError, InputError
 from coview.indexer.training.settings import BuildSettings
+from coview.storage.releases import ExportOrder
 
 if TYPE_CHECKING:
     from coview.core.model.snapshot import Snapshot
@@ -40,10 +42,20 @@ def run(options: Options, as_json: bool) -> None:
         say("\n".join([*built.report.lines(), "", *_learned(built), *_published(built)]))
         if commands:
             say("\n  ".join(["\nNext:", *commands]))
+    if refusals := list(_refusals(built)):
+        raise CoviewError("\n".join(refusals))
+
+
+def _refusals(built: "Built") -> Iterator[str]:
     if built.snapshot is None:
-        raise CoviewError(
+        yield (
             f"the gate refused the new model, and the served snapshot stays: {built.gate.reason}. "
             "Check the interactions, or pass --force to publish it anyway."
+        )
+    if not built.export_version and built.export_order is not ExportOrder.OLDER:
+        yield (
+            "the export was not published, because the served one has an --as-of and this one may "
+            "be older. Pass --as-of, the time when this export began."
         )
 
 
@@ -118,10 +130,8 @@ def _published(built: "Built") -> list[str]:
     lines = [f"Gate: {built.gate.outcome}: {built.gate.reason}."]
     if built.export_version:
         lines.append(f"Published export {built.export_version}")
-    else:
-        lines.append(
-            "The export was not published: the served one has a later cut. Pass a newer --as-of."
-        )
+    elif built.export_order is ExportOrder.OLDER:
+        lines.append("The export was not published, because the served one is newer.")
     if built.snapshot_version:
         lines.append(f"Published snapshot {built.snapshot_version}")
     return lines

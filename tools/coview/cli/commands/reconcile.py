@@ -40,4 +40,6 @@ def _lines(done: "Reconciled") -> list[str]:
     )
     if done.ledger_fault:
         lines.append(f"That compares the two exports alone, without events: {done.ledger_fault}")
+    if done.export_version is None:
+        return [*lines, "The export was not published, because a newer one got there first."]
     return [*lines, f"Published export {done.export_version}, with its cut at {done.export.cut}"]

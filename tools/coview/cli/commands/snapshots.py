@@ -1,17 +1,18 @@
-"""List, promote, roll back or prune releases.
+"""List, promote or roll back snapshots, and prune old releases.
 
 `list` shows the snapshots, and the export in use. `promote` serves the snapshot named, or else the
 newest. `rollback` serves the one before again, with today's calendar and listings. `prune` removes
 old snapshots and exports, but none that an experiment's arm names. Servers follow by themselves.
 """
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, print_table, say
-from coview.core.errors import CorruptReleaseError, InputError, NotFoundError
+from coview.cli.releases import describe_releases
+from coview.core.errors import InputError, NotFoundError
 from coview.core.strip.settings import ExperimentSettings
 from coview.storage.settings import StoreSettings
 
@@ -51,7 +52,7 @@ def run(options: Options, as_json: bool) -> None:
 
 
 def _list(store: "Store", as_json: bool) -> None:
-    snapshots, exports = _describe(store.snapshots), _describe(store.exports)
+    snapshots, exports = describe_releases(store.snapshots), describe_releases(store.exports)
     if as_json:
         print_json({"snapshots": snapshots, "exports": exports})
         return
@@ -63,34 +64,6 @@ def _list(store: "Store", as_json: bool) -> None:
         if export["current"]:
             as_of = export["facts"].get("as_of")
             say(f"\nExport {export['version']}" + (f", as of {as_of}" if as_of else ""))
-
-
-def _describe(shelf: "Shelf") -> list[dict[str, Any]]:
-    from coview.storage.releases import written_at
-
-    at = shelf.position()
-    states = {
-        **dict.fromkeys(at.earlier, "served before"),
-        **dict.fromkeys(at.earlier[-1:], "rollback target"),
-        **dict.fromkeys(at.withdrawn, "rolled back"),
-    }
-    releases = []
-    for version in shelf.versions():
-        state = "current" if version == at.version else states.get(version, "not served")
-        try:
-            facts = shelf.facts(version)
-        except CorruptReleaseError:
-            state, facts = f"{state}; incomplete or unreadable", {}
-        releases.append(
-            {
-                "version": version,
-                "written_at": written_at(version).isoformat(),
-                "current": version == at.version,
-                "state": state,
-                "facts": facts,
-            }
-        )
-    return releases
 
 
 def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:

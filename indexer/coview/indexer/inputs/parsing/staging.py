@@ -155,7 +155,9 @@ class Stager:
             cell.header for cell in layout.cells if cell.header and cell not in cells.values()
         ]
         staged.files.append(target)
-        staged.report.include(TableReport(table.name, [file.name], rows, 0, findings, unused))
+        staged.report.include(
+            TableReport(table.name, [file.name], rows, 0, findings, unused, list(cells))
+        )
 
     def _run(self, query: Query, target: StagedFile, staged: Staged) -> tuple[int, list[Finding]]:
         """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
