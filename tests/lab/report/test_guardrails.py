@@ -55,6 +55,13 @@ def test_with_strips_alone_the_rest_says_what_it_needs(tmp_path, report):
     ]
 
 
+def test_a_report_that_can_judge_nothing_does_not_pass(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    logs.act(1, "a")
+    assert report(logs, status=4)["ok"] is False
+    assert "No guardrail could be judged" in (tmp_path / "page.html").read_text()
+
+
 def test_a_new_surface_is_no_fault_of_the_listing_page(tmp_path, report):
     logs = MadeUpLogs(tmp_path)
     for visitor in range(350):

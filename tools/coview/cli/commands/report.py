@@ -1,6 +1,7 @@
 """Check the guardrails, from the strip log and your interactions.
 
-Writes one self-contained page, and exits with 3 if a guardrail is broken.
+Writes one self-contained page. Exits with 3 if a guardrail is broken, and with 4 if there is too
+little data to judge any.
 """
 
 from pathlib import Path
@@ -14,7 +15,7 @@ from coview.indexer.inputs.settings import Files
 from coview.lab.report.settings import ReportSettings
 from coview.storage.strips.settings import StripFileSettings
 
-BROKEN = 3
+BROKEN, NOT_JUDGED = 3, 4
 
 
 class Options(CommandOptions, ActivitySettings, SurfaceOptions, ReportSettings, StripFileSettings):
@@ -39,4 +40,4 @@ def run(options: Options, as_json: bool) -> int:
         surface = options.surface.replace("-", "_")
         findings = measure(logs, snapshot, options, surface, options.stale_seconds)
     show_report(describe(findings), findings.as_json() if as_json else None, options.html)
-    return BROKEN if findings.broken else 0
+    return BROKEN if findings.broken else 0 if findings.held else NOT_JUDGED

@@ -33,9 +33,12 @@ def describe(findings: Findings) -> Report:
 def _verdict(findings: Findings) -> str:
     if findings.broken:
         return f"Broken: {'; '.join(each.title for each in findings.broken)}."
-    held = sum(each.status == "ok" for each in findings.guardrails)
-    rest = len(findings.guardrails) - held
-    return f"No guardrail is broken: {held} hold" + (f", and {rest} lack data." if rest else ".")
+    held, total = len(findings.held), len(findings.guardrails)
+    if not held:
+        return f"No guardrail could be judged: all {total} lack data."
+    if held < total:
+        return f"{held} of {total} guardrails could be judged, and none of those is broken."
+    return f"All {total} guardrails hold."
 
 
 def _guardrails(findings: Findings) -> Section:

@@ -43,13 +43,18 @@ class Findings:
     def broken(self) -> list[Guardrail]:
         return [each for each in self.guardrails if each.status == "broken"]
 
+    @property
+    def held(self) -> list[Guardrail]:
+        return [each for each in self.guardrails if each.status == "ok"]
+
     def as_json(self) -> dict[str, Any]:
         guardrails = {
             each.name: _plain(each) | {"status": each.status} | _interval(each.value)
             for each in self.guardrails
         }
         broken = [each.name for each in self.broken]
-        return {"ok": not broken, "broken": broken, **_plain(self), "guardrails": guardrails}
+        ok = bool(self.held) and not broken
+        return {"ok": ok, "broken": broken, **_plain(self), "guardrails": guardrails}
 
 
 def measure(
