@@ -18,15 +18,23 @@ class Source(Settings):
     market: str
 
 
+class Page(Settings):
+    size: int = Field(default=10, le=100, alias="count")
+
+
+class Switches(Settings):
+    force: bool = False
+    page: Page
+
+
 class Options(CommandOptions):
     positional = ("anchor_id",)
     anchor_id: str = ""
     count: int = Field(default=10, le=100)
-    force: bool = False
+    switches: Switches
     files: list[str] = Field(default_factory=list)
     sources: list[Source] = Field(default_factory=list)
     check_in: str = ""
-    today: date | None = None
     as_of: AwareDatetime | None = None
 
 
@@ -56,7 +64,18 @@ def test_a_flag_beats_a_variable_which_beats_the_file(given):
     assert given(count="2", toml="count = 3").count == 2
     assert given(count="", toml="count = 3").count == 3
     assert given().count == 10
-    assert given(toml="force = true").force and not given("--no-force", toml="force = true").force
+    assert given(toml="force = true").switches.force
+    assert not given("--no-force", toml="force = true").switches.force
+
+
+def test_a_setting_reaches_every_part_that_has_it_and_its_fault_is_told_once(given):
+    options = given("--count", "7")
+    assert (options.count, options.switches.page.size) == (7, 7)
+    assert Options(switches=options.switches, count=3).switches == options.switches
+    with pytest.raises(InputError, match=r"^--count: [^\n]*100$"):
+        given("--count", "101")
+    with pytest.raises(InputError, match="unknown key 'switches'"):
+        given(toml="[switches]\nforce = true")
 
 
 def test_another_file_can_be_named_and_must_then_exist(given):

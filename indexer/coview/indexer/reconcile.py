@@ -44,7 +44,7 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     store = Store(settings.store)
     # A store that was never built is most likely a mistyped one.
     served_at_start, _ = store.current()
-    with read_inputs(settings, progress) as inputs:
+    with read_inputs(settings.inputs, progress) as inputs:
         export, report = inputs.export, inputs.report
         is_older = store.order_of(export) is ExportOrder.OLDER
         if is_older and store.exports.current() == served_at_start:

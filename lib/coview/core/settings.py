@@ -1,12 +1,20 @@
 """The base of every settings class."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.fields import FieldInfo
 
 
 class Settings(BaseModel):
     """Each field is a flag, a COVIEW_* variable and a key of coview.toml.
 
     The docstring under a field is its help text. A name means the same in every command.
+
+    A field whose type is another settings class is a **part**, and is handed to the component that
+    uses it. Users never name parts: `ServerSettings(port=0)` sets `.api.port`.
     """
 
     model_config = ConfigDict(
@@ -16,3 +24,48 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
+
+    @classmethod
+    @cache
+    def parts(cls) -> dict[str, type["Settings"]]:
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return {
+            name: kind
+            for name, kind in kinds.items()
+            if isinstance(kind, type(Settings)) and issubclass(kind, Settings)
+        }
+
+    @classmethod
+    @cache
+    def own_fields(cls) -> dict[str, FieldInfo]:
+        """Those that are not parts, under the names that users type."""
+        fields = cls.model_fields.items()
+        return {field.alias or name: field for name, field in fields if name not in cls.parts()}
+
+    @classmethod
+    @cache
+    def flat_fields(cls) -> dict[str, FieldInfo]:
+        """Its own fields, and those of its parts at any depth."""
+        inner = [item for part in cls.parts().values() for item in part.flat_fields().items()]
+        return dict(inner) | cls.own_fields()
+
+    def flat_values(self) -> Iterator[Any]:
+        for name, value in self:
+            yield from value.flat_values() if name in self.parts() else [value]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _deal_to_parts(cls, given: Any) -> Any:
+        """Hand each value to every part that has a field of its name."""
+        if not (cls.parts() and isinstance(given, dict)):
+            return given
+        flat = {
+            name: value
+            for name, value in given.items()
+            if name in cls.flat_fields() and not isinstance(value, Settings)
+        }
+        dealt = {
+            name: {key: flat[key] for key in flat.keys() & part.flat_fields().keys()}
+            for name, part in cls.parts().items()
+        }
+        return dealt | {k: v for k, v in given.items() if k not in flat or k in cls.own_fields()}

@@ -1,11 +1,17 @@
 """Settings of every command that opens the store."""
 
 from datetime import date
+from typing import Annotated
 
 from pydantic import Field
 
 from coview.core.days import Clock
 from coview.core.settings import Settings
+
+StoreUrl = Annotated[
+    str,
+    Field(min_length=1, description="The folder or fsspec URL that holds exports and snapshots."),
+]
 
 
 class ClockSettings(Settings):
@@ -18,8 +24,7 @@ class ClockSettings(Settings):
 
 
 class StoreSettings(ClockSettings):
-    store: str = Field(min_length=1)
-    """The folder or fsspec URL that holds exports and snapshots."""
+    store: StoreUrl
 
 
 class IndexSettings(StoreSettings):

@@ -53,7 +53,7 @@ def _load(name: str) -> ModuleType:
 
 
 def _every_setting() -> set[str]:
-    return {setting for name in _COMMANDS for setting in _load(name).Options.model_fields}
+    return {setting for name in _COMMANDS for setting in _load(name).Options.flat_fields()}
 
 
 def _overview() -> argparse.ArgumentParser:

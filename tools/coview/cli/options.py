@@ -17,6 +17,7 @@ from pydantic.fields import FieldInfo
 
 from coview.core.errors import InputError
 from coview.core.settings import Settings
+from coview.storage.settings import ClockSettings
 
 DEFAULT_FILE = Path("coview.toml")
 # What most runs need, at the top of --help.
@@ -34,8 +35,8 @@ _PLAIN_WORDS: dict[str | tuple[str, ...], str] = {
 T = TypeVar("T", bound="CommandOptions")
 
 
-class CommandOptions(Settings):
-    """The base of each command's Options."""
+class CommandOptions(ClockSettings):
+    """The base of each command's Options. Every command takes `--today`, so scripts can pin it."""
 
     # Fields that are given by place on the command line, in this order.
     positional: ClassVar[tuple[str, ...]] = ()
@@ -44,7 +45,7 @@ class CommandOptions(Settings):
 
 
 def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) -> None:
-    fields = options.model_fields
+    fields = options.flat_fields()
     for name in options.positional:
         parser.add_argument(name, nargs="?", metavar=name.upper(), help=_help(fields[name]))
     for name in dict.fromkeys([*(name for name in _FIRST if name in fields), *fields]):
@@ -65,7 +66,7 @@ def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) ->
 
 def flag_like(given: str, options: type[CommandOptions]) -> str:
     """A hint at the flag that was meant, if one is close."""
-    names = options.model_fields.keys() - options.positional
+    names = options.flat_fields().keys() - options.positional
     close = difflib.get_close_matches(given, list(map(_flag, names)), 1, 0.7)
     return f"; did you mean {close[0]}?" if close else ""
 
@@ -77,7 +78,7 @@ def resolve(
     path = flags.get("config") or os.environ.get("COVIEW_CONFIG")
     file = Path(path) if path else DEFAULT_FILE
     written = _read_toml(file) if path or file.exists() else {}
-    for key in written.keys() - options.model_fields.keys():
+    for key in written.keys() - options.flat_fields().keys():
         if key not in (known := every_name()):
             close = difflib.get_close_matches(key, known, n=1)
             remedy = f"did you mean {close[0]!r}?" if close else "remove it."
@@ -85,7 +86,7 @@ def resolve(
     _point_out_misspelt_variables(options, every_name)
 
     values, origins = {}, {}
-    for name, field in options.model_fields.items():
+    for name, field in options.flat_fields().items():
         variable = f"COVIEW_{name.upper()}"
         if flags.get(name) is not None:
             origins[name] = name.upper() if name in options.positional else _flag(name)
@@ -101,7 +102,8 @@ def resolve(
     try:
         return options.model_validate(values)
     except ValidationError as error:
-        faults = [_fault(fault, origins, options) for fault in error.errors()]
+        # A setting that two parts share is refused by both.
+        faults = dict.fromkeys(_fault(fault, origins, options) for fault in error.errors())
         raise InputError("\n".join(faults)) from None
 
 
@@ -111,8 +113,8 @@ def _point_out_misspelt_variables(
     """Not an error, since Kubernetes sets COVIEW_* variables for a service of that name."""
     for variable in sorted(os.environ):
         name = variable.removeprefix("COVIEW_").lower()
-        if variable.startswith("COVIEW_") and name not in options.model_fields:
-            close = difflib.get_close_matches(name, options.model_fields, n=1, cutoff=0.85)
+        if variable.startswith("COVIEW_") and name not in options.flat_fields():
+            close = difflib.get_close_matches(name, options.flat_fields(), n=1, cutoff=0.85)
             if close and name not in every_name():
                 meant = f"COVIEW_{close[0].upper()}"
                 print(f"{variable} is no setting; did you mean {meant}?", file=sys.stderr)
@@ -141,9 +143,13 @@ def _fault(fault: Any, origins: dict[str, str], options: type[CommandOptions]) -
     # The value is left out of the message, since it may be a secret.
     plain = (words for kind, words in _PLAIN_WORDS.items() if fault["type"].startswith(kind))
     message: str = next(plain, fault["msg"]).removeprefix("Value error, ")
-    if not fault["loc"]:
+    path: list[Any] = list(fault["loc"])
+    owner: type[Settings] = options
+    while path and path[0] in owner.parts():
+        owner = owner.parts()[path.pop(0)]
+    if not path:
         return message
-    name, *inner = fault["loc"]
+    name, *inner = path
     if name not in origins:
         shown = name.upper() if name in options.positional else _flag(name)
         return f"{shown} is required" if fault["type"] == "missing" else f"{shown}: {message}"

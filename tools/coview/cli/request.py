@@ -36,7 +36,7 @@ class TripOptions(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    def trip(self) -> Trip:
+    def message(self) -> Trip:
         return Trip(
             check_in=self.check_in,
             check_out=self.check_out,
@@ -61,7 +61,11 @@ class SurfaceOptions(Settings):
         return str(name).lower().replace("_", "-").removeprefix("surface-")
 
 
-class RequestOptions(SurfaceOptions, TripOptions):
+class RequestOptions(SurfaceOptions):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    trip: TripOptions
+
     anchor_id: str
     """The listing being read."""
 
@@ -77,10 +81,10 @@ class RequestOptions(SurfaceOptions, TripOptions):
     exclude_ids: list[str] = Field(default_factory=list)
     """Listings never to show."""
 
-    def request(self, index: "Index") -> GetSimilarListingsRequest:
+    def message(self, index: "Index") -> GetSimilarListingsRequest:
         return GetSimilarListingsRequest(
             anchor_id=self.anchor_id,
-            trip=self.trip(),
+            trip=self.trip.message(),
             count=self.count,
             session_id=self.session_id,
             recent_listing_ids=_ids(self.recent_listing_ids, index),

@@ -120,13 +120,14 @@ class InputSettings(CatalogueSettings, Source):
     """Listings columns that hold your own vectors, besides those ending in "embedding"."""
 
 
-class ReconcileSettings(CatalogueSettings, CurrentSettings):
+class ReconcileSettings(CurrentSettings):
+    inputs: CatalogueSettings
     force: bool = False
     """Publish an export even if it lacks a table, a column or over a fifth of what is served."""
 
     @model_validator(mode="after")
     def _has_a_moment(self) -> Self:
-        if not self.as_of and not self.as_of_file:
+        if not self.inputs.as_of and not self.inputs.as_of_file:
             raise ValueError(
                 "--as-of is required: when the export began, like 2027-07-04T03:00:00Z"
             )

@@ -5,7 +5,8 @@ from coview.cli.output import print_json, progress, say
 from coview.indexer.inputs.settings import InputSettings
 
 
-class Options(CommandOptions, InputSettings):
+class Options(CommandOptions):
+    inputs: InputSettings
     store: str | None = None
     """Not used: accepted so that a build's flags can be checked as they are."""
 
@@ -13,7 +14,7 @@ class Options(CommandOptions, InputSettings):
 def run(options: Options, as_json: bool) -> None:
     from coview.indexer.inputs.read import read_inputs
 
-    with read_inputs(options, progress) as inputs:
+    with read_inputs(options.inputs, progress) as inputs:
         if as_json:
             print_json(inputs.report.as_json())
         else:

@@ -7,10 +7,9 @@ import tempfile
 from pathlib import Path
 
 from coview.cli.options import CommandOptions
-from coview.storage.settings import ClockSettings
 
 
-class Options(CommandOptions, ClockSettings):
+class Options(CommandOptions):
     cluster: bool = False
     """Start two regions, book a home, swap the model under load, and lose a region."""
 

@@ -17,22 +17,32 @@ from coview.lab.experiments.settings import AnalysisSettings, SizeSettings
 from coview.storage.strips.settings import StripFileSettings
 
 
-class Options(CommandOptions, ActivitySettings, StripFileSettings, AnalysisSettings, SizeSettings):
+class _StripLogSettings(StripFileSettings):
+    store: str = ""
+    """For `analyze`: the folder or fsspec URL that holds exports and snapshots."""
+
+
+class Options(CommandOptions):
     positional = ("action",)
 
     action: Literal["size", "analyze"]
     """size or analyze."""
-    store: str = ""
-    """For `analyze`: the folder or fsspec URL that holds exports and snapshots."""
+    size: SizeSettings
+    analysis: AnalysisSettings
+    activity: ActivitySettings
+    strips: _StripLogSettings
     html: Path | None = None
     """For `analyze`: also write the result to this self-contained file."""
 
 
 def run(options: Options, as_json: bool) -> None:
-    (_size if options.action == "size" else _analyze)(options, as_json)
+    if options.action == "size":
+        _size(options.size, as_json)
+    else:
+        _analyze(options, as_json)
 
 
-def _size(options: Options, as_json: bool) -> None:
+def _size(options: SizeSettings, as_json: bool) -> None:
     from coview.lab.experiments.size import visitors_per_arm
 
     if not (options.baseline and options.std_dev and options.effect):
@@ -59,10 +69,10 @@ def _analyze(options: Options, as_json: bool) -> None:
     from coview.lab.experiments.analysis import analyze
     from coview.lab.experiments.describe import describe
 
-    if not options.store:
+    if not options.strips.store:
         raise InputError("`analyze` needs --store")
-    with open_logs(options, options) as logs:
-        analysis = analyze(logs, options)
+    with open_logs(options.strips, options.activity) as logs:
+        analysis = analyze(logs, options.analysis)
     report = describe(analysis)
     summary = {"verdict": report.verdict, "trustworthy": not analysis.faults}
     show_report(report, summary | asdict(analysis) if as_json else None, options.html)

@@ -11,8 +11,12 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import ExplainRequest
 
 
-class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
+class Options(CommandOptions):
     positional = ("anchor_id", "candidate_id")
+
+    request: RequestOptions
+    current: CurrentSettings
+    strip: StripSettings
 
     candidate_id: str = ""
     """The listing to ask about. With none, only the funnel is shown."""
@@ -26,14 +30,14 @@ def run(options: Options, as_json: bool) -> None:
     from coview.core.strip.recommender import Recommender
     from coview.storage.ledger.current import open_current
 
-    index = open_current(options)
+    index = open_current(options.current)
     asked = ExplainRequest(
-        request=options.request(index),
+        request=options.request.message(index),
         candidate_id=options.candidate_id,
         request_id=options.request_id,
     )
-    answer = explain(Recommender(options), index, asked)
-    answer.strip.region = options.region
+    answer = explain(Recommender(options.strip), index, asked)
+    answer.strip.region = options.current.region
     if as_json:
         print_message(answer)
         return

@@ -13,9 +13,10 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.releases import Store
 
 
-class Options(CommandOptions, CurrentSettings):
+class Options(CommandOptions):
     positional = ("action",)
 
+    current: CurrentSettings
     action: Literal["list", "rollback"] = "list"
     """list or rollback."""
     force: bool = False
@@ -23,7 +24,7 @@ class Options(CommandOptions, CurrentSettings):
 
 
 def run(options: Options, as_json: bool) -> None:
-    store = Store(options.store)
+    store = Store(options.current.store)
     store.current()  # A store that was never built is most likely a mistyped one.
     if options.action == "list":
         _list(store, as_json)
@@ -48,7 +49,7 @@ def _list(store: Store, as_json: bool) -> None:
 def _roll_back(options: Options, as_json: bool) -> None:
     from coview.indexer.reconcile import roll_back_export
 
-    done = roll_back_export(options, force=options.force)
+    done = roll_back_export(options.current, force=options.force)
     if as_json:
         drift = done.drift and done.drift.as_json()
         print_json({"current": done.version, "previous": done.replaced, "drift": drift})

@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from coview.indexer.reconcile import Reconciled
 
 
-class Options(CommandOptions, ReconcileSettings):
-    pass
+class Options(CommandOptions):
+    reconcile: ReconcileSettings
 
 
 def run(options: Options, as_json: bool) -> None:
     from coview.indexer.reconcile import reconcile
 
-    done = reconcile(options, progress)
+    done = reconcile(options.reconcile, progress)
     if as_json:
         print_json(_as_json(done))
     else:

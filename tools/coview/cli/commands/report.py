@@ -18,9 +18,16 @@ from coview.storage.strips.settings import StripFileSettings
 BROKEN, NOT_JUDGED = 3, 4
 
 
-class Options(CommandOptions, ActivitySettings, SurfaceOptions, ReportSettings, StripFileSettings):
+class ReviewedActivitySettings(ActivitySettings):
     reviews: Files = Field(default_factory=list)
     """Guests' reviews: listing_id, date and score."""
+
+
+class Options(CommandOptions):
+    strips: StripFileSettings
+    activity: ReviewedActivitySettings
+    page: SurfaceOptions
+    report: ReportSettings
     html: Path = Path("coview-report.html")
     """The page to write."""
     stale_seconds: float = Field(default=30, gt=0)
@@ -34,10 +41,10 @@ def run(options: Options, as_json: bool) -> int:
     from coview.lab.report.findings import measure
     from coview.storage.releases import Store
 
-    store = Store(options.store)
+    store = Store(options.strips.store)
     snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))
-    with open_logs(options, options) as logs:
-        surface = options.surface.replace("-", "_")
-        findings = measure(logs, snapshot, options, surface, options.stale_seconds)
+    with open_logs(options.strips, options.activity) as logs:
+        surface = options.page.surface.replace("-", "_")
+        findings = measure(logs, snapshot, options.report, surface, options.stale_seconds)
     show_report(describe(findings), findings.as_json() if as_json else None, options.html)
     return BROKEN if findings.broken else 0 if findings.held else NOT_JUDGED

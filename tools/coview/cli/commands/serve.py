@@ -7,17 +7,19 @@ from coview.server.serve import serve
 from coview.server.settings import ServerSettings
 
 
-class Options(CommandOptions, ServerSettings):
-    pass
+class Options(CommandOptions):
+    server: ServerSettings
 
 
 def run(options: Options, as_json: bool) -> None:
+    host = options.server.host
+
     def ready(ports: Ports) -> None:
         if as_json:
-            where = {"host": options.host, "port": ports.grpc, "http_port": ports.http}
+            where = {"host": host, "port": ports.grpc, "http_port": ports.http}
             print_json(where, indent=None)
         else:
-            http = f" and HTTP on {address(options.host, ports.http)}" if ports.http else ""
-            say(f"Serving gRPC on {address(options.host, ports.grpc)}{http}")
+            http = f" and HTTP on {address(host, ports.http)}" if ports.http else ""
+            say(f"Serving gRPC on {address(host, ports.grpc)}{http}")
 
-    serve(options, ready)
+    serve(options.server, ready)

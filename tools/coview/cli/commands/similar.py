@@ -11,19 +11,26 @@ from coview.core.strip.settings import StripSettings
 from coview.storage.ledger.settings import CurrentSettings
 
 
-class Options(CommandOptions, StripSettings, CurrentSettings, RequestOptions):
+class Options(CommandOptions):
     positional = ("anchor_id",)
+
+    request: RequestOptions
+    current: CurrentSettings
+    strip: StripSettings
 
 
 def run(options: Options, as_json: bool) -> None:
     from coview.core.strip.recommender import Recommender
     from coview.storage.ledger.current import open_current
 
-    index = open_current(options)
-    strip = Recommender(options).strip(index, options.request(index))
-    strip.response.region = options.region
+    index = open_current(options.current)
+    strip = Recommender(options.strip).strip(index, options.request.message(index))
+    strip.response.region = options.current.region
     if as_json:
         print_message(strip.response)
     else:
-        anchor, booked = index.listing(strip.plan.anchor_id), options.surface == "after-booking"
+        anchor, booked = (
+            index.listing(strip.plan.anchor_id),
+            options.request.surface == "after-booking",
+        )
         print_strip(anchor, strip.response, index.listing, booked)

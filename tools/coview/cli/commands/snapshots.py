@@ -14,15 +14,17 @@ from coview.cli.output import print_json, print_table, say
 from coview.cli.releases import describe_releases
 from coview.core.errors import InputError, NotFoundError
 from coview.core.strip.settings import ExperimentSettings
-from coview.storage.settings import StoreSettings
+from coview.storage.settings import StoreUrl
 
 if TYPE_CHECKING:
     from coview.storage.releases import Shelf, Store
 
 
-class Options(CommandOptions, StoreSettings, ExperimentSettings):
+class Options(CommandOptions):
     positional = ("action", "version")
 
+    store: StoreUrl
+    experiment: ExperimentSettings
     action: Literal["list", "promote", "rollback", "prune"] = "list"
     """list, promote, rollback or prune."""
     version: str | None = None
@@ -84,7 +86,7 @@ def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
 
 
 def _prune(store: "Store", options: Options, as_json: bool) -> None:
-    in_arms = [arm.snapshot for arm in options.arms if arm.snapshot]
+    in_arms = [arm.snapshot for arm in options.experiment.arms if arm.snapshot]
     removed = {
         kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep, in_arms)
         for kind, shelf in {"snapshot": store.snapshots, "export": store.exports}.items()

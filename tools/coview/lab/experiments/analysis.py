@@ -58,9 +58,9 @@ class Analysis:
 
 def analyze(logs: Logs, settings: AnalysisSettings) -> Analysis:
     logged = logged_experiments(logs)
-    name = _chosen(logged, settings.experiment)
+    name = _chosen(logged, settings.design.experiment)
     outcomes = outcomes_of(logs, name)
-    declared = [arm.name for arm in settings.arms]
+    declared = [arm.name for arm in settings.design.arms]
     control = _control(outcomes, settings.control or next(iter(declared), None))
     names = [
         arm for arm in dict.fromkeys([control, *declared, *outcomes.arms]) if arm in outcomes.arms
@@ -68,7 +68,7 @@ def analyze(logs: Logs, settings: AnalysisSettings) -> Analysis:
     alpha = settings.alpha / max(1, len(names) - 1)
     ratio = _sample_ratio(outcomes, settings)
 
-    found = list(interference.within(name, outcomes, settings.arms, control, settings.alpha))
+    found = list(interference.within(name, outcomes, settings.design.arms, control, settings.alpha))
     if other := _companion(logs, logged, name, settings.against):
         both = {name: outcomes} | other
         found += interference.between(both, names, control, settings.alpha)
@@ -137,7 +137,7 @@ def _result(outcomes: Outcomes, name: str, control: str, alpha: float) -> ArmRes
 
 
 def _sample_ratio(outcomes: Outcomes, settings: AnalysisSettings) -> SampleRatio | None:
-    shares = {arm.name: arm.share for arm in settings.arms}
+    shares = {arm.name: arm.share for arm in settings.design.arms}
     visitors = {name: outcomes.visitors(name) for name in shares}
     if len(shares) < 2 or not any(visitors.values()):
         return None

@@ -24,7 +24,8 @@ class SizeSettings(LevelSettings):
     """For `size`: first-time visitors a day, to say how long two arms of 50% would take."""
 
 
-class AnalysisSettings(LevelSettings, ExperimentSettings):
+class AnalysisSettings(LevelSettings):
+    design: ExperimentSettings
     control: str | None = None
     """For `analyze`: the arm that the others are compared with. By default, the first of `arms`."""
     against: str | None = None
