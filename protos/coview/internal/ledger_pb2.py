@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63oview/internal/ledger.proto\x12\x0f\x63oview.internal\"~\n\x0cLedgerRecord\x12\x34\n\x07\x65ntries\x18\x01 \x03(\x0b\x32#.coview.internal.LedgerRecord.Entry\x12\r\n\x05trace\x18\x02 \x01(\t\x1a)\n\x05\x45ntry\x12\r\n\x05\x65vent\x18\x01 \x01(\x0c\x12\x11\n\tlogged_at\x18\x02 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63oview/internal/ledger.proto\x12\x0f\x63oview.internal\"\xb9\x01\n\x0cLedgerRecord\x12\x34\n\x07\x65ntries\x18\x01 \x03(\x0b\x32#.coview.internal.LedgerRecord.Entry\x12\r\n\x05trace\x18\x02 \x01(\t\x1a\x64\n\x05\x45ntry\x12\r\n\x05\x65vent\x18\x01 \x01(\x0c\x12\x11\n\tlogged_at\x18\x02 \x01(\x01\x12\x18\n\x0blast_logged\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07message\x18\x04 \x01(\x0c\x42\x0e\n\x0c_last_loggedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'coview.internal.ledger_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LEDGERRECORD']._serialized_start=49
-  _globals['_LEDGERRECORD']._serialized_end=175
-  _globals['_LEDGERRECORD_ENTRY']._serialized_start=134
-  _globals['_LEDGERRECORD_ENTRY']._serialized_end=175
+  _globals['_LEDGERRECORD']._serialized_start=50
+  _globals['_LEDGERRECORD']._serialized_end=235
+  _globals['_LEDGERRECORD_ENTRY']._serialized_start=135
+  _globals['_LEDGERRECORD_ENTRY']._serialized_end=235
 # @@protoc_insertion_point(module_scope)

@@ -30,21 +30,33 @@ class LedgerRecord(_message.Message):
 
         EVENT_FIELD_NUMBER: _builtins.int
         LOGGED_AT_FIELD_NUMBER: _builtins.int
+        LAST_LOGGED_FIELD_NUMBER: _builtins.int
+        MESSAGE_FIELD_NUMBER: _builtins.int
         event: _builtins.bytes
         """The canonical bytes of an Event."""
         logged_at: _builtins.float
-        """Seconds since 1970 on the broker's or SQLite's clock. Infinite until it is known."""
+        """When it was first logged, in seconds since 1970 on the broker's or SQLite's clock. Infinite
+        until it is known.
+        """
+        last_logged: _builtins.float
+        """When it was last logged. Unset means `logged_at`."""
+        message: _builtins.bytes
+        """The message that could not be read, if this entry withholds a listing."""
         def __init__(
             self,
             *,
             event: _builtins.bytes = ...,
             logged_at: _builtins.float = ...,
+            last_logged: _builtins.float | None = ...,
+            message: _builtins.bytes = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_last_logged", b"_last_logged", "last_logged", b"last_logged"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "logged_at", b"logged_at"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_logged", b"_last_logged", "event", b"event", "last_logged", b"last_logged", "logged_at", b"logged_at", "message", b"message"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
+        _WhichOneofReturnType__last_logged: _TypeAlias = _typing.Literal["last_logged"]  # noqa: Y015
+        _WhichOneofArgType__last_logged: _TypeAlias = _typing.Literal["_last_logged", b"_last_logged"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__last_logged) -> _WhichOneofReturnType__last_logged | None: ...
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int

@@ -36,7 +36,7 @@ MILLISECONDS = {"seconds": 1_814_400_000_000}
         (create(1, price="9" * 400), "decimal"),
         (create(1, currency="euro"), "code like EUR"),
         (create(1, latitude=1.0), "both"),
-        (create(1, latitude=float("nan"), longitude=1.0), "within"),
+        (create(1, latitude=float("nan"), longitude=1.0), "latitude must be"),
         (create(1, bedrooms=float("inf")), "bedrooms"),
         (create(1, timezone="../UTC"), "timezone"),
         (create(1, host_since="spring"), "host_since"),
@@ -48,6 +48,15 @@ MILLISECONDS = {"seconds": 1_814_400_000_000}
 def test_a_malformed_event_is_refused_by_name(bad, message):
     with pytest.raises(InputError, match=message):
         clean_event(bad)
+
+
+@pytest.mark.parametrize(
+    "unknown", [b"\xf8\x07\x01", b"\x22\x03\xf8\x07\x01"], ids=["top", "block"]
+)
+def test_a_field_of_a_newer_version_is_not_dropped(unknown):
+    sent = inventory_pb2.Event.FromString(book(1, "A", 1, 2).SerializeToString() + unknown)
+    with pytest.raises(InputError, match="does not know"):
+        clean_event(sent)
 
 
 def test_a_hold_whose_expiry_is_zero_does_not_lapse():

@@ -12,7 +12,8 @@ from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.events import clean_event
-from coview.core.ledger.merge import BLOCK, entry_of, merge, withholding
+from coview.core.ledger.first_reads import with_first_reads
+from coview.core.ledger.merge import BLOCK, entry_of, merge, release, withholding
 from coview.core.ledger.retirement import check_complete, surely_retired, sweep
 from tests.support.catalogue import TODAY, export_of, homes, july
 from tests.support.events import book, calendar_of, cancel, create, delist, nights
@@ -76,6 +77,60 @@ def test_a_resent_older_event_still_loses_to_a_retired_one():
     assert not closed_days(baseline, (cancel(0, "A"), OLD), (book(0, "A", 15, 18), NEW))
     reopened = nights(0, 1, 5, revision=2, open=True)
     assert closed_days(baseline, (reopened, OLD), (nights(0, 3, 7), NEW)) == {5, 6}
+
+
+@pytest.mark.parametrize("blocks", [[], None])
+@pytest.mark.parametrize("event", [book(0, "A", 15, 18), nights(0, 15, 18)])
+def test_a_retired_event_closes_its_nights_when_it_is_sent_again(blocks, event):
+    baseline = baseline_of(blocks, closed=[])
+    assert not closed_days(baseline, (event, OLD))
+    assert closed_days(baseline, (event, OLD), (event, NEW)) == STAY
+    assert swept(baseline, (event, OLD), (event, NEW))[0]
+
+
+def test_a_retired_event_opens_nothing_when_it_is_sent_again():
+    baseline = baseline_of(BOOKED, closed=[15, 16, 17, 25])
+    for event, more in [
+        (book(0, "A", 1, 2), {1}),
+        (cancel(0, "A"), set()),
+        (nights(0, 25, 26, open=True), set()),
+    ]:
+        assert closed_days(baseline, (event, OLD), (event, NEW)) == STAY | {25} | more
+
+
+@pytest.mark.parametrize("as_of", [AS_OF, None])
+@pytest.mark.parametrize(("logged_at", "closed"), [(RECENT, {16}), (NEW, set())])
+def test_a_newer_export_closes_a_night_that_an_event_opened(as_of, logged_at, closed):
+    opened = nights(0, 15, 18, open=True), logged_at
+    assert closed_days(baseline_of(closed=[16], as_of=as_of), opened) == closed
+    booked = baseline_of([(0, "A", july(16), july(17))], as_of=as_of)
+    assert closed_days(booked, (cancel(0, "A"), logged_at)) == closed
+
+
+def test_a_cancellation_with_a_higher_revision_is_newer_than_the_export_whenever_it_came():
+    assert not closed_days(baseline_of([(*BOOKED[0], {"revision": 1})]), (cancel(0, "A"), RECENT))
+
+
+@pytest.mark.parametrize(("closed", "is_lost"), [([16], False), ([16, 20], True)])
+def test_with_no_as_of_a_calendar_dates_from_when_its_content_was_first_read(closed, is_lost):
+    served = baseline_of(closed=[16], as_of=None).export
+    # A new and cheaper listing moves the rows, and is no change to the calendar.
+    listings = [*homes(1), *homes(1, prefix="new", price=1.0)]
+    later = datetime.fromtimestamp(NOW, UTC)
+    export = export_of(listings, None, calendar=calendar_of(2, {1: closed}, 30), read_at=later)
+    export = type(export).from_bundle(with_first_reads(export, served).to_bundle())
+    baseline = Baseline(export, Horizon(day_of(TODAY), 60), {"0": 1}.get)
+    assert (16 in closed_days(baseline, (nights(0, 15, 18, open=True), NEW))) == is_lost
+
+
+def test_a_listing_is_withheld_until_each_unreadable_message_is_applied():
+    catalogue = catalogue_of(baseline_of([]))
+    one, other = withholding("0", NEW, b"one"), withholding("0", NEW, b"other")
+    for entries in [one], [other], [release(one), one]:
+        catalogue.note(merge(entries))
+        assert not catalogue.is_offered("0")
+    catalogue.note(merge([other, release(other)]))
+    assert catalogue.is_offered("0")
 
 
 @pytest.mark.parametrize(("revision", "closed"), [(4, STAY), (5, set()), (None, set())])

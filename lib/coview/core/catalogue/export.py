@@ -84,10 +84,18 @@ class Export:
     markets_without_blocks: frozenset[str] = frozenset()
     # When the files were read. Whatever `as_of` says, the export knows of nothing later.
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    # With no `as_of`: when an earlier export first had the same "calendar", or the same "blocks".
+    first_read: dict[str, datetime] = field(default_factory=dict)
 
     @property
     def cut(self) -> datetime | None:
         return min(self.as_of - CUT_MARGIN, self.read_at) if self.as_of else None
+
+    def moment_of(self, table: str) -> datetime:
+        """When the "calendar" or the "blocks" were true. They know of nothing later."""
+        if self.as_of:
+            return min(self.as_of, self.read_at)
+        return self.first_read.get(table, self.read_at)
 
     def calendar_end(self, market: str) -> int | None:
         """The day after a market's last calendar night, or None if it has no calendar."""
@@ -118,6 +126,7 @@ class Export:
             "calendar_ends": self.calendar_ends,
             "markets_without_blocks": sorted(self.markets_without_blocks),
             "read_at": self.read_at.isoformat(),
+            "first_read": {table: moment.isoformat() for table, moment in self.first_read.items()},
         }
         if self.calendar is not None:
             parts["calendar"] = self.calendar.open
@@ -141,4 +150,8 @@ class Export:
             calendar_ends=facts["calendar_ends"],
             markets_without_blocks=frozenset(facts.get("markets_without_blocks", ())),
             read_at=datetime.fromisoformat(facts["read_at"]),
+            first_read={
+                table: datetime.fromisoformat(text)
+                for table, text in facts.get("first_read", {}).items()
+            },
         )

@@ -27,9 +27,8 @@ class Baseline:
         self.export = export
         self.horizon = horizon
         self.row_of = row_of
-        # Whatever --as-of says, an export knows nothing that was logged after it was read.
-        read_at = export.read_at.timestamp()
-        self.moment = min(export.as_of.timestamp(), read_at) if export.as_of else read_at
+        self.calendar_moment = export.moment_of("calendar").timestamp()
+        self.blocks_moment = export.moment_of("blocks").timestamp()
         self.cut = export.cut.timestamp() if export.cut else -math.inf
         self._blocks = _Blocks(export.blocks, horizon) if export.blocks else None
         self._markets = export.listings["market"]
@@ -81,13 +80,17 @@ class Baseline:
 
     def outranks(self, entry: Entry) -> bool:
         """Whether the entry is a block's, both have revisions, and the export's is higher."""
+        return self.revisions_ahead(entry) > 0
+
+    def revisions_ahead(self, entry: Entry) -> int:
+        """The export's revision of a block less the entry's, or 0 unless both have one."""
         event = entry.event
         if self._blocks is None or not (event.HasField("block") and event.HasField("revision")):
-            return False
+            return 0
         if (row := self.row_of(event.listing_id)) is None:
-            return False
+            return 0
         revision = self._blocks.revision(row, event.block.block_id.encode())
-        return revision is not None and revision > event.revision
+        return 0 if revision is None else revision - event.revision
 
     def holds(self) -> list[tuple[float, str]]:
         """When each hold on the horizon expires, and whose it is."""

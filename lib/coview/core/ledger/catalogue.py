@@ -28,6 +28,8 @@ class _Block(NamedTuple):
     closed: tuple[tuple[int, float], ...]
     # The nights that it covered when the export was made.
     covered: int
+    # False if the export's version of the block closes its nights too.
+    replaces_export: bool
 
 
 @dataclass(slots=True)
@@ -41,7 +43,8 @@ class _Changes:
     listing: Listing | None = None
     # None leaves it to the export.
     listed: bool | None = None
-    withheld: bool = False
+    # The digests of the unreadable messages that withhold it.
+    withheld: frozenset[str] = frozenset()
 
 
 _UNCHANGED = _Changes()
@@ -69,8 +72,10 @@ class Catalogue:
             self._note_nights(changes, row, entries)
         elif kind == LISTING:
             self._note_listing(changes, row, entries)
+        elif entries[0].last_logged < self.baseline.cut or entries[0].event.HasField("revision"):
+            changes.withheld -= {block_id}
         else:
-            changes.withheld = entries[0].logged_at >= self.baseline.cut
+            changes.withheld |= {block_id}
         if changes.blocks or changes != _UNCHANGED:
             self._changes[listing_id] = changes
         else:
@@ -99,9 +104,9 @@ class Catalogue:
         blocked, covered, until = 0, 0, math.inf
         closed: list[tuple[int, float]] = []
         for block_id, mask, expires_at in baseline.blocks(row):
-            if expires_at > baseline.moment:
+            if expires_at > baseline.calendar_moment:
                 covered |= mask
-            if block_id not in changes.blocks:
+            if not (block_id in changes.blocks and changes.blocks[block_id].replaces_export):
                 closed.append((mask, expires_at))
         for block in changes.blocks.values():
             covered |= block.covered
@@ -121,20 +126,25 @@ class Catalogue:
     def _note_block(
         self, changes: _Changes, row: int | None, block_id: bytes, versions: Sequence[Entry]
     ) -> None:
-        tied = winners(versions)
-        if block_is_retired(self.baseline, row, tied) or self.baseline.outranks(tied[0]):
-            changes.blocks.pop(block_id, None)
+        baseline, tied = self.baseline, winners(versions)
+        changes.blocks.pop(block_id, None)
+        if (ahead := baseline.revisions_ahead(tied[0])) > 0:
             return
-        then = self._at_export(versions)
+        if block_is_retired(baseline, row, tied):
+            # A booking that is sent again may be one that the export missed.
+            if closed := self._closed([e for e in tied if e.last_logged >= baseline.cut]):
+                changes.blocks[block_id] = _Block(closed, 0, replaces_export=False)
+            return
         covered = 0
-        for mask, expires_at in self._closed(then):
-            if expires_at > self.baseline.moment:
+        for mask, expires_at in self._closed(self._at_export(versions)):
+            if expires_at > baseline.calendar_moment:
                 covered |= mask
-        changes.blocks[block_id] = _Block(self._closed(tied), covered)
+        is_newer = ahead < 0 or any(entry.logged_at > baseline.blocks_moment for entry in tied)
+        changes.blocks[block_id] = _Block(self._closed(tied), covered, is_newer)
 
     def _at_export(self, versions: Sequence[Entry]) -> list[Entry]:
         """The versions of a block that stood when the export was made."""
-        moment = self.baseline.moment
+        moment = self.baseline.calendar_moment
         known = [entry for entry in versions if entry.logged_at <= moment]
         if not known and self.baseline.export.as_of:
             # A booking that is told of late is in the export's calendar all the same.
@@ -152,12 +162,18 @@ class Catalogue:
         for entry in entries:
             nights = entry.event.nights
             # A retired entry still beats older ones, and leaves its nights to the export.
-            mask = horizon.mask(*unretired_nights(self.baseline, row, entry)) & ~taken
-            taken |= horizon.mask(*days_of(nights))
-            changes.set_nights |= mask
-            if nights.open:
-                changes.opened_nights |= mask
+            won = horizon.mask(*days_of(nights)) & ~taken
+            taken |= won
+            mask = horizon.mask(*unretired_nights(self.baseline, row, entry)) & won
             rules += RuleChange.of(nights, mask, horizon)
+            if nights.open:
+                if entry.logged_at <= self.baseline.calendar_moment:
+                    # A calendar that is newer than the event keeps the nights that it closes.
+                    mask &= ~self.baseline.nights(row)[1]
+                changes.opened_nights |= mask
+            elif entry.last_logged >= self.baseline.cut:
+                mask = won
+            changes.set_nights |= mask
         changes.rules = tuple(rules)
 
     def _note_listing(self, changes: _Changes, row: int | None, entries: Sequence[Entry]) -> None:

@@ -3,40 +3,27 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
-from zoneinfo import available_timezones
 
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.catalogue.listing import MAX_ID_BYTES, Listing
-from coview.core.days import date_of, parse_day
+from coview.core.catalogue.listing_message import clean_listing, listing_values
+from coview.core.days import parse_day
 from coview.core.errors import InputError
 from coview.v1 import inventory_pb2
 from coview.v1.inventory_pb2 import Block, Event, Nights
 
 MAX_EVENTS = 10_000
 MAX_EVENT_BYTES = 256_000
-MAX_AMENITIES = 1_000
-MAX_PRICE = 1e12
 HOLD = "hold"
 # The years 1 to 9999, which are all that a Timestamp may hold.
 _SECONDS = range(-62_135_596_800, 253_402_300_800)
 
 _KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, "host": "host", "host_block": "host"}
-_DECIMAL = re.compile(r"\d+(\.\d*)?|\.\d+", re.ASCII)
-_CURRENCY = re.compile(r"[A-Z]{3}")
 # A protobuf event may begin with a line feed and a brace too, so a quoted name must follow.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[A-Za-z_]+"\s*:')
-_LISTING_TEXTS = [
-    field.name
-    for field in inventory_pb2.Listing.DESCRIPTOR.fields
-    if field.type == field.TYPE_STRING and field.name != "amenities"
-]
-_COUNTS = ("capacity", "bedrooms", "bathrooms", "minimum_nights", "maximum_nights")
-_ZERO_IS_UNKNOWN = ("capacity", "minimum_nights", "maximum_nights")
 
 
 def parse_event(message: bytes) -> Event:
@@ -63,9 +50,11 @@ def clean_events(events: Sequence[Event]) -> None:
 
 def clean_event(event: Event) -> None:
     """Refuse a malformed event, or else rewrite it so that equal meanings have equal bytes."""
-    event.DiscardUnknownFields()
-    if event.ByteSize() > MAX_EVENT_BYTES:
+    if (size := event.ByteSize()) > MAX_EVENT_BYTES:
         raise InputError(f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
+    event.DiscardUnknownFields()
+    if event.ByteSize() < size:
+        raise InputError("the event has a field that this coview does not know; upgrade coview")
     event.listing_id = clean_id(event.listing_id, "listing_id")
     if not (event.HasField("revision") or event.HasField("occurred_at")):
         raise InputError("give a revision or occurred_at, so that the newest event can win")
@@ -105,15 +94,7 @@ def delists(event: Event) -> bool:
 
 def listing_of(event: Event, aliases: Mapping[str, str]) -> Listing:
     """The listing of a clean event. Aliases belong to an export, so the ledger keeps raw names."""
-    columns = {field.name: value for field, value in event.listing.ListFields()}
-    if "price" in columns:
-        columns["price"] = float(columns["price"])
-    if "host_since" in columns:
-        columns["host_since"] = date_of(parse_day(columns["host_since"], "host_since"))
-    if "amenities" in columns:
-        names = {canonical_amenity(name, aliases) for name in columns["amenities"]}
-        columns["amenities"] = sorted(names - {""})
-    return Listing(listing_id=event.listing_id, **columns)
+    return Listing(listing_id=event.listing_id, **listing_values(event.listing, aliases))
 
 
 def _check_moment(moment: Timestamp, field: str) -> None:
@@ -153,50 +134,11 @@ def _clean_dates(change: Block | Nights) -> None:
 
 
 def _clean_listing(listing: inventory_pb2.Listing, listing_id: str) -> None:
-    for name in _LISTING_TEXTS:
-        setattr(listing, name, getattr(listing, name).strip())
+    clean_listing(listing)
     if listing.listing_id not in ("", listing_id):
         raise InputError("listing.listing_id differs from the event's listing_id")
     listing.ClearField("listing_id")
-    listing.market = clean_id(listing.market, "listing.market")
+    if not listing.market:
+        raise InputError("listing.market is required")
     if listing.active:
         listing.ClearField("active")
-    if len(listing.amenities) > MAX_AMENITIES:
-        raise InputError(f"a listing may have at most {MAX_AMENITIES:,} amenities")
-    if listing.timezone and listing.timezone not in _zones():
-        shown = listing.timezone[:40]
-        raise InputError(f"listing.timezone must be a name like Europe/Zurich, not {shown!r}")
-    if listing.host_since:
-        parse_day(listing.host_since, "listing.host_since")
-    for name in _COUNTS:
-        if not 0 <= getattr(listing, name) < math.inf:
-            raise InputError(f"listing.{name} must be a number that is not negative")
-        if name in _ZERO_IS_UNKNOWN and not getattr(listing, name):
-            listing.ClearField(name)  # type: ignore[arg-type]
-    _clean_place(listing)
-    _clean_price(listing)
-
-
-def _clean_place(listing: inventory_pb2.Listing) -> None:
-    if listing.HasField("latitude") != listing.HasField("longitude"):
-        raise InputError("give both listing.latitude and listing.longitude, or neither")
-    if not (abs(listing.latitude) <= 90 and abs(listing.longitude) <= 180):
-        raise InputError("listing.latitude must be within ±90, and listing.longitude within ±180")
-
-
-def _clean_price(listing: inventory_pb2.Listing) -> None:
-    if listing.price:
-        if not _DECIMAL.fullmatch(listing.price) or float(listing.price) > MAX_PRICE:
-            shown = listing.price[:40]
-            raise InputError(f"listing.price must be a decimal like 120.50, not {shown!r}")
-        if not float(listing.price):
-            listing.ClearField("price")
-    listing.currency = listing.currency.upper()
-    if listing.currency and not _CURRENCY.fullmatch(listing.currency):
-        shown = listing.currency[:40]
-        raise InputError(f"listing.currency must be a code like EUR, not {shown!r}")
-
-
-@cache
-def _zones() -> set[str]:
-    return available_timezones()

@@ -1,13 +1,12 @@
 """The merge. Each key keeps its highest entries, so order and repetition never matter."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
-from coview.core.ledger.events import days_of, delists
+from coview.core.ledger.events import MAX_EVENT_BYTES, days_of, delists
 from coview.internal.ledger_pb2 import LedgerRecord
 from coview.v1.inventory_pb2 import Delist, Event
 
@@ -30,8 +29,12 @@ class Entry(NamedTuple):
     closes: bool
     canonical: bytes
     event: Event
+    # When it was first logged, and last. A caller may send an event again at any time.
     logged_at: float
+    last_logged: float
     key: Key
+    # What could not be read, if this entry withholds a listing.
+    message: bytes = b""
 
 
 class Record(NamedTuple):
@@ -47,7 +50,8 @@ class Record(NamedTuple):
 _rank = itemgetter(0, 1, 2)
 
 
-def entry_of(event: Event, logged_at: float = UNLOGGED) -> Entry:
+def entry_of(event: Event, logged_at: float = UNLOGGED, at_least: float = 0) -> Entry:
+    """While the log time is not known, the entry counts as last logged `at_least` this late."""
     match event.WhichOneof("change"):
         case "block":
             key = block_keys(event.listing_id)[0] + event.block.block_id
@@ -55,14 +59,24 @@ def entry_of(event: Event, logged_at: float = UNLOGGED) -> Entry:
             key = NIGHTS + event.listing_id
         case _:
             key = LISTING + event.listing_id
-    return _entry(key, event, event.SerializeToString(deterministic=True), logged_at)
+    canonical = event.SerializeToString(deterministic=True)
+    return _entry(
+        key, event, canonical, logged_at, at_least if logged_at == UNLOGGED else logged_at
+    )
 
 
-def withholding(listing_id: str, logged_at: float) -> Entry:
-    """Stands in for an unreadable event, which may have been a booking."""
-    moment = Timestamp(seconds=math.ceil(logged_at))
-    event = Event(listing_id=listing_id, occurred_at=moment, delist=Delist())
-    return entry_of(event, logged_at)._replace(key=WITHHELD + listing_id)
+def withholding(listing_id: str, logged_at: float, message: bytes = b"") -> Entry:
+    """Stands in for an unreadable message, which may have been a booking. Each has its own key."""
+    key = f"{WITHHELD}{listing_id}\0{hashlib.blake2b(message, digest_size=8).hexdigest()}"
+    kept = message if len(message) <= MAX_EVENT_BYTES else b""
+    entry = entry_of(Event(listing_id=listing_id, delist=Delist()), logged_at)
+    return entry._replace(key=key, message=kept)
+
+
+def release(withheld: Entry) -> Entry:
+    """Ends a withholding, whose message has now been applied, by outranking it."""
+    event = Event(listing_id=withheld.event.listing_id, revision=1, delist=Delist())
+    return entry_of(event, withheld.last_logged)._replace(key=withheld.key)
 
 
 def block_keys(listing_id: str) -> tuple[Key, Key]:
@@ -80,9 +94,13 @@ def merge(entries: Sequence[Entry]) -> list[Entry]:
     """The entries of one key that can still matter, highest first."""
     if len(entries) == 1:
         return list(entries)
-    # A resent event keeps the time at which it was first logged.
-    first_seen = sorted(entries, key=lambda entry: entry.logged_at, reverse=True)
-    distinct = {entry.canonical: entry for entry in first_seen}
+    distinct: dict[bytes, Entry] = {}
+    for entry in entries:
+        same = distinct.get(entry.canonical, entry)
+        distinct[entry.canonical] = entry._replace(
+            logged_at=min(entry.logged_at, same.logged_at),
+            last_logged=max(entry.last_logged, same.last_logged),
+        )
     ranked = sorted(distinct.values(), key=_rank, reverse=True)
     kind = ranked[0].key[0]
     if kind == BLOCK:
@@ -109,18 +127,28 @@ def is_superseded(entry: Entry, merged: Sequence[Entry]) -> bool:
 def encode(entries: Sequence[Entry], trace: str | None = None) -> Record:
     record = LedgerRecord(trace=trace or "")
     for entry in entries:
-        record.entries.add(event=entry.canonical, logged_at=entry.logged_at)
-    times = [entry.logged_at for entry in entries]
+        stored = record.entries.add(event=entry.canonical, logged_at=entry.logged_at)
+        if entry.last_logged != entry.logged_at:
+            stored.last_logged = entry.last_logged
+        stored.message = entry.message
+    times = [time for entry in entries for time in (entry.logged_at, entry.last_logged)]
     is_nights = entries[0].key[0] == NIGHTS
     end_day = max(days_of(entry.event.nights)[1] for entry in entries) if is_nights else 0
-    return Record(record.SerializeToString(), min(times), max(times), end_day)
+    return Record(
+        record.SerializeToString(), min(e.logged_at for e in entries), max(times), end_day
+    )
 
 
 def decode(key: Key, value: bytes) -> tuple[list[Entry], str]:
     """A key's entries, and the trace of its last write."""
     record = LedgerRecord.FromString(value)
-    stored = ((entry.event, entry.logged_at) for entry in record.entries)
-    return [_entry(key, Event.FromString(data), data, time) for data, time in stored], record.trace
+    entries = []
+    for stored in record.entries:
+        first = stored.logged_at
+        last = stored.last_logged or (0 if first == UNLOGGED else first)
+        entry = _entry(key, Event.FromString(stored.event), stored.event, first, last)
+        entries.append(entry._replace(message=stored.message) if stored.message else entry)
+    return entries, record.trace
 
 
 def night_masks(entries: Iterable[Entry]) -> list[int]:
@@ -139,7 +167,7 @@ def _holding_a_night(ranked: list[Entry]) -> list[Entry]:
     return kept
 
 
-def _entry(key: Key, event: Event, canonical: bytes, logged_at: float) -> Entry:
+def _entry(key: Key, event: Event, canonical: bytes, logged_at: float, last_logged: float) -> Entry:
     revision = event.revision if event.HasField("revision") else _MISSING
     occurred_at = _MISSING
     if event.HasField("occurred_at"):
@@ -149,4 +177,4 @@ def _entry(key: Key, event: Event, canonical: bytes, logged_at: float) -> Entry:
         closes = not event.block.cancelled
     else:
         closes = not event.nights.open if key[0] == NIGHTS else delists(event)
-    return Entry((revision, occurred_at), closes, canonical, event, logged_at, key)
+    return Entry((revision, occurred_at), closes, canonical, event, logged_at, last_logged, key)

@@ -80,13 +80,13 @@ def sweep(
     if kind == NIGHTS:
         kept = _kept_nights(baseline, row, entries, logged_before)
     else:
-        old = all(entry.logged_at < logged_before for entry in entries)
+        old = all(_latest(entry) < logged_before for entry in entries)
         retired = old and (kind != BLOCK or block_is_retired(baseline, row, winners(entries)))
         kept = [] if retired else list(entries)
     deleted = [entry for entry in entries if entry not in kept]
     if not deleted:
         return kept, {}
-    marks = {LOST_UNTIL: max(entry.logged_at for entry in deleted)}
+    marks = {LOST_UNTIL: max(map(_latest, deleted))}
     if kind == NIGHTS:
         marks[_NIGHTS_UNTIL] = max(days_of(entry.event.nights)[1] for entry in deleted)
     elif kind == BLOCK:
@@ -122,6 +122,10 @@ def check_complete(baseline: Baseline, marks: Marks) -> None:
             )
 
 
+def _latest(entry: Entry) -> float:
+    return max(entry.logged_at, entry.last_logged)
+
+
 def _kept_nights(
     baseline: Baseline, row: int | None, entries: Sequence[Entry], logged_before: float
 ) -> list[Entry]:
@@ -129,7 +133,7 @@ def _kept_nights(
     for entry, mask in reversed(list(zip(entries, night_masks(entries), strict=True))):
         check_in, check_out = unretired_nights(baseline, row, entry)
         # An entry that still overrules a kept one stays, or the loser would come back.
-        if entry.logged_at >= logged_before or check_in < check_out or mask & beneath:
+        if _latest(entry) >= logged_before or check_in < check_out or mask & beneath:
             kept.append(entry)
             beneath |= mask
     return kept[::-1]

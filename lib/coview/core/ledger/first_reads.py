@@ -1,0 +1,41 @@
+"""With no --as-of, a table dates from the moment when coview first read its content."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coview.core.catalogue.export import Export
+from coview.core.parts import Array
+
+
+def with_first_reads(export: Export, served: Export | None) -> Export:
+    """Give an export the served one's time for each table that has not changed.
+
+    Otherwise a build from the same files would look newer than every event, and overrule them.
+    Only the listings that both exports have are compared.
+    """
+    if served is None or export.as_of:
+        return export
+    places = pc.index_in(served.listings["listing_id"], export.listings["listing_id"])
+    places = places.fill_null(-1).to_numpy()
+    old_rows = np.flatnonzero(places >= 0)
+    new_rows = places[old_rows]
+    unchanged = []
+    old, new = served.calendar, export.calendar
+    if old and new and old.span == new.span:
+        unchanged += ["calendar"] if np.array_equal(old.open[old_rows], new.open[new_rows]) else []
+    if served.blocks is not None and export.blocks is not None:
+        before, after = _blocks_of(served.blocks, old_rows), _blocks_of(export.blocks, new_rows)
+        unchanged += ["blocks"] if before.equals(after) else []
+    return replace(export, first_read={table: served.moment_of(table) for table in unchanged})
+
+
+def _blocks_of(blocks: pa.Table, rows: Array) -> pa.Table:
+    """The blocks of some rows, in an order that depends on their content alone."""
+    places = pc.index_in(blocks["row"], pa.array(rows, pa.int32()))
+    compared = blocks.drop_columns(["row", "kind"]).append_column("place", places)
+    return compared.filter(places.is_valid()).sort_by(
+        [("place", "ascending"), ("block_id", "ascending")]
+    )
