@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.support.bookings import bookings
+from benchmarks.support.bookings import bookings, own_ledger
 from benchmarks.support.load import (
     compare,
     coview_server,
@@ -76,6 +76,6 @@ def tail(folder, store, listing_ids):
 def _servers(folder, store, services, requests):
     """Each starts when it is asked for."""
     give_way(services.consumer().pid)
-    flags = {"SQLite": ["--ledger-folder", folder / "ledger"], "Redis": services.region_flags}
+    flags = {"SQLite": own_ledger(folder / "ledger"), "Redis": services.region_flags}
     for name, own in flags.items():
         yield name, services.enter_context(coview_server(folder, store, requests, *own))

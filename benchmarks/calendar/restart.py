@@ -12,7 +12,9 @@ from benchmarks.support.report import report
 from coview.core.catalogue.export import BLOCKS
 from coview.core.ledger.merge import entry_of
 from coview.server.replica.follower import Follower
+from coview.storage.ledger.registration import Registration
 from coview.storage.ledger.sqlite import SqliteLedger
+from coview.storage.locations import place_at
 
 _DAY = 86_400
 # Events before the cut, and after it.
@@ -21,7 +23,7 @@ _SIZES = ((0, 10_000), (200_000, 10_000), (200_000, 30_000))
 
 def restart(folder, store, listing_ids):
     rows, written = [], (0, 0)
-    with SqliteLedger(folder) as ledger:
+    with SqliteLedger(folder, Registration(place_at(folder), "local")) as ledger:
         streams = bookings(listing_ids, seed=1), bookings(listing_ids, seed=2)
         for sizes in _SIZES:
             for events, size, had, age in zip(streams, sizes, written, (_DAY, 0), strict=True):

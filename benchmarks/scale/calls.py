@@ -14,7 +14,7 @@ import numpy as np
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message_factory import GetMessageClass
 
-from benchmarks.support.bookings import bookings
+from benchmarks.support.bookings import bookings, own_ledger
 from benchmarks.support.load import GET_SIMILAR, Server, empty_server
 from benchmarks.support.reference import TODAY, open_reference
 from benchmarks.support.report import report
@@ -38,7 +38,7 @@ def calls(marketplace):
     index, http_port, rows = open_reference(marketplace.store), free_port(), []
     kinds = _Cases(index, marketplace.requests()).kinds()
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--store", marketplace.store.url, "--today", TODAY, "--ledger-folder", folder]
+        flags = ["--store", marketplace.store.url, "--today", TODAY, *own_ledger(folder)]
         flags += ["--port", "{port}", "--http-port", http_port]
         with (
             empty_server(Path(folder)) as empty,

@@ -13,7 +13,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from benchmarks.scale.memory import Peak, gigabytes, memory_of
-from benchmarks.support.bookings import bookings
+from benchmarks.support.bookings import bookings, own_ledger
 from benchmarks.support.load import (
     Load,
     coview_server,
@@ -77,7 +77,7 @@ class _Run:
         self._sizes, self._latencies, self._notes = [], [], []
 
     def embedded(self):
-        flags = ["--ledger-folder", self._folder / "ledger"]
+        flags = own_ledger(self._folder / "ledger")
         first = self._start("A start that must join", flags)
         self._note_scanned()
         load(first, self._requests[0], self._seconds)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import uuid
 from datetime import timedelta
 
 from benchmarks.support.reference import TODAY
@@ -26,3 +27,8 @@ def bookings(listing_ids, seed=0):
             }
             live.append((listing_id, block["block_id"]))
             yield Event(listing_id=listing_id, revision=1, block=block)
+
+
+def own_ledger(folder):
+    """Flags for a ledger that takes events, on a store that other runs use too."""
+    return ["--ledger-folder", folder, "--region", uuid.uuid4().hex]

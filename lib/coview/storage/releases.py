@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from coview.core.catalogue.export import Export
 from coview.core.days import CLOCK_ERROR
 from coview.core.errors import CorruptReleaseError, NotFoundError
+from coview.core.ledger.first_reads import with_first_reads
 from coview.core.parts import Bundle
 from coview.storage.folders import MANIFEST, parse_manifest, read_folder, sync, write_folder
 from coview.storage.locations import Place, RemotePlace, draft_in, place_at, remove_abandoned_drafts
@@ -243,6 +244,9 @@ class Store:
 
         if not is_newest():
             return None
+        if not export.as_of and (served := self.exports.current()):
+            with suppress(CorruptReleaseError, NotFoundError):
+                export = with_first_reads(export, Export.from_bundle(self.exports.read(served)))
         version = self.exports.write(export.to_bundle())
         if self.exports.point_to(version, is_newest):
             return version

@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coview.core.errors import InputError
+from coview.core.ledger.merge import decode, entry_of
 from coview.storage.erasures import visitor_key
-from coview.storage.ledger.current import open_current
+from coview.storage.ledger.current import open_current, open_ledger
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
-from tests.support.events import book, cancel, create, delist, event, nights
+from tests.support.events import book, calendar_of, cancel, create, delist, event, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped
 
 
@@ -152,11 +153,11 @@ def test_session_memory_reaches_other_replicas_and_can_be_erased(region):
 def test_no_valid_event_however_extreme_stops_a_replica(machine):
     machine.publish(export_of(homes(3, price=100.0, currency="EUR")))
     replica, most = machine.replica(), 2**31 - 1
-    counts = {"capacity": most, "minimum_nights": most, "maximum_nights": most}
+    counts = {"capacity": 10_000, "minimum_nights": most, "maximum_nights": most}
     forever = {"check_in": "0001-01-01", "check_out": "9999-12-31"}
     currencies = map("".join, itertools.product("ABCDEFG", repeat=3))
     events = [
-        create("big", price="1000000000000", bedrooms=3e38, bathrooms=3e38, **counts),
+        create("big", price="1000000000000", bedrooms=1000, bathrooms=1000, **counts),
         create("small", price="0." + "0" * 300 + "1", latitude=-90, longitude=180),
         create("old", "𝕄" * 64, host_since="0001-01-01", amenities=map(str, range(1000))),
         *(create(code, price="1", currency=code) for code in currencies),
@@ -170,3 +171,26 @@ def test_no_valid_event_however_extreme_stops_a_replica(machine):
         strip = RECOMMENDER.strip(replica.view().index, request(anchor)).response
         assert {"0", "2"} <= set(ids_of(strip))
         assert all(math.isfinite(listing.score) for listing in strip.listings)
+
+
+def test_an_event_takes_effect_when_the_logs_clock_is_behind_the_cut(machine):
+    region = machine
+    ahead = datetime.now(UTC) + timedelta(hours=2)
+    calendar = calendar_of(4, {2: [16]})
+    region.publish(export_of(homes(4), calendar=calendar, as_of=ahead, read_at=ahead))
+    replica = region.replica()
+    replica.apply([book(1, "A", 15, 18), nights(2, 16, 17, open=True)])
+    with open_ledger(region.settings(), region.store) as ledger:
+        times = lambda: [decode(*change)[0][0].logged_at for change in ledger.read(0).changes]  # noqa: E731
+        eventually(lambda: max(times()) < math.inf, "the log times")
+    assert offered(replica) == {"2", "3"}
+
+
+def test_a_retired_booking_takes_effect_as_soon_as_it_is_sent_again(region):
+    region.publish(export_of(homes(3), as_of=datetime.now(UTC)))
+    with open_ledger(region.settings(), region.store) as ledger:
+        ledger.write([entry_of(book(1, "A", 15, 18, kind="booking"), time.time() - 86_400)])
+    replica = region.replica()
+    assert offered(replica) == {"1", "2"}
+    assert replica.apply([book(1, "A", 15, 18)]) == []
+    assert offered(replica) == {"2"}

@@ -202,6 +202,16 @@ def test_a_cancellation_opens_nights_that_a_later_calendar_closed(region):
     eventually(lambda: offered(replica) == {"1"})
 
 
+def test_only_a_changed_calendar_overrules_an_event_that_opened_a_night(machine):
+    store = machine.publish(export_of(homes(2), None, calendar=calendar_of(2, {1: [16]})))
+    replica = machine.replica()
+    replica.apply([nights(1, 16, 17, open=True)])
+    for closed, expected in ([16], {"1"}), ([16], {"1"}), ([16, 40], set()):
+        store.publish_export(export_of(homes(2), None, calendar=calendar_of(2, {1: closed})))
+        swapped(replica)
+        assert offered(replica) == expected
+
+
 def test_a_replica_whose_export_needs_deleted_entries_refuses(machine):
     store = machine.publish()
     old = machine.replica(release_poll_seconds=1000)

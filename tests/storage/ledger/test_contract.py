@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import pytest
 
 from coview.core.days import Horizon, day_of
-from coview.core.errors import CoviewError
+from coview.core.errors import CoviewError, InputError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import decode, entry_of
+from coview.core.ledger.merge import decode, entry_of, release, withholding
 from coview.core.ledger.retirement import LOST_UNTIL, surely_retired
 from coview.storage.ledger.current import open_ledger
 from coview.storage.ledger.ledger import PAGE
@@ -111,3 +111,20 @@ def test_a_newer_format_is_refused(connect, request, tmp_path):
             database.execute("PRAGMA user_version = 99")
     with pytest.raises(CoviewError, match="newer coview"):
         connect().read(0)
+
+
+def test_a_kept_message_is_applied_at_its_own_log_time_once_it_can_be_read(connect):
+    def read(message):
+        if message != b"a booking":
+            raise InputError("still unreadable")
+        return book(0, "A", 1, 2)
+
+    ledger = connect()
+    write(ledger, delist(5))
+    ledger.write([withholding("0", 7.0, b"a booking"), withholding("1", 8.0, b"junk")])
+    head = ledger.read(0).head
+    stamp = ledger.release_withheld(read)
+    applied, released = (decode(*change)[0][0] for change in ledger.read(head).changes)
+    assert (applied.event, applied.logged_at) == (book(0, "A", 1, 2), 7.0)
+    assert released == release(withholding("0", 7.0, b"a booking"))
+    assert ledger.release_withheld(read, stamp) == head + 2

@@ -15,8 +15,10 @@ from coview.core.ledger.merge import Entry
 from coview.storage.indexes import open_index
 from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger
+from coview.storage.ledger.registration import Registration
 from coview.storage.ledger.settings import CurrentSettings, LedgerSettings
-from coview.storage.ledger.sqlite import FILE, SqliteLedger
+from coview.storage.ledger.sqlite import SqliteLedger
+from coview.storage.ledger.sqlite_guard import DATABASE, TOKEN
 from coview.storage.releases import Store
 
 
@@ -31,13 +33,15 @@ def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
             "a remote store cannot hold the ledger. Give --redis and --kafka to join a region, or "
             "--ledger-folder to keep it on this machine."
         )
-    return SqliteLedger(folder)
+    return SqliteLedger(folder, Registration(store.place, settings.region))
 
 
 def has_ledger(settings: LedgerSettings, store: Store) -> bool:
     """Commands that only read make none, so that they work on a read-only store."""
     folder = ledger_folder(settings, store)
-    return settings.redis is not None or (folder is not None and (folder / FILE).exists())
+    if settings.redis or (folder and any((folder / name).exists() for name in (DATABASE, TOKEN))):
+        return True
+    return Registration(store.place, settings.region).read() is not None
 
 
 def open_current(settings: CurrentSettings) -> Index:

@@ -1,13 +1,31 @@
 """What both stores of the ledger do. They keep records and stamps, and know no rule."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self, TypeAlias
 
+from coview.core.errors import InputError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import Entry, Key, Record, decode, encode, is_superseded, merge
+from coview.core.ledger.merge import (
+    BLOCK,
+    LISTING,
+    NIGHTS,
+    WITHHELD,
+    Entry,
+    Key,
+    Record,
+    decode,
+    encode,
+    entry_of,
+    is_superseded,
+    merge,
+    release,
+)
 from coview.core.ledger.retirement import Marks, Retired, sweep
+from coview.v1.inventory_pb2 import Event
 
 FORMAT = 1
 # Stamps read in one go. It bounds how long Redis, or the GIL, is held.
@@ -59,6 +77,28 @@ class Ledger(ABC):
         merging = Merging(entries, dict.fromkeys((e.key for e in entries), trace) if trace else {})
         self.revise(merging.arrivals, merging)
         return [is_superseded(entry, merging.merged[entry.key]) for entry in entries]
+
+    def release_withheld(self, read: Callable[[bytes], Event], after: int = 0) -> int:
+        """Apply the kept messages that `read` can now make clean events of, and offer their homes.
+
+        It looks at those stamped after `after`, and returns the stamp to go on from.
+        """
+        others = Retired(sys.float_info.max, BLOCK + NIGHTS + LISTING, 2**31 - 1)
+        while True:
+            page = self.read(after, (others, sys.maxsize))
+            applied, released = [], []
+            for key, value in page.changes:
+                if key[0] == WITHHELD and (held := decode(key, value)[0][0]).message:
+                    with suppress(InputError):
+                        entry = entry_of(read(held.message), held.logged_at)
+                        applied.append(entry._replace(last_logged=held.last_logged))
+                        released.append(release(held))
+            if applied:
+                # In this order, so that no reader finds a home released and its booking missing.
+                self.write(applied)
+                self.write(released)
+            if (after := page.through) == page.head:
+                return after
 
     def sweep(self, baseline: Baseline, logged_before: float) -> Iterator[None]:
         """Delete the retired entries of before a time, a few at each step."""

@@ -1,19 +1,23 @@
 """The ledger of one machine."""
 
-import os
+import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from coview.core.errors import UnavailableError
 from coview.core.ledger.merge import Key, block_keys
 from coview.core.ledger.retirement import Retired
-from coview.runtime.connections import map_shared, open_sqlite, reaching_sqlite, transaction
+from coview.runtime.connections import open_sqlite, reaching_sqlite, transaction
 from coview.runtime.shared_call import SharedCall
 from coview.storage.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Page, Reviser
+from coview.storage.ledger.registration import LostLedgerError, Registration
+from coview.storage.ledger.sqlite_guard import DATABASE, Guard
 
-FILE = "ledger.sqlite"
-_BELL_BYTES = 8
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_HEAD = "SELECT epoch, stamp FROM head"
 _SCHEMA = """
     CREATE TABLE records (
         stamp INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, kind TEXT NOT NULL,
@@ -42,19 +46,20 @@ _Write: TypeAlias = tuple[Collection[Key], Reviser]
 
 
 class SqliteLedger(Ledger):
-    """Asking SQLite for the head would give up the GIL on every request. So each write, once it
-    is committed and before it is acknowledged, rings a bell: it puts a new random value in a
-    mapped file. While `bell` holds what it held before a read, that read is still current.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE
-        # Two connections, so that a read never waits for a write's disk.
-        self._writer = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
-        self._reader = open_sqlite(self._path, _SCHEMA, FORMAT, durable=True)
+    def __init__(self, folder: Path, registration: Registration) -> None:
+        self._path = path = folder / DATABASE
         self._writing, self._reading = threading.Lock(), threading.Lock()
         self._commits = SharedCall[_Write, None]()
-        self.bell = map_shared(folder / "ledger.bell", _BELL_BYTES)
+        with ExitStack() as opened, self._reaching():
+            self._guard = opened.enter_context(closing(Guard(folder, registration)))
+            # Two connections, so that a read never waits for a write's disk.
+            self._writer, self._reader = (
+                opened.enter_context(closing(open_sqlite(path, _SCHEMA, FORMAT, durable=True)))
+                for _ in range(2)
+            )
+            self._guard.start(*self._reader.execute(_HEAD).fetchone())
+            self._opened = opened.pop_all()
+        self.change_token = self._guard.token
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         # Writers that arrive during a commit share the next one, and its wait for the disk.
@@ -63,8 +68,9 @@ class SqliteLedger(Ledger):
     def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
         database, rows, marks = self._reader, [], None
         retired, last_stamp = passing or _NOTHING_PASSED
-        with self._reading, reaching_sqlite(self._path), transaction(database, writes=False):
-            epoch, head = database.execute("SELECT epoch, stamp FROM head").fetchone()
+        self._guard.before_read()
+        with self._reading, self._reaching(), transaction(database, writes=False):
+            epoch, head = database.execute(_HEAD).fetchone()
             if head != after:
                 rows = database.execute(_CHANGES, (after, *retired, last_stamp)).fetchall()
                 marks = dict(database.execute("SELECT name, mark FROM marks"))
@@ -74,28 +80,43 @@ class SqliteLedger(Ledger):
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
         ranges = ([key.encode() for key in block_keys(one)] for one in listing_ids)
-        with self._reading, reaching_sqlite(self._path):
+        with self._reading, self._reaching():
             rows = [row for keys in ranges for row in self._reader.execute(_BETWEEN, keys)]
         return [(key.decode(), value) for key, value in rows]
 
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         after = 0
         while True:
-            with self._writing, reaching_sqlite(self._path):
+            with self._writing, self._reaching():
                 rows = self._writer.execute(_OLD, (after, moment)).fetchall()
             if not rows:
                 return
             after = rows[-1][0]
             yield [key.decode() for _, key in rows]
 
+    def check_pages(self) -> None:
+        """Read the whole database, and raise if any of it is damaged."""
+        with self._reading, self._reaching():
+            if self._reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise LostLedgerError(f"{self._path} is damaged")
+
     def close(self) -> None:
         with self._writing, self._reading:
-            self._writer.close()
-            self._reader.close()
+            self._opened.close()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            with reaching_sqlite(self._path):
+                yield
+        except UnavailableError as error:
+            if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                self._guard.lose(LostLedgerError(f"{self._path} is damaged"))
+            raise
 
     def _commit(self, writes: list[_Write]) -> None:
         database = self._writer
-        with self._writing, reaching_sqlite(self._path), transaction(database, writes=True):
+        with self._writing, self._reaching(), transaction(database, writes=True):
             (start,) = database.execute("SELECT stamp FROM head").fetchone()
             head = start
             for keys, reviser in writes:
@@ -103,8 +124,8 @@ class SqliteLedger(Ledger):
                     head += self._revise(key, reviser, head + 1)
             if head > start:
                 database.execute("UPDATE head SET stamp = ?", [head])
-        # Also when nothing changed: an earlier writer of the same events may have died unrung.
-        self.bell[:] = os.urandom(_BELL_BYTES)
+        # Also when nothing changed: an earlier writer of the same events may have died before this.
+        self._guard.after_commit(head)
 
     def _revise(self, key: Key, reviser: Reviser, stamp: int) -> bool:
         database, name = self._writer, key.encode()

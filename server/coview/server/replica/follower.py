@@ -23,8 +23,8 @@ class Follower:
         self.index, self._sessions = index, sessions
         self.live = LiveIndex(index)
         self.cursor = Cursor(ledger, self.live.baseline, self.live.note)
-        self._embedded = ledger if isinstance(ledger, SqliteLedger) else None
-        self._heard = b""
+        self._change_token = ledger.change_token if isinstance(ledger, SqliteLedger) else None
+        self._last_token = b""
         self._rounds = SharedCall[str, _Head]()
 
     def load(self, flips_in_a_step: int) -> None:
@@ -36,8 +36,8 @@ class Follower:
 
     def catch_up(self, session_id: str) -> tuple[float, bytes | None]:
         """Apply all that was acknowledged before now. Returns its age, and a session's memory."""
-        embedded = self._embedded
-        if embedded and embedded.bell[:] == self._heard and time.time() < self.live.next_expiry:
+        token = self._change_token
+        if token and token.is_still(self._last_token) and time.time() < self.live.next_expiry:
             return 0.0, self._sessions.recall(session_id) if session_id else None
         return self.read_head(session_id)
 
@@ -48,8 +48,8 @@ class Follower:
 
     def _read(self, session_ids: list[str]) -> _Head:
         session_ids = [session_id for session_id in session_ids if session_id]
-        bell = self._embedded.bell[:] if self._embedded else b""
-        self._heard = b""
+        token = self._change_token.read() if self._change_token else b""
+        self._last_token = b""
         collect_memories = self._sessions.start_recall(session_ids)
         try:
             page, traces = self.cursor.catch_up()
@@ -62,5 +62,5 @@ class Follower:
                 self.live.flip(time.time())
         else:
             self.live.flip(time.time())
-        self._heard = bell
+        self._last_token = token
         return page.age or 0.0, dict(zip(session_ids, memories, strict=True))

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from coview.core.errors import UnavailableError
 from coview.core.index.index import Index
+from coview.core.ledger import log_time
 from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import UNLOGGED, entry_of
 from coview.runtime.telemetry import tracing
+from coview.server.replica.log_clock import LogClock
 from coview.server.replica.memories import Memories
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.upkeep import Upkeep
@@ -60,7 +62,13 @@ class Replica:
         self.store.current()
         self._ledger = open_ledger(settings, self.store)
         self._sessions = open_sessions(settings, self.store)
-        self._upkeep = Upkeep(settings, self.store, self._ledger, self._sessions, warm, snapshot)
+        self._log_clock = LogClock()
+
+        def ready(index: Index) -> None:
+            self._log_clock.has_seen(index.export)
+            warm(index)
+
+        self._upkeep = Upkeep(settings, self.store, self._ledger, self._sessions, ready, snapshot)
         self._memories = Memories(self._sessions)
         self.remember = self._memories.remember
         self._stale_seconds = settings.stale_seconds
@@ -109,10 +117,12 @@ class Replica:
         clean_events(events)
         trace = tracing.current_parent()
         # In a region the broker gives the log time, and the consumer brings it.
-        logged_at = time.time() if self.publisher is None else UNLOGGED
-        entries = [entry_of(event, logged_at) for event in events]
+        earliest = self._log_clock.earliest()
+        logged_at = max(time.time(), earliest) if self.publisher is None else UNLOGGED
+        entries = [entry_of(event, logged_at, earliest) for event in events]
         if self.publisher is not None:
-            headers = [(tracing.HEADER, trace.encode())] if trace else []
+            headers = [log_time.header(earliest)]
+            headers += [(tracing.HEADER, trace.encode())] if trace else []
             messages = [(e.event.listing_id.encode(), e.canonical, headers) for e in entries]
             self.publisher.publish(self.settings.events_topic, messages)
         superseded = self._ledger.write(entries, trace)

@@ -1,0 +1,68 @@
+"""The store's note of which SQLite ledger holds its events, so that losing it cannot go unseen."""
+
+import json
+from typing import NamedTuple
+
+from coview.core.errors import UnavailableError
+from coview.storage.locations import Place
+
+
+class LostLedgerError(UnavailableError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause}, so booked nights could be offered. If you still have the ledger, put it "
+            "back or name it with --ledger-folder, and restart. To start afresh, stop the servers, "
+            "make a new export, and publish it with `coview reconcile --new-ledger`."
+        )
+
+
+class Registered(NamedTuple):
+    # In hexadecimal. A ledger keeps its epoch for life.
+    epoch: str
+    # The ledger had come at least this far, at this time.
+    head: int
+    at: float
+    folder: str
+
+
+class Registration:
+    """A ledger is registered with its first event. Until then, one is as good as another."""
+
+    def __init__(self, store: Place, region: str) -> None:
+        self._place, self._name = store / "ledgers", f"{region}.json"
+
+    def read(self) -> Registered | None:
+        try:
+            return Registered(**json.loads(self._place.read(self._name)))
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError):
+            raise UnavailableError(
+                f"{self._place}/{self._name} is damaged. Delete it if the ledger is intact."
+            ) from None
+
+    def check(self, epoch: bytes, folder: str) -> Registered | None:
+        """Refuse any ledger but the registered one."""
+        registered = self.read()
+        if registered and registered.epoch != epoch.hex():
+            raise LostLedgerError(
+                f"the ledger in {folder} is not the one that took this store's events, in "
+                f"{registered.folder}"
+            )
+        return registered
+
+    def advance(self, now: Registered) -> None:
+        """Register a ledger, or note how far it has come."""
+        epoch = bytes.fromhex(now.epoch)
+        if (before := self.check(epoch, now.folder)) is None:
+            if now.head and not self._place.create(self._name, _encode(now)):
+                self.check(epoch, now.folder)
+        elif before.head < now.head:
+            self._place.write(self._name, _encode(now))
+
+    def remove(self) -> None:
+        self._place.remove(self._name)
+
+
+def _encode(registered: Registered) -> bytes:
+    return json.dumps(registered._asdict()).encode()
