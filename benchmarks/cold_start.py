@@ -125,7 +125,9 @@ def main():
     parser.add_argument("--text-encoder", help="For the names of Online Retail.")
     options = parser.parse_args()
     for seed in options.seeds:
-        sizes = SimulationSettings(listings=options.listings, sessions=options.sessions, seed=seed)
+        sizes = SimulationSettings(
+            listings=options.listings, sessions=options.sessions, seed=seed, world="simple"
+        )
         with tempfile.TemporaryDirectory() as folder:
             write_files(Simulation(sizes, TODAY), Path(folder))
             names = ("listings", "blocks", "interactions")

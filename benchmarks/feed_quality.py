@@ -45,7 +45,7 @@ def trial(listings, interactions, cases):
 
 def simulated(seed, cases):
     with tempfile.TemporaryDirectory() as folder:
-        settings = SimulationSettings(listings=5_000, sessions=100_000, seed=seed)
+        settings = SimulationSettings(listings=5_000, sessions=100_000, seed=seed, world="simple")
         write_files(Simulation(settings, TODAY), Path(folder))
         return trial(f"{folder}/listings.parquet", f"{folder}/interactions.parquet", cases)
 

@@ -48,7 +48,7 @@ def main():
     ladders = []
     for seed in options.seeds:
         sizes = {"listings": options.listings, "sessions": options.sessions}
-        ladders.append(ladder := ladder_of(SimulationSettings(**sizes, seed=seed)))
+        ladders.append(ladder := ladder_of(SimulationSettings(**sizes, seed=seed, world="simple")))
         table, basis = ladder_section(ladder).table, ladder.at_10
         title = (
             f"Simulated, seed {seed}: {basis.cases:,} {ladder.targets}, "

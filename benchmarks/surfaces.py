@@ -121,7 +121,9 @@ class Judge:
 
 
 def trial(seed, options):
-    settings = SimulationSettings(listings=options.listings, sessions=options.sessions, seed=seed)
+    settings = SimulationSettings(
+        listings=options.listings, sessions=options.sessions, seed=seed, world="simple"
+    )
     simulation = Simulation(settings, date(2027, 7, 1))
     with tempfile.TemporaryDirectory() as scratch:
         write_files(simulation, Path(scratch))

@@ -27,7 +27,7 @@ class Marketplace:
         if not self._requests.exists():
             sessions = interactions // _INTERACTIONS_IN_SESSION
             settings = SimulationSettings(
-                listings=listings, sessions=sessions, booking_rate=_BOOKING_RATE
+                listings=listings, sessions=sessions, booking_rate=_BOOKING_RATE, world="simple"
             )
             # Elsewhere, so that its memory is given back.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:

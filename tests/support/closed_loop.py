@@ -40,7 +40,7 @@ class _SimulatedClock(Clock):
 
 class Site:
     def __init__(self, folder, end: date, **settings):
-        self.simulation = Simulation(SimulationSettings(**settings), end)
+        self.simulation = Simulation(SimulationSettings(world="simple", **settings), end)
         self.folder, self.store = folder, folder / "store"
         self.days = []
         self.now = 0.0

@@ -19,7 +19,9 @@ TODAY = date(2027, 3, 1)
 def folder(tmp_path_factory):
     """A store built from the early half of a log. Its listings have only what filters need."""
     folder = tmp_path_factory.mktemp("evaluate")
-    settings = SimulationSettings(listings=600, sessions=6000, days=60, booking_rate=0.2)
+    settings = SimulationSettings(
+        listings=600, sessions=6000, days=60, booking_rate=0.2, world="simple"
+    )
     write_files(Simulation(settings, TODAY), folder)
     listings = pq.read_table(folder / "listings.parquet")
     pq.write_table(listings.select(["listing_id", "market"]), folder / "listings.parquet")

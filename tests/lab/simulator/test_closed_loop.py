@@ -15,7 +15,7 @@ TODAY = date(2027, 3, 1)
 
 def make(**settings):
     settings = {"listings": 400, "sessions": 2000, "days": 4, "booking_rate": 0.1} | settings
-    return Simulation(SimulationSettings(**settings), TODAY)
+    return Simulation(SimulationSettings(world="simple", **settings), TODAY)
 
 
 def showing(choose, served):

@@ -24,13 +24,24 @@ def simulate(**settings):
 
 @pytest.fixture(scope="module")
 def world():
-    simulation, log = simulate(listings=3000, sessions=30_000, days=120, seed=5)
+    simulation, log = simulate(listings=3000, sessions=30_000, days=120, seed=5, world="simple")
+    return simulation, database_of(simulation, log)
+
+
+@pytest.fixture(scope="module")
+def full_world():
+    simulation, log = simulate(listings=1500, sessions=20_000, days=60, search_results=True)
+    return simulation, database_of(simulation, log)
+
+
+def database_of(simulation, log):
     database = duckdb.connect()
     database.execute("set timezone = 'UTC'")
     database.register("log", log)
     database.register("listings", pa.concat_tables(simulation.listings()))
     database.register("blocks", pa.concat_tables(simulation.blocks()))
-    return simulation, lambda query: database.sql(query).fetchall()
+    database.register("calendar", pa.concat_tables(simulation.calendar()))
+    return lambda query: database.sql(query).fetchall()
 
 
 def test_five_million_listings_make_the_reference_markets():
@@ -137,6 +148,44 @@ def test_visitors_have_several_tastes_and_spill_next_door(world):
     spills = [pair for visitor, pair in moves if len(pair) > 1 and not truth.is_crawler(visitor)]
     assert 0.02 < len(spills) / len(moves) < 0.12
     assert all(truth.neighbour(a) == b or truth.neighbour(b) == a for a, b in spills)
+
+
+def test_prices_follow_the_season_and_the_weekend(full_world):
+    _, ask = full_world
+    ((varying, weekend, season),) = ask("""
+        select avg((high > low)::int), avg(saturday / monday), avg(high / low) from (
+            select max(price) high, min(price) low, avg(price) filter (isodow(date) = 6) saturday,
+                avg(price) filter (isodow(date) = 1) monday
+            from calendar group by listing_id)""")
+    assert varying == pytest.approx(0.6, abs=0.05)
+    assert 1.08 < weekend < 1.16 < 1.3 < season
+
+
+def test_bookings_keep_changeover_days_and_never_overfill_a_hotel(full_world):
+    simulation, ask = full_world
+    weekdays = ask("""select distinct isodow(check_in), isodow(check_out) from blocks
+        join listings using (listing_id) where kind = 'booking' and check_in_days = 'sat'""")
+    assert weekdays == [(6, 6)]
+    nights = ask("""
+        select listing_id, date, identical_units, count(*) from listings
+        join calendar using (listing_id) join blocks using (listing_id)
+        where date >= check_in and date < check_out and cancelled is null and identical_units > 1
+        group by all""")
+    assert max(booked for *_, booked in nights) > 1
+    for listing_id, night, rooms, booked in nights:
+        assert booked <= rooms
+        assert simulation.open_nights(listing_id, Horizon(day_of(night), 1)) == (booked < rooms)
+
+
+def test_search_results_are_logged_by_page_and_change_nothing_else(full_world):
+    _, ask = full_world
+    ((pages, largest, visitors),) = ask("""select count(*), max(homes), max(visitors) from (
+        select count(*) homes, count(distinct visitor_id) visitors from log
+        where kind = 'shown' group by list_id)""")
+    assert (pages > 20_000, largest, visitors) == (True, 24, 1)
+    _, plain = simulate(listings=100, sessions=300)
+    _, log = simulate(listings=100, sessions=300, search_results=True)
+    assert log.filter(log["list_id"].is_null()).drop_columns("list_id").equals(plain)
 
 
 def test_the_command_writes_files_and_spares_real_ones(tmp_path, capsys):

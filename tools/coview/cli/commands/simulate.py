@@ -1,7 +1,7 @@
 """Write the files of a simulated marketplace.
 
-Listings, blocks, interactions and reviews, as Parquet that `coview build` reads. The log ends as
-today begins.
+Listings, a calendar, blocks, interactions and reviews, as Parquet that `coview build` reads. The
+log ends as today begins.
 """
 
 import shlex

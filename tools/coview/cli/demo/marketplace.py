@@ -30,7 +30,7 @@ class Marketplace:
         self.build()
 
     def build(self, seed: int = 0) -> None:
-        tables = ("listings", "blocks", "interactions")
+        tables = ("listings", "calendar", "blocks", "interactions")
         files = {name: str(self.folder / f"{name}.parquet") for name in tables}
         fields = {"store": str(self.store), "today": self.today, "seed": seed, "force": True}
         # The demo asks from an anchor alone, so these would only make it wait.

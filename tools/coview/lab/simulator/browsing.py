@@ -8,10 +8,10 @@ from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import lowest_bit
 from coview.core.parts import Array
 from coview.lab.simulator.homes import TRAITS
-from coview.lab.simulator.nights import flip, is_free
+from coview.lab.simulator.nights import is_free, occupy
 
-KINDS = ("view", "save", "dislike", "book", "cancel")
-VIEW, SAVE, DISLIKE, BOOK, CANCEL = range(len(KINDS))
+KINDS = ("view", "save", "dislike", "book", "cancel", "shown")
+VIEW, SAVE, DISLIKE, BOOK, CANCEL, SHOWN = range(len(KINDS))
 MOST_VIEWS = 50
 RESULTS = 24
 _VIEWS_FOR_SEARCH = 7
@@ -34,6 +34,9 @@ VISIT = np.dtype(
         ("check_in", "i2"),
         ("check_out", "i2"),
         ("guests", "i2"),
+        ("premium", "f4"),  # how much dearer than usual those nights are
+        ("fee_weight", "f4"),  # how much a fee for the whole stay is felt
+        ("saturdays", "?"),  # the stay runs from one Saturday to another
         ("best", "i4"),  # the favourite among the bookable homes seen
         ("best_appeal", "f4"),
         # This visit.
@@ -62,8 +65,11 @@ class World(NamedTuple):
     maps: Array
     district_starts: Array
     taken: Array
+    rooms: Array
     gumbel: Array  # 4,096 draws, since a logarithm for each glance would be most of the work
     origin: int
+    shown: Array  # ACT: the search results of the day, or no room if they are not logged
+    shown_count: Array
 
 
 @kernel(_nrt=False)
@@ -85,6 +91,12 @@ def _chance(visit: Any) -> Any:
     return _draw(visit) / 2.0**53
 
 
+@kernel(_nrt=False, forceinline=True)
+def _nightly_price(home: Any, visit: Any) -> Any:
+    price = home.price + home.price * home.price_swing * visit.premium
+    return price - price * home.weekly_discount * np.float32(visit.check_out - visit.check_in >= 7)
+
+
 @kernel(_nrt=False, fastmath=True, forceinline=True)
 def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
     """How good a home is for this trip. 0 is about what it takes to win over the undecided."""
@@ -93,7 +105,9 @@ def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
         wanted = 0.7 * traits[visit.ideal, trait] + 0.3 * traits[visit.last_stay, trait]
         unlike += (traits[row, trait] - wanted) ** 2
     far = min(np.sqrt((home.x - visit.x) ** 2 + (home.y - visit.y) ** 2), 4.0)
-    off_budget = abs(home.price - visit.budget) / min(home.price, visit.budget)
+    price = _nightly_price(home, visit)
+    off_budget = abs(price - visit.budget) / min(price, visit.budget)
+    off_budget += visit.fee_weight * home.cleaning_fee / price
     spare = home.capacity - visit.guests
     wrong_size = 0.15 * spare if spare >= 0 else 3.0
     whim = _mix(visit.whim + np.uint64(row)) / 2.0**53 - 0.5
@@ -104,6 +118,8 @@ def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
 def can_book(facts: Array, taken: Array, visit: Any, row: int) -> bool:
     home, nights = facts[row], visit.check_out - visit.check_in
     if home.capacity < visit.guests or not home.minimum_nights <= nights <= home.maximum_nights:
+        return False
+    if home.saturdays_only and not visit.saturdays:
         return False
     return is_free(taken, row, visit.check_in, visit.check_out)
 
@@ -123,7 +139,8 @@ def _fitting(facts: Array, visit: Any, start: int, stop: int, today: int) -> Any
     bits = np.uint64(0)
     for row in range(start, stop):
         home = facts[np.uint64(row)]
-        fits = (home.price >= visit.min_price) & (home.price <= visit.max_price)
+        price = _nightly_price(home, visit) if visit.dated else home.price
+        fits = (price >= visit.min_price) & (price <= visit.max_price)
         fits &= home.amenities & visit.amenities == visit.amenities
         fits |= visit.max_price == 0
         fits &= (home.capacity >= visit.guests) & (home.listed <= today)
@@ -154,7 +171,7 @@ def _weakest(cards: Array, weakest: int) -> int:
 @kernel(_nrt=False)
 def _search(world: World, visit: Any, cards: Array, market: int) -> None:
     """Fill the page with the most striking homes of the four districts around the spot."""
-    facts, _, maps, starts, _, _, origin = world
+    facts, maps, starts, origin = world.facts, world.maps, world.district_starts, world.origin
     first, side = maps[market].first_district, maps[market].side
     left, low = max(0, min(int(visit.x - 0.5), side - 2)), max(0, min(int(visit.y - 0.5), side - 2))
     today, found, weakest = origin + visit.time // 86_400, 0, 0
@@ -184,13 +201,27 @@ def _search(world: World, visit: Any, cards: Array, market: int) -> None:
 
 
 @kernel(_nrt=False)
-def _next_home(world: World, visit: Any, cards: Array, slots: Array) -> tuple[int, int]:
+def _log_results(world: World, visit: Any, number: int, cards: Array) -> None:
+    for place in range(RESULTS):
+        if cards[place].pull > _GONE:
+            act = world.shown[world.shown_count[0]]
+            act.time, act.visit, act.row, act.kind = visit.time - 1, number, cards[place].row, SHOWN
+            world.shown_count[0] += 1
+
+
+@kernel(_nrt=False)
+def _next_home(
+    world: World, visit: Any, number: int, cards: Array, slots: Array
+) -> tuple[int, int]:
     """The home opened next (-1 for none), and the slot of the strip that led to it (or -1)."""
-    facts, traits, maps, starts, taken, gumbel, origin = world
+    facts, traits, maps, starts = world.facts, world.traits, world.maps, world.district_starts
+    taken, gumbel, origin = world.taken, world.gumbel, world.origin
     luck, current, town = _chance(visit), visit.current, maps[visit.market]
     next_door = current >= 0 and luck < 0.012
     if next_door or visit.views % _VIEWS_FOR_SEARCH == 0:
         _search(world, visit, cards, town.neighbour if next_door else visit.market)
+        if len(world.shown):
+            _log_results(world, visit, number, cards)
     if current < 0 and visit.best >= 0 and luck < 0.5:
         return visit.best, -1  # Back for another look, though it may have gone since.
     if current < 0 and (luck > 0.88 or cards[0].pull == _GONE):
@@ -240,7 +271,7 @@ def step(
     # Those who will book whatever they find look on until something is free.
     needs_a_bed = visit.ready and visit.bar == -np.inf and visit.best < 0
     if visit.views < (MOST_VIEWS if needs_a_bed else visit.patience):
-        row, slot = _next_home(world, visit, cards, slots)
+        row, slot = _next_home(world, visit, number, cards, slots)
     if row < 0:
         visit.patience, row = 0, visit.best
         keen = visit.ready and row >= 0 and visit.best_appeal > visit.bar
@@ -248,7 +279,7 @@ def step(
             visit.over = True
             return count
         if row == visit.current:
-            flip(taken, row, visit.check_in, visit.check_out)
+            occupy(taken, world.rooms, facts[row], row, visit.check_in, visit.check_out, 1)
             kind, visit.booked, visit.over = BOOK, True, True
     act = acts[count]
     act.time, act.visit, act.row, act.kind, act.slot = visit.time, number, row, kind, slot

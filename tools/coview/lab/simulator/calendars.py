@@ -9,7 +9,7 @@ import numpy as np
 from coview.core.parts import Array
 from coview.lab.simulator.homes import Homes
 from coview.lab.simulator.markets import Markets
-from coview.lab.simulator.nights import close_free, flip
+from coview.lab.simulator.nights import close_free, flip, occupy
 
 DAY = 86_400
 NEVER = np.iinfo(np.int32).max
@@ -37,6 +37,7 @@ class Calendars:
     def __init__(self, markets: Markets, homes: Homes, origin: int, days: int) -> None:
         self._markets, self._homes, self._origin = markets, homes, origin
         self.taken = np.zeros(((LEAD_IN + days + REACH) // 64 + 1, len(homes)), np.uint64)
+        self.rooms = np.zeros((homes.facts["hotel"].max() + 1, 64 * len(self.taken)), np.int8)
         self._blocks: list[Array] = []
         self._count = 0
         self._cancellations: defaultdict[int, list[tuple[int, Any]]] = defaultdict(list)
@@ -51,7 +52,11 @@ class Calendars:
         """Open the nights of the blocks cancelled as this day begins. Gives them, numbered."""
         lifted = self._cancellations.pop(day, [])
         for _, block in lifted:
-            flip(self.taken, block["row"], block["check_in"], block["check_out"])
+            row, check_in, check_out = block["row"], block["check_in"], block["check_out"]
+            if block["visitor"] < 0:
+                flip(self.taken, row, check_in, check_out)
+            else:
+                occupy(self.taken, self.rooms, self._homes.facts[row], row, check_in, check_out, -1)
         return lifted
 
     def close_some(self, day: int, rng: np.random.Generator) -> tuple[int, Array]:
@@ -62,6 +67,7 @@ class Calendars:
         check_out = check_in + rng.integers(4, 45, len(rows))
         wanted = self._markets.demand(homes.market[rows], self._origin + check_in)
         wanted *= 0.75 + 0.2 * homes.facts["quality"][rows]
+        wanted[homes.facts["hotel"][rows] > 0] = 0  # A hotel never closes all its rooms.
         blocks = _host_blocks(rows, check_in, check_out, day * DAY)
         return self._place(blocks[(rng.random(len(rows)) < wanted) & (check_out > LEAD_IN)])
 

@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 from coview.core.errors import InputError
 from coview.lab.simulator.simulation import Simulation
 
-TABLES = ("listings", "interactions", "blocks", "reviews")
+TABLES = ("listings", "calendar", "interactions", "blocks", "reviews")
 _MARK = {b"coview": b"simulated"}
 _ROW_GROUP = 500_000
 _PROGRESS_ROWS = 10_000_000
 # A dictionary of ids that seldom repeat costs more time than it saves space.
 _REPETITIVE = ["market", "currency", "timezone", "kind", "check_in", "check_out", "guests"]
+_REPETITIVE_IN_CALENDAR = ["listing_id", "date", "price"]
 
 
 def write_files(
@@ -25,7 +26,10 @@ def write_files(
     interactions: Iterable[pa.Table] | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> dict[str, int]:
-    """Write each of TABLES, and count its rows. With no `interactions`, run to the end."""
+    """Write the tables, and count their rows. With no `interactions`, run to the end.
+
+    The simple world has no calendar, since its prices never vary.
+    """
     paths = {name: folder / f"{name}.parquet" for name in TABLES}
     for path in paths.values():
         if path.exists() and not _is_simulated(path):
@@ -33,19 +37,25 @@ def write_files(
     folder.mkdir(parents=True, exist_ok=True)
     sources: dict[str, Callable[[], Iterable[pa.Table]]] = {
         "listings": simulation.listings,
+        "calendar": simulation.calendar,
         "interactions": lambda: simulation.run() if interactions is None else interactions,
         "blocks": simulation.blocks,
         "reviews": lambda: [simulation.reviews()],
     }
+    if simulation.settings.world == "simple":
+        del sources["calendar"]
     # Named last, so that an interrupted run leaves no mix of two simulations.
-    drafts = {name: folder / f".{name}.partial" for name in TABLES}
+    drafts = {name: folder / f".{name}.partial" for name in sources}
     try:
         rows = {}
-        for name in TABLES:
+        for name in sources:
             progress(f"Simulating {name}")
             rows[name] = _write(sources[name](), drafts[name], progress)
-        for name in TABLES:
-            drafts[name].replace(paths[name])
+        for name, path in paths.items():
+            if name in drafts:
+                drafts[name].replace(path)
+            else:
+                path.unlink(missing_ok=True)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
@@ -63,8 +73,9 @@ def _write(tables: Iterable[pa.Table], path: Path, progress: Callable[[str], Non
     groups = _row_groups(tables)
     first, rows = next(groups), 0
     schema = first.schema.with_metadata(_MARK)
+    repetitive = _REPETITIVE_IN_CALENDAR if "available" in schema.names else _REPETITIVE
     with (
-        pq.ParquetWriter(path, schema, use_dictionary=_REPETITIVE) as writer,
+        pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer,
         ThreadPoolExecutor(1) as background,
     ):
         # One group is encoded while the next is simulated.

@@ -66,6 +66,13 @@ HOME = np.dtype(
         ("capacity", "i2"),
         ("minimum_nights", "i2"),
         ("maximum_nights", "i2"),
+        # The rest are zero in the simple world.
+        ("rooms", "i1"),  # of a hotel
+        ("saturdays_only", "?"),
+        ("hotel", "i4"),  # its number among the hotels, from 1
+        ("price_swing", "f4"),  # how strongly its price follows the season and the weekend
+        ("cleaning_fee", "f4"),
+        ("weekly_discount", "f4"),
     ],
     align=True,
 )

@@ -12,6 +12,7 @@ from coview.lab.simulator.homes import AMENITIES, SHOWN_TRAITS, Homes
 from coview.lab.simulator.markets import KM_IN_DEGREE, LANDS, Markets
 
 FIRST_ID = 10_000_000
+_FEE_RATE = 0.12
 # By how detached a home is, then by how rustic.
 _TYPES = ("Apartment", "Loft", "Townhouse", "Cottage", "Villa", "Chalet")
 # Two words for a low value of each shown trait, and two for a high one.
@@ -95,7 +96,25 @@ def advertise(markets: Markets, homes: Homes, rows: Array) -> pa.Table:
     }
     for name in ("price", "capacity", "minimum_nights", "maximum_nights"):
         columns[name] = np.ascontiguousarray(facts[name])
-    return pa.table(columns).select(LISTINGS.names).cast(LISTINGS)
+    schema = pa.schema([field for field in LISTINGS if field.name in columns])
+    return pa.table(columns).select(schema.names).cast(schema)
+
+
+def with_terms(listings: pa.Table, homes: Homes, rows: Array) -> pa.Table:
+    """The table of those rows, with their fees, changeover days and rooms."""
+    facts = homes.facts[rows]
+    changeover = pa.array(["sat"] * len(rows), mask=~facts["saturdays_only"])
+    columns = {
+        "cleaning_fee": facts["cleaning_fee"].astype(np.float64),
+        "weekly_discount": facts["weekly_discount"].astype(np.float64).round(2),
+        "fee_rate": np.full(len(rows), _FEE_RATE),
+        "check_in_days": changeover,
+        "check_out_days": changeover,
+        "identical_units": np.maximum(facts["rooms"], 1).astype(np.int32),
+    }
+    for name, values in columns.items():
+        listings = listings.append_column(name, pa.array(values))
+    return listings
 
 
 def _adjective(shown: Array, trait: Array, salt: Array) -> pa.Array:

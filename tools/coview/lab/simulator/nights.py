@@ -32,6 +32,24 @@ def flip(taken: Array, row: int, check_in: int, check_out: int) -> None:
         taken[word, row] ^= _stay_bits(word, check_in, check_out)
 
 
+@kernel(_nrt=False)
+def occupy(
+    taken: Array, rooms: Array, home: Any, row: int, check_in: int, check_out: int, change: int
+) -> None:
+    """Book a free stay (`change` is 1) or cancel it (-1). A hotel closes only when it is full.
+
+    `rooms[hotel, day]` counts the rooms that are booked.
+    """
+    if not home.hotel:
+        flip(taken, row, check_in, check_out)
+        return
+    for day in range(check_in, check_out):
+        was_full = rooms[home.hotel, day] == home.rooms
+        rooms[home.hotel, day] += change
+        if was_full or rooms[home.hotel, day] == home.rooms:
+            flip(taken, row, day, day + 1)
+
+
 @kernel(nogil=True)
 def close_free(taken: Array, blocks: Array, closed: Array) -> None:
     """Place each block whose nights are all free, and mark it in `closed`."""

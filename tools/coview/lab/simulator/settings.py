@@ -1,6 +1,6 @@
 """What a simulation can be asked for."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,6 +21,11 @@ class SimulationSettings(Settings):
     undecided_share: float = Field(default=0.6, ge=0, le=1)
     """The share of would-be guests who book only if they find a home that they like enough.
     At 0 a strip can move bookings about, but not add any."""
+    world: Literal["full", "simple"] = "full"
+    """In the simple world a home has one price, one unit, and no rule but a length of stay.
+    The full one adds seasonal and weekend prices, fees, changeover days and a few hotels."""
+    search_results: bool = False
+    """Log the pages of search results too, as about 30 `shown` interactions a session."""
     seed: int = Field(default=0, ge=0)
     """The same seed and settings give the same data."""
 

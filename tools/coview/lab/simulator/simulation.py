@@ -11,12 +11,13 @@ import pyarrow as pa
 from coview.core.days import Horizon, date_of, day_of
 from coview.core.parts import Array
 from coview.lab.simulator import browsing, outcomes
-from coview.lab.simulator.calendars import DAY, LEAD_IN, Calendars
+from coview.lab.simulator.calendars import DAY, LEAD_IN, REACH, Calendars
 from coview.lab.simulator.homes import AMENITIES, make_homes
-from coview.lab.simulator.listings import advertise, listing_ids
+from coview.lab.simulator.listings import advertise, listing_ids, with_terms
 from coview.lab.simulator.markets import make_markets
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.tables import Tables
+from coview.lab.simulator.terms import add_terms, nightly_prices
 from coview.lab.simulator.travellers import Travellers
 from coview.lab.simulator.truth import Truth
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse, Trip
@@ -53,6 +54,8 @@ class Simulation:
         rng = np.random.default_rng([settings.seed])
         self._markets = make_markets(settings.listings, rng)
         self._homes = homes = make_homes(self._markets, self._origin + LEAD_IN, day_of(today), rng)
+        if settings.world == "full":
+            add_terms(self._markets, homes, np.random.default_rng([settings.seed, 2]))
         self._travellers = Travellers(self._markets, homes, settings, self._origin, rng)
         self._calendars = Calendars(self._markets, homes, self._origin, settings.days)
         for day in range(LEAD_IN):
@@ -60,11 +63,19 @@ class Simulation:
         traffic = np.cumsum(_WEEK[(self._origin + np.arange(LEAD_IN, self._end)) % 7])
         self._sessions = np.diff((traffic / traffic[-1] * settings.sessions).round(), prepend=0)
         self._world = browsing.World(
-            *(homes.facts, homes.traits, homes.maps, homes.district_starts),
-            *(self._calendars.taken, rng.gumbel(-np.euler_gamma, 1, 4096), self._origin),
+            facts=homes.facts,
+            traits=homes.traits,
+            maps=homes.maps,
+            district_starts=homes.district_starts,
+            taken=self._calendars.taken,
+            rooms=self._calendars.rooms,
+            gumbel=rng.gumbel(-np.euler_gamma, 1, 4096),
+            origin=self._origin,
+            shown=np.zeros(0, browsing.ACT),
+            shown_count=np.zeros(1, np.int64),
         )
         self._ids = listing_ids(homes, np.arange(len(homes)))
-        self._tables = Tables(self._ids, self._origin)
+        self._tables = Tables(self._ids, self._origin, search_results=settings.search_results)
         self._reviews = [np.zeros(0, outcomes.REVIEW)]
         self.truth = Truth(self._markets, homes, self._travellers)
 
@@ -93,7 +104,17 @@ class Simulation:
         """The whole catalogue, in batches. A listing that is still to open is under a block."""
         for start in range(0, len(self._homes), _BATCH):
             rows = np.arange(start, min(start + _BATCH, len(self._homes)))
-            yield advertise(self._markets, self._homes, rows)
+            table = advertise(self._markets, self._homes, rows)
+            yield with_terms(table, self._homes, rows) if self.settings.world == "full" else table
+
+    def calendar(self) -> Iterator[pa.Table]:
+        """Each home's price for every night that a traveller could ask for, in batches."""
+        days = np.arange(LEAD_IN, self._end + REACH)
+        size = _BATCH // len(days)
+        for start in range(0, len(self._homes), size):
+            rows = np.arange(start, min(start + size, len(self._homes)))
+            prices = nightly_prices(self._markets, self._homes, rows, self._origin + days)
+            yield self._tables.calendar(rows, days, prices)
 
     def blocks(self) -> Iterator[pa.Table]:
         """Every block so far, in batches."""
@@ -138,6 +159,10 @@ class Simulation:
         most_views = np.where(visits["ready"], browsing.MOST_VIEWS, visits["patience"])
         acts = np.empty(2 * int(most_views.sum()) + 3 * len(visits), browsing.ACT)
         clicked: dict[int, str] = {}
+        if self.settings.search_results:
+            # Room for a search before every view. Pages that are never written take no memory.
+            shown = np.zeros(browsing.RESULTS * int(most_views.sum() + len(visits)), browsing.ACT)
+            self._world = self._world._replace(shown=shown, shown_count=np.zeros(1, np.int64))
         if strip or on_block:
             acts = acts[: self._browse_in_order(visits, acts, clicked, strip, on_block, afterwards)]
         else:
@@ -149,6 +174,7 @@ class Simulation:
         self._travellers.leave(visits, day, afterwards)
 
         crawls = outcomes.crawls(day, len(visits), self._travellers.count, self._homes, arrivals)
+        acts = np.concatenate([acts, self._world.shown[: self._world.shown_count[0]]])
         lines = np.concatenate(
             [outcomes.lines(acts, visits, list(clicked)), outcomes.cancels(lifted), crawls]
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.parts import Array
-from coview.lab.simulator.browsing import KINDS
+from coview.lab.simulator.browsing import KINDS, SHOWN
 from coview.lab.simulator.calendars import DAY
 
 _MOMENT = pa.timestamp("us", "UTC")
@@ -24,12 +24,12 @@ LINE = np.dtype(
 
 
 class Tables:
-    def __init__(self, ids: pa.Array, origin: int) -> None:
-        self._ids, self._origin = ids, origin
+    def __init__(self, ids: pa.Array, origin: int, *, search_results: bool) -> None:
+        self._ids, self._origin, self._search_results = ids, origin, search_results
 
     def interactions(self, lines: Array, request_ids: list[str]) -> pa.Table:
         undated, request = lines["check_in"] == 0, lines["request"]
-        return pa.table(
+        table = pa.table(
             {
                 "visitor_id": _text(lines["visitor"]),
                 "timestamp": self._moments(lines["time"]),
@@ -41,6 +41,22 @@ class Tables:
                 "request_id": pa.array(request_ids, pa.string()).take(
                     pa.array(request, mask=request < 0)
                 ),
+            }
+        )
+        if not self._search_results:
+            return table
+        page = lines["visitor"].astype(np.int64) << 32 | lines["time"]
+        list_ids = pa.array(page, mask=lines["kind"] != SHOWN).cast(pa.string())
+        return table.append_column("list_id", list_ids)
+
+    def calendar(self, rows: Array, days: Array, prices: Array) -> pa.Table:
+        """Every night is open here, since the blocks tell which are taken."""
+        return pa.table(
+            {
+                "listing_id": self._ids.take(np.repeat(rows, len(days))),
+                "date": self._dates(np.tile(days, len(rows))),
+                "available": np.ones(prices.size, bool),
+                "price": prices.ravel(),
             }
         )
 

@@ -10,12 +10,14 @@ from coview.lab.simulator.calendars import DAY, REACH
 from coview.lab.simulator.homes import AMENITIES, Homes, usual_price
 from coview.lab.simulator.markets import Markets
 from coview.lab.simulator.settings import SimulationSettings
+from coview.lab.simulator.terms import SATURDAY, is_resort, stay_premium
 
 UNDATED_SHARE = 0.38
 _SESSIONS_FOR_VISITOR = 5
 _COMES_BACK = 0.4
 _SAME_TASTE_AGAIN = 0.55
 _GOES_ONWARD = 0.6
+_WHOLE_WEEK_SHARE = 0.2
 # Of those who come meaning to book, about this share find a home that is free and good enough.
 _DECIDED_BOOK, _UNDECIDED_BOOK = 0.99, 0.46
 
@@ -97,6 +99,8 @@ class Travellers:
         means /= usual_price(np.ones(count), model["capacity"])
         budget = usual_price(markets.price_level[market], trips["guests"] + 0.5) * means**0.7
         trips["budget"] = budget * rng.lognormal(0, 0.1, count)
+        if self._settings.world == "full":
+            self._heed_terms(trips, rng)
         trips["min_price"] = (0.75 * trips["budget"]).round()
         trips["max_price"] = (1.25 * trips["budget"]).round()
         needed = np.uint32(1) << rng.integers(len(AMENITIES), size=count, dtype=np.uint32)
@@ -104,6 +108,20 @@ class Travellers:
         trips["whim"] = rng.integers(2**63, size=count)
         trips["best"] = -1
         return trips[rng.random(count) < markets.demand(market, self._origin + day + lead)]
+
+    def _heed_terms(self, trips: Array, rng: np.random.Generator) -> None:
+        """In a resort, some take a week from Saturday. All expect part of the season's premium."""
+        market = trips["market"]
+        whole_week = is_resort(self._markets, market) & (rng.random(len(trips)) < _WHOLE_WEEK_SHARE)
+        check_in = self._origin + trips["check_in"].astype(np.int64)
+        check_in += whole_week * ((SATURDAY - check_in) % 7)
+        nights = np.where(whole_week, 7, trips["check_out"] - trips["check_in"])
+        trips["check_in"] = check_in - self._origin
+        trips["check_out"] = trips["check_in"] + nights
+        trips["saturdays"] = (check_in % 7 == SATURDAY) & (nights % 7 == 0)
+        trips["premium"] = stay_premium(self._markets, market, check_in, check_in + nights)
+        trips["budget"] *= 1 + 0.6 * trips["premium"]
+        trips["fee_weight"] = 0.3 / nights
 
     def _begin(self, visits: Array, day: int, rng: np.random.Generator) -> None:
         count, undecided = len(visits), self._settings.undecided_share
