@@ -15,7 +15,7 @@ demo-cluster: .venv/product
 	$(BIN)/coview demo --cluster
 
 test: lint protos-current
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs --no-fold-skipped
 
 lint: .venv/test
 	$(BIN)/ruff check

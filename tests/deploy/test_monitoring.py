@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -77,7 +78,9 @@ def promtool():
     (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not binary.exists():
-            assert shutil.which("apt-get"), "install promtool, which comes with Prometheus"
+            if not shutil.which("apt-get"):
+                give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+                give_up("it needs apt, or else promtool, which comes with Prometheus")
             own = ["-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
             subprocess.run(["apt-get", *own, "update"], check=True)
             # It has had a package of its own since Debian 13.
@@ -104,7 +107,12 @@ def in_region(series, region):
     return f'{name}{{region="{region}",{labels}}}'
 
 
-def test_each_alert_fires_for_the_troubled_region_alone(promtool, tmp_path):
+def test_alerts_and_dashboard_with_promtool(promtool, tmp_path):
+    each_alert_fires_for_the_troubled_region_alone(promtool, tmp_path)
+    the_dashboards_queries_parse(promtool, tmp_path)
+
+
+def each_alert_fires_for_the_troubled_region_alone(promtool, tmp_path):
     tests = []
     for alert, rule in rules().items():
         regions = zip(("east", "west"), CASES[alert], strict=True)
@@ -122,7 +130,7 @@ def test_each_alert_fires_for_the_troubled_region_alone(promtool, tmp_path):
     promtool("test", "rules", tmp_path / "test.json")
 
 
-def test_the_dashboards_queries_parse(promtool, tmp_path):
+def the_dashboards_queries_parse(promtool, tmp_path):
     panels = json.loads(DASHBOARD.read_text())["panels"]
     queries = [
         each["expr"].replace("$__rate_interval", "1m") for p in panels for each in p["targets"]

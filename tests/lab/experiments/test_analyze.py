@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from coview.cli.main import main
-from coview.lab.experiments.statistics import Sample, compare
+from coview.lab.experiments.statistics import SampleMoments, compare
 from tests.support.logs import MadeUpLogs, run_json
 
 
@@ -37,28 +37,32 @@ def test_size(capsys):
 def test_the_comparison_is_welchs():
     draws = np.random.default_rng(0).poisson([[0.4], [0.3]], (2, 4000))
     first, second = draws[0, :600], draws[1]
-    effect = compare(*(Sample(len(x), x.mean(), x.var(ddof=1)) for x in (first, second)), 0.05)
+    effect = compare(
+        *(SampleMoments(len(x), x.mean(), x.var(ddof=1)) for x in (first, second)), 0.05
+    )
     expected = stats.ttest_ind(first, second, equal_var=False)
     assert effect.p_value == pytest.approx(expected.pvalue)
     assert (effect.difference.low, effect.difference.high) == pytest.approx(
         expected.confidence_interval()
     )
-    assert compare(Sample(50, 0, 0), Sample(50, 0, 0), 0.05) is None
+    assert compare(SampleMoments(50, 0, 0), SampleMoments(50, 0, 0), 0.05) is None
 
 
 @pytest.mark.parametrize("visitors", [20, 100, 600])
 def test_a_small_arm_raises_no_false_alarms(visitors):
-    control = Sample(20_000, 0.05, 0.05)
+    control = SampleMoments(20_000, 0.05, 0.05)
     arms = np.random.default_rng(0).poisson(0.05, (400, visitors))
-    effects = [compare(Sample(visitors, x.mean(), x.var(ddof=1)), control, 0.05) for x in arms]
+    effects = [
+        compare(SampleMoments(visitors, x.mean(), x.var(ddof=1)), control, 0.05) for x in arms
+    ]
     assert np.mean([effect.significant for effect in effects]) < 0.06
     assert min(effect.lift.low for effect in effects) >= -1
 
 
 def test_the_lift_leaves_out_zero_just_when_the_test_is_significant():
-    control = Sample(1000, 0.03, 0.03)
+    control = SampleMoments(1000, 0.03, 0.03)
     means = np.linspace(0, 0.07, 71)
-    effects = [compare(Sample(1000, mean, mean), control, 0.05) for mean in means]
+    effects = [compare(SampleMoments(1000, mean, mean), control, 0.05) for mean in means]
     assert {(x.significant, x.lift.excludes_zero) for x in effects} == {
         (True, True),
         (False, False),

@@ -10,7 +10,7 @@ import pytest
 
 from coview.core.strip.arms import Assignment
 from coview.core.strip.settings import ExperimentSettings
-from coview.lab.experiments.statistics import Sample, compare
+from coview.lab.experiments.statistics import SampleMoments, compare
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
 from tests.support.closed_loop import Site
@@ -41,7 +41,7 @@ def effect_of(experiment, with_strip, without):
     treated = np.array([arm_of(visitor).strip for visitor in without])
     bookings = np.array([(with_strip[visitor], count) for visitor, count in without.items()])
     arms = bookings[treated, 0], bookings[~treated, 1]
-    return compare(*(Sample(len(x), x.mean(), x.var(ddof=1)) for x in arms), 0.05)
+    return compare(*(SampleMoments(len(x), x.mean(), x.var(ddof=1)) for x in arms), 0.05)
 
 
 def test_one_in_twenty_tests_of_nothing_is_significant():

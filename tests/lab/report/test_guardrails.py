@@ -10,7 +10,7 @@ import pytest
 from coview.cli.main import main
 from coview.lab.report.drift import stability
 from coview.lab.report.exposure import gini
-from coview.lab.report.newcomers import Waits
+from coview.lab.report.newcomers import HostWaits
 from coview.storage.strips.files import StripFiles
 from coview.storage.strips.log import STRIPS
 from coview.storage.strips.settings import StripFileSettings
@@ -185,7 +185,7 @@ def test_the_arithmetic():
     rng = np.random.default_rng(0)
     assert max(stability(*rng.multinomial(60, [0.1] * 10, 2)).low for _ in range(300)) < 0.25
     # The host who was followed for two days says nothing of the later ones.
-    waits = Waits(np.arange(3), np.array([2.0, 4, 10]), np.array([False, True, False]))
+    waits = HostWaits(np.arange(3), np.array([2.0, 4, 10]), np.array([False, True, False]))
     assert waits.mean(10).value == 4 + 6 / 2
 
 

@@ -11,7 +11,7 @@ from coview.indexer.inputs.settings import Files, ReadingSettings, Source, sourc
 from coview.storage.strips.settings import StripFileSettings
 
 if TYPE_CHECKING:
-    from coview.lab.logs.logs import Logs
+    from coview.lab.logs.logs import LogDatabase
 
 
 class ActivitySettings(ReadingSettings):
@@ -22,14 +22,14 @@ class ActivitySettings(ReadingSettings):
 
 
 @contextmanager
-def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator["Logs"]:
+def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator["LogDatabase"]:
     from coview.core.catalogue.export import Export
     from coview.indexer.inputs.interactions import Kind, read_log
     from coview.indexer.inputs.parsing.staging import Stager
     from coview.indexer.inputs.reviews import read_reviews
     from coview.indexer.inputs.workspace import literals, open_workspace
     from coview.lab.logs.activity import add_activity
-    from coview.lab.logs.logs import Logs
+    from coview.lab.logs.logs import LogDatabase
     from coview.lab.logs.strips import add_listings, add_strips
     from coview.storage.releases import Store
     from coview.storage.strips.files import StripFiles
@@ -37,7 +37,7 @@ def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator[
     store = Store(where.store)
     export = Export.from_bundle(store.exports.read(store.current()[0]))
     with open_workspace(activity) as workspace, workspace.connect() as db:
-        logs = Logs(db)
+        logs = LogDatabase(db)
         add_strips(logs, StripFiles(where).place, workspace.folder)
         stager = Stager(workspace, sources_of(activity), progress)
         with stager.db:

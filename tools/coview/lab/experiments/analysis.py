@@ -8,13 +8,13 @@ from coview.lab.experiments.outcomes import MEASURES, Outcomes, logged_experimen
 from coview.lab.experiments.settings import AnalysisSettings
 from coview.lab.experiments.statistics import (
     SAMPLE_RATIO_ALPHA,
-    Effect,
     Interval,
+    TreatmentEffect,
     compare,
     mean_of,
     sample_ratio,
 )
-from coview.lab.logs.logs import Logs
+from coview.lab.logs.logs import LogDatabase
 
 # With more of the visitors in two arms, leaving them out could bias the result.
 _MOST_MIXED = 0.01
@@ -26,7 +26,7 @@ class ArmResult:
     visitors: int
     # For each measure. The control has no effects.
     per_visitor: dict[str, Interval]
-    effects: dict[str, Effect | None]
+    effects: dict[str, TreatmentEffect | None]
     # Of bookings per visitor, for sizing the next test.
     std_dev: float
 
@@ -56,7 +56,7 @@ class Analysis:
     faults: list[str]
 
 
-def analyze(logs: Logs, settings: AnalysisSettings) -> Analysis:
+def analyze(logs: LogDatabase, settings: AnalysisSettings) -> Analysis:
     logged = logged_experiments(logs)
     name = _chosen(logged, settings.design.experiment)
     outcomes = outcomes_of(logs, name)
@@ -98,7 +98,7 @@ def _chosen(logged: dict[str, list[str]], name: str | None) -> str:
 
 
 def _companion(
-    logs: Logs, logged: dict[str, list[str]], name: str, named: str | None
+    logs: LogDatabase, logged: dict[str, list[str]], name: str, named: str | None
 ) -> dict[str, Outcomes]:
     """The experiment named, or else the latest other with the same arms, if it can be read."""
     if named == name:

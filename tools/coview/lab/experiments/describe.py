@@ -1,7 +1,7 @@
 """An experiment's analysis in words, tables and plots."""
 
 from coview.lab.experiments.analysis import Analysis, ArmResult
-from coview.lab.experiments.interference import Dose
+from coview.lab.experiments.interference import TreatmentAtShare
 from coview.lab.experiments.statistics import Interval
 from coview.reporting.report import NOT_MEASURED, Bars, Cell, Report, Section, Table
 
@@ -117,15 +117,15 @@ def _interference(analysis: Analysis) -> Section:
         )
     rows: list[list[str | Cell]] = [
         [
-            *(_dose(pair.small), _lift(pair.small.lift)),
-            *(_dose(pair.large), _lift(pair.large.lift), _lift(pair.gap)),
+            *(_at_share(pair.small), _lift(pair.small.lift)),
+            *(_at_share(pair.large), _lift(pair.large.lift), _lift(pair.gap)),
         ]
         for pair in pairs
     ]
     return Section(title, words, Table(["Small", "Lift", "Large", "Lift", "Gap"], rows))
 
 
-def _dose(dose: Dose) -> str:
+def _at_share(dose: TreatmentAtShare) -> str:
     return f"{dose.experiment}: {dose.arm} at {dose.share:.0%}"
 
 

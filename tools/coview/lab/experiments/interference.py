@@ -6,14 +6,14 @@ from itertools import combinations
 
 from coview.core.strip.settings import Arm
 from coview.lab.experiments.outcomes import Outcomes
-from coview.lab.experiments.statistics import Interval, Sample, compare, gap_between
+from coview.lab.experiments.statistics import Interval, SampleMoments, compare, gap_between
 
 # Shares closer than this factor would show too little of any competition.
 LEAST_RATIO = 3
 
 
 @dataclass(frozen=True)
-class Dose:
+class TreatmentAtShare:
     """A treatment at one share of all visitors."""
 
     experiment: str
@@ -24,8 +24,8 @@ class Dose:
 
 @dataclass(frozen=True)
 class Interference:
-    small: Dose
-    large: Dose
+    small: TreatmentAtShare
+    large: TreatmentAtShare
     # The small share's lift less the large one's.
     gap: Interval
     found: bool
@@ -38,7 +38,7 @@ def within(
     treated = [arm for arm in arms if arm.name != control and arm.name in outcomes.arms]
     for pair in combinations(sorted(treated, key=lambda arm: arm.share), 2):
         first, second = (arm.model_dump(exclude={"name", "share"}) for arm in pair)
-        small, large = (_dose(experiment, outcomes, arm.name, control, alpha) for arm in pair)
+        small, large = (_at_share(experiment, outcomes, arm.name, control, alpha) for arm in pair)
         if first == second and small and large and _far_apart(small, large):
             # The two lifts share a control, whose noise cancels in their difference.
             one, other = (_bookings(outcomes, arm.name) for arm in pair)
@@ -52,7 +52,9 @@ def between(
 ) -> Iterator[Interference]:
     """Arms of the same name in two experiments."""
     for arm in (arm for arm in arms if arm != control):
-        one, other = (_dose(*experiment, arm, control, alpha) for experiment in experiments.items())
+        one, other = (
+            _at_share(*experiment, arm, control, alpha) for experiment in experiments.items()
+        )
         if one and other:
             small, large = sorted((one, other), key=lambda dose: dose.share)
             if _far_apart(small, large):
@@ -60,18 +62,22 @@ def between(
                 yield Interference(small, large, gap, gap.excludes_zero)
 
 
-def _dose(experiment: str, outcomes: Outcomes, arm: str, control: str, alpha: float) -> Dose | None:
+def _at_share(
+    experiment: str, outcomes: Outcomes, arm: str, control: str, alpha: float
+) -> TreatmentAtShare | None:
     if not {arm, control} <= outcomes.arms.keys():
         return None
     effect = compare(_bookings(outcomes, arm), _bookings(outcomes, control), alpha)
     if effect is None or effect.lift is None:
         return None
-    return Dose(experiment, arm, outcomes.visitors(arm) / outcomes.everyone, effect.lift)
+    return TreatmentAtShare(
+        experiment, arm, outcomes.visitors(arm) / outcomes.everyone, effect.lift
+    )
 
 
-def _bookings(outcomes: Outcomes, arm: str) -> Sample:
+def _bookings(outcomes: Outcomes, arm: str) -> SampleMoments:
     return outcomes.arms[arm]["bookings"]
 
 
-def _far_apart(small: Dose, large: Dose) -> bool:
+def _far_apart(small: TreatmentAtShare, large: TreatmentAtShare) -> bool:
     return large.share >= LEAST_RATIO * small.share

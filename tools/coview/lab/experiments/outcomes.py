@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from coview.core.errors import MissingDataError
-from coview.lab.experiments.statistics import Sample
-from coview.lab.logs.logs import DAY, SECOND, Logs, Period, moment
+from coview.lab.experiments.statistics import SampleMoments
+from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period, moment
 
 MEASURES = ("bookings", "gross_bookings", "cancellations", "clicks")
 
@@ -13,7 +13,7 @@ MEASURES = ("bookings", "gross_bookings", "cancellations", "clicks")
 class Outcomes:
     period: Period
     # For each arm, a sample of each of MEASURES.
-    arms: dict[str, dict[str, Sample]]
+    arms: dict[str, dict[str, SampleMoments]]
     # The arms that showed no listing to anyone.
     blank: list[str]
     # Visitors left out: those seen in two arms, and those who came after the interactions end.
@@ -26,7 +26,7 @@ class Outcomes:
         return self.arms[arm]["bookings"].visitors if arm in self.arms else 0
 
 
-def logged_experiments(logs: Logs) -> dict[str, list[str]]:
+def logged_experiments(logs: LogDatabase) -> dict[str, list[str]]:
     """Each one's arms. The latest experiment comes last."""
     return dict(
         logs.rows("""
@@ -36,7 +36,7 @@ def logged_experiments(logs: Logs) -> dict[str, list[str]]:
     )
 
 
-def outcomes_of(logs: Logs, experiment: str) -> Outcomes:
+def outcomes_of(logs: LogDatabase, experiment: str) -> Outcomes:
     # The first exposure is rounded down, since many logs give whole seconds.
     logs.execute(
         f"""CREATE OR REPLACE TABLE exposed AS
@@ -74,7 +74,7 @@ def outcomes_of(logs: Logs, experiment: str) -> Outcomes:
     )
     arms = {
         arm: {
-            name: Sample(count, *values[2 * place : 2 * place + 2])
+            name: SampleMoments(count, *values[2 * place : 2 * place + 2])
             for place, name in enumerate(MEASURES)
         }
         for arm, _, count, *values in rows
@@ -90,7 +90,7 @@ def outcomes_of(logs: Logs, experiment: str) -> Outcomes:
     return Outcomes(Period(period.start, last), arms, blank, mixed, too_late, everyone)
 
 
-def _newest_interaction(logs: Logs, period: Period) -> int:
+def _newest_interaction(logs: LogDatabase, period: Period) -> int:
     """Interactions that cannot be tied to the experiment would pass for a test with no effect."""
     newest: int | None = logs.value("SELECT max(time) FROM interactions")
     if newest is None:

@@ -6,12 +6,12 @@ from coview.core.settings import Settings
 from coview.core.strip.settings import ExperimentSettings
 
 
-class LevelSettings(Settings):
+class SignificanceSettings(Settings):
     alpha: float = Field(default=0.05, ge=1e-6, le=0.5)
     """The chance of finding an effect where there is none."""
 
 
-class SizeSettings(LevelSettings):
+class SizeSettings(SignificanceSettings):
     baseline: float | None = Field(default=None, ge=1e-9)
     """For `size`: bookings per visitor today."""
     std_dev: float | None = Field(default=None, gt=0, le=1e9)
@@ -24,7 +24,7 @@ class SizeSettings(LevelSettings):
     """For `size`: first-time visitors a day, to say how long two arms of 50% would take."""
 
 
-class AnalysisSettings(LevelSettings):
+class AnalysisSettings(SignificanceSettings):
     design: ExperimentSettings
     control: str | None = None
     """For `analyze`: the arm that the others are compared with. By default, the first of `arms`."""

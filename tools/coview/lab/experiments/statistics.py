@@ -13,7 +13,7 @@ SAMPLE_RATIO_ALPHA = 0.001
 _MANY = 100
 
 
-class Sample(NamedTuple):
+class SampleMoments(NamedTuple):
     """One measure over the visitors of one arm."""
 
     visitors: int
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
     def error(self) -> float:
         return math.sqrt(self.variance / self.visitors)
 
-    def steadied(self, other: "Sample") -> "Sample":
+    def with_pooled_variance(self, other: "SampleMoments") -> "SampleMoments":
         """A small arm that chanced on few bookings also seems to vary little, and would pass for a
         sure loss. So it is given at least the variance of both arms together."""
         if self.visitors * self.mean >= _MANY:
@@ -56,7 +56,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Effect:
+class TreatmentEffect:
     difference: Interval
     # Relative to the control. None if the control's mean cannot be told from zero.
     lift: Interval | None
@@ -64,13 +64,13 @@ class Effect:
     significant: bool
 
 
-def mean_of(sample: Sample, alpha: float) -> Interval:
+def mean_of(sample: SampleMoments, alpha: float) -> Interval:
     return Interval.around(sample.mean, sample.error, alpha, max(1, sample.visitors - 1))
 
 
-def compare(arm: Sample, control: Sample, alpha: float) -> Effect | None:
+def compare(arm: SampleMoments, control: SampleMoments, alpha: float) -> TreatmentEffect | None:
     """Welch's test, and the lift. None if nothing varies."""
-    arm, control = arm.steadied(control), control.steadied(arm)
+    arm, control = arm.with_pooled_variance(control), control.with_pooled_variance(arm)
     error = math.hypot(arm.error, control.error)
     if min(arm.visitors, control.visitors) < 2 or error == 0:
         return None
@@ -78,10 +78,10 @@ def compare(arm: Sample, control: Sample, alpha: float) -> Effect | None:
     difference = Interval.around(arm.mean - control.mean, error, alpha, freedom)
     lift = _lift(arm, control, float(stats.t.isf(alpha / 2, freedom)))
     p_value = float(2 * stats.t.sf(abs(difference.value) / error, freedom))
-    return Effect(difference, lift, p_value, p_value < alpha)
+    return TreatmentEffect(difference, lift, p_value, p_value < alpha)
 
 
-def _lift(arm: Sample, control: Sample, errors: float) -> Interval | None:
+def _lift(arm: SampleMoments, control: SampleMoments, errors: float) -> Interval | None:
     """Fieller's interval, which leaves out zero exactly when the test is significant."""
     if control.mean <= errors * control.error:
         return None

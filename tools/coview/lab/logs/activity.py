@@ -1,6 +1,6 @@
 """What visitors did: bookings with their cancellations, and clicks with their bookings."""
 
-from coview.lab.logs.logs import DAY, Logs
+from coview.lab.logs.logs import DAY, LogDatabase
 
 # A booking is credited to the visitor's last click on its listing, if that was this recent.
 CREDIT_DAYS = 7
@@ -13,7 +13,7 @@ _NO_INTERACTIONS = """(
 _NO_REVIEWS = "(SELECT 0 AS row, NULL::DATE AS date, 0::FLOAT AS score LIMIT 0)"
 
 
-def add_activity(logs: Logs, interactions: str | None, reviews: str | None) -> None:
+def add_activity(logs: LogDatabase, interactions: str | None, reviews: str | None) -> None:
     """Each argument is SQL for a table with the columns of its empty stand-in above."""
     _add_interactions(logs, interactions or _NO_INTERACTIONS)
     logs.execute(f"""
@@ -25,7 +25,7 @@ def add_activity(logs: Logs, interactions: str | None, reviews: str | None) -> N
     _add_clicks(logs)
 
 
-def _add_interactions(logs: Logs, source: str) -> None:
+def _add_interactions(logs: LogDatabase, source: str) -> None:
     """Where only the session is given, the strip log may know its visitor."""
     visitor = "hashed(visitor_id)"
     if logs.has(f"{source} WHERE visitor_id IS NULL"):
@@ -46,19 +46,19 @@ def _add_interactions(logs: Logs, source: str) -> None:
     """)
 
 
-def _add_bookings(logs: Logs) -> None:
+def _add_bookings(logs: LogDatabase) -> None:
     """A cancellation undoes one booking: the latest that it could mean."""
     logs.execute("""
-        CREATE TABLE deals AS
+        CREATE TABLE booking_events AS
         SELECT row_number() OVER () AS id, * FROM (
             SELECT DISTINCT kind, row, time, who, named, check_in, check_out FROM interactions
             WHERE kind IN ('book', 'cancel'));
 
         CREATE TABLE bookings AS
-        WITH booked AS (FROM deals WHERE kind = 'book'),
+        WITH booked AS (FROM booking_events WHERE kind = 'book'),
         undone AS (
             SELECT arg_max(b.id, (b.who = c.who, b.time)) AS id, c.time
-            FROM deals c JOIN booked b USING (row)
+            FROM booking_events c JOIN booked b USING (row)
             WHERE c.kind = 'cancel' AND b.time <= c.time
                 -- With dates on both, they decide: a host or an agent may be the one to cancel.
                 AND coalesce(b.check_in = c.check_in, b.who = c.who OR NOT (b.named AND c.named))
@@ -68,24 +68,24 @@ def _add_bookings(logs: Logs) -> None:
     """)
 
 
-def _add_clicks(logs: Logs) -> None:
+def _add_clicks(logs: LogDatabase) -> None:
     logs.execute(f"""
-        CREATE TABLE touches AS
+        CREATE TABLE strip_interactions AS
         SELECT request_id, row, who, time FROM interactions
         WHERE request_id IS NOT NULL AND kind IN ('view', 'save', 'book');
 
         CREATE TABLE credits AS
         SELECT b.id, b.cancelled, row, arg_max(t.request_id, t.time) AS request_id
-        FROM bookings b JOIN touches t USING (who, row)
+        FROM bookings b JOIN strip_interactions t USING (who, row)
         WHERE b.time - t.time BETWEEN 0 AND {CREDIT_DAYS * DAY} GROUP BY ALL;
 
         CREATE TABLE clicks AS
         SELECT request_id, listing_id, who, coalesce(booked, false) AS booked
-        FROM (SELECT request_id, row, min(who) AS who FROM touches GROUP BY ALL)
+        FROM (SELECT request_id, row, min(who) AS who FROM strip_interactions GROUP BY ALL)
         LEFT JOIN (
             SELECT DISTINCT request_id, row, true AS booked FROM credits WHERE cancelled IS NULL
         ) USING (request_id, row)
         JOIN listings USING (row);
 
-        DROP TABLE touches
+        DROP TABLE strip_interactions
     """)

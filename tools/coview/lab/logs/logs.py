@@ -32,7 +32,7 @@ def moment(time: int) -> datetime:
 
 
 @dataclass(frozen=True)
-class Logs:
+class LogDatabase:
     """Each of these exists, though it may be empty. `who` is a hash of the visitor, or else of
     the session.
 

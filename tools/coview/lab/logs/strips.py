@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.errors import InputError
-from coview.lab.logs.logs import Logs
+from coview.lab.logs.logs import LogDatabase
 from coview.storage.locations import Place, RemotePlace
 from coview.storage.strips.log import FORMAT, STRIPS
 
@@ -17,7 +17,7 @@ _LISTING_COLUMNS = [
 ]
 
 
-def add_strips(logs: Logs, log: Place, scratch: Path) -> None:
+def add_strips(logs: LogDatabase, log: Place, scratch: Path) -> None:
     """A remote log is copied into `scratch`, since it is read several times."""
     logs.db.register("no_strips", STRIPS.empty_table())
     source = "no_strips"
@@ -35,7 +35,7 @@ def add_strips(logs: Logs, log: Place, scratch: Path) -> None:
     """)
 
 
-def add_listings(logs: Logs, exported: pa.Table) -> pa.ChunkedArray:
+def add_listings(logs: LogDatabase, exported: pa.Table) -> pa.ChunkedArray:
     """The export's listings, then those that only the strip log knows. Returns their ids.
 
     A booking must count even if its listing has since left the catalogue.
@@ -63,7 +63,7 @@ def _files(log: Place, scratch: Path) -> list[str]:
     return files
 
 
-def _refuse_unreadable(logs: Logs, log: Place, files: list[str]) -> None:
+def _refuse_unreadable(logs: LogDatabase, log: Place, files: list[str]) -> None:
     try:
         newest = logs.value(
             """SELECT max(decode(value)::INT) FROM parquet_kv_metadata($files)

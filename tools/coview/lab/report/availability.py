@@ -1,8 +1,10 @@
 """Was the calendar current, and was there enough to choose from?"""
 
+from typing import NamedTuple
+
 from coview.core.intervals import Estimate
-from coview.lab.logs.logs import DAY, SECOND, Logs, Period
-from coview.lab.report.guardrail import FEWEST, Guardrail, Periods, exact, quantile
+from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods, exact, quantile
 
 STRIPS_NEEDED = "strips of this --surface in the log"
 _MOST_STALE, _MOST_BOOKED = 0.01, 0.001
@@ -37,7 +39,15 @@ _LOWEST = Guardrail(
 )
 
 
-def stale_strips(logs: Logs, periods: Periods, stale_seconds: float) -> Guardrail:
+class _BookedSlots(NamedTuple):
+    """Dated slots whose nights were already booked, and the bookings that had taken them."""
+
+    share: float
+    slots: int
+    bookings: int
+
+
+def stale_strips(logs: LogDatabase, periods: Periods, stale_seconds: float) -> Guardrail:
     (share, oldest), (before, _) = (
         logs.row(f"""
             SELECT avg((calendar_age > {stale_seconds})::INT), max(calendar_age)
@@ -51,27 +61,27 @@ def stale_strips(logs: Logs, periods: Periods, stale_seconds: float) -> Guardrai
     return _STALE.measured(exact(share), baseline, _MOST_STALE, oldest_seconds=oldest)
 
 
-def booked_homes_shown(logs: Logs, periods: Periods) -> Guardrail:
+def booked_homes_shown(logs: LogDatabase, periods: Periods) -> Guardrail:
     """A calendar that is never told of bookings looks fresh to itself, so ask the bookings."""
     if not logs.has("bookings WHERE time IS NOT NULL AND check_out IS NOT NULL"):
         return _BOOKED.lacking(
             "bookings in the interactions, with timestamp, check_in and check_out"
         )
-    (share, slots, bookings), (before, *_) = (_booked(logs, period) for period in periods)
-    if share is None:
+    now, before = (_booked(logs, period) for period in periods)
+    if now is None:
         return _BOOKED.lacking("strips for dated trips")
     # One or two bookings may be mistakes of the log, such as a cancellation that it lacks.
-    value = Estimate(share, share if bookings >= _FEWEST_BOOKINGS else 0.0, share)
-    baseline = None if before is None else exact(before)
-    return _BOOKED.measured(value, baseline, _MOST_BOOKED, slots=slots, bookings=bookings)
+    value = Estimate(now.share, now.share if now.bookings >= _FEWEST_BOOKINGS else 0.0, now.share)
+    baseline = exact(before.share) if before else None
+    return _BOOKED.measured(value, baseline, _MOST_BOOKED, slots=now.slots, bookings=now.bookings)
 
 
-def eligible_sizes(logs: Logs, periods: Periods) -> list[Guardrail]:
+def eligible_sizes(logs: LogDatabase, periods: Periods) -> list[Guardrail]:
     (recent, judged), (before, compared) = (_eligible(logs, period) for period in periods)
     if not recent:
         return [each.lacking(STRIPS_NEEDED) for each in (_MEDIAN, _LOWEST)]
     if not judged:
-        few = f"the strips of {FEWEST} visitors"
+        few = f"the strips of {MIN_OBSERVATIONS} visitors"
         return [
             each.lacking(few).measured(value, None, None)
             for each, value in zip((_MEDIAN, _LOWEST), recent, strict=True)
@@ -87,13 +97,12 @@ def eligible_sizes(logs: Logs, periods: Periods) -> list[Guardrail]:
     ]
 
 
-def _booked(logs: Logs, period: Period) -> tuple[float | None, int, int]:
-    """The share of dated slots whose nights were booked, those slots, and those bookings."""
+def _booked(logs: LogDatabase, period: Period) -> _BookedSlots | None:
     dated = f"strips WHERE {period.holds()} AND check_in IS NOT NULL"
     slots = logs.value(f"SELECT sum(len(listing_ids)) FROM {dated}")
     if not slots:
-        return None, 0, 0
-    knows_cancellations = logs.has("deals WHERE kind = 'cancel'")
+        return None
+    knows_cancellations = logs.has("booking_events WHERE kind = 'cancel'")
     until = f"coalesce(cancelled, {period.end + _GRACE})"
     if not knows_cancellations:
         until = f"time + {_SURELY_STANDING}"
@@ -111,10 +120,10 @@ def _booked(logs: Logs, period: Period) -> tuple[float | None, int, int]:
         WHERE s.time BETWEEN since AND until
             AND s.check_in < b.check_out AND b.check_in < s.check_out
     """)
-    return wrong / slots, wrong, bookings
+    return _BookedSlots(wrong / slots, wrong, bookings)
 
 
-def _eligible(logs: Logs, period: Period) -> tuple[list[Estimate], bool]:
+def _eligible(logs: LogDatabase, period: Period) -> tuple[list[Estimate], bool]:
     """The median and the 1st percentile, and whether there are visitors enough to judge them."""
     source = f"served WHERE {period.holds()}"
     sizes, counts = logs.columns(
@@ -122,4 +131,4 @@ def _eligible(logs: Logs, period: Period) -> tuple[list[Estimate], bool]:
     )
     visitors = logs.value(f"SELECT count(DISTINCT who) FROM {source}")
     found = [quantile(sizes, counts, share, visitors) for share in (0.5, 0.01) if visitors]
-    return found, visitors >= FEWEST
+    return found, visitors >= MIN_OBSERVATIONS

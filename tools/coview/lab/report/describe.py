@@ -3,8 +3,8 @@
 from datetime import date
 
 from coview.core.intervals import Estimate
-from coview.lab.report.exploration import Cost, Gain
-from coview.lab.report.findings import Findings
+from coview.lab.report.exploration import ExploreCost, ExploreGain
+from coview.lab.report.findings import StripFindings
 from coview.lab.report.guardrail import Guardrail
 from coview.reporting.report import NOT_MEASURED, Bars, Cell, Lines, Report, Section, Table
 
@@ -12,7 +12,7 @@ _FORMATS = {"share": ".2%", "count": ",.0f", "number": ".2f"}
 _Row = list[str | Cell]
 
 
-def describe(findings: Findings) -> Report:
+def describe(findings: StripFindings) -> Report:
     served, activity = findings.served, findings.activity
     strips = f"{findings.strips:,} {findings.surface.replace('_', '-')} strips"
     notes = [f"{strips} from {served.recent}, against {served.baseline}."]
@@ -30,7 +30,7 @@ def describe(findings: Findings) -> Report:
     return Report("Strip report", _verdict(findings), notes, present, alarm=bool(findings.broken))
 
 
-def _verdict(findings: Findings) -> str:
+def _verdict(findings: StripFindings) -> str:
     if findings.broken:
         return f"Broken: {'; '.join(each.title for each in findings.broken)}."
     held, total = len(findings.held), len(findings.guardrails)
@@ -41,7 +41,7 @@ def _verdict(findings: Findings) -> str:
     return f"All {total} guardrails hold."
 
 
-def _guardrails(findings: Findings) -> Section:
+def _guardrails(findings: StripFindings) -> Section:
     rows: list[_Row] = [
         [
             each.title,
@@ -69,7 +69,7 @@ def _limit(guardrail: Guardrail) -> str:
     return f"{side} {guardrail.limit:{_FORMATS[guardrail.unit]}}"
 
 
-def _traffic(findings: Findings) -> Section | None:
+def _traffic(findings: StripFindings) -> Section | None:
     days, plots = findings.days, []
     if not days:
         return None
@@ -94,7 +94,7 @@ def _traffic(findings: Findings) -> Section | None:
     return Section("Strips", [words], plots=plots)
 
 
-def _drift(findings: Findings) -> Section | None:
+def _drift(findings: StripFindings) -> Section | None:
     if not findings.drift:
         return None
     words = (
@@ -115,7 +115,7 @@ def _drift(findings: Findings) -> Section | None:
     return Section("Drift", [words], table)
 
 
-def _random_slots(findings: Findings) -> Section:
+def _random_slots(findings: StripFindings) -> Section:
     title, found = "Estimates from the random slots", findings.exploration
     if not found.estimates:
         return Section(title, [f"{NOT_MEASURED.capitalize()}; needs {found.needs}."])
@@ -141,10 +141,12 @@ def _random_slots(findings: Findings) -> Section:
         )
         for pool in dict.fromkeys(each.pool for each in found.estimates)
     ]
-    return Section(title, [words], Table(["Drawn from", "Draws", "Clicked", "Booked"], rows), plots)
+    return Section(
+        title, [words], Table(["RandomSlotRates from", "Draws", "Clicked", "Booked"], rows), plots
+    )
 
 
-def _explore_slot(findings: Findings) -> Section:
+def _explore_slot(findings: StripFindings) -> Section:
     title, found = "What the explore slot costs and brings", findings.exploration
     if found.needs:
         return Section(title, [f"{NOT_MEASURED.capitalize()}; needs {found.needs}."])
@@ -163,7 +165,7 @@ def _explore_slot(findings: Findings) -> Section:
     return Section(title, words, plots=plots)
 
 
-def _cost(cost: Cost | None) -> str:
+def _cost(cost: ExploreCost | None) -> str:
     if cost is None:
         return f"Cost: {NOT_MEASURED}; needs bookings through the random slot or the one before it."
     share = _figure(cost.lost_share, "+.1%")
@@ -175,7 +177,7 @@ def _cost(cost: Cost | None) -> str:
     )
 
 
-def _gain(gain: Gain | None) -> str:
+def _gain(gain: ExploreGain | None) -> str:
     if gain is None:
         return f"Gain: {NOT_MEASURED}; needs new hosts, by host_id and host_since in the listings."
     saved = f", so it saved {_figure(gain.days_saved, '.1f')}" if gain.days_saved else ""

@@ -9,8 +9,8 @@ import pyarrow as pa
 from coview.core.intervals import Estimate
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
-from coview.lab.logs.logs import DAY, SECOND, Logs, Period
-from coview.lab.report.guardrail import FEWEST, Guardrail
+from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail
 
 # Stricter than the customary 0.25, which a change from winter to summer barely reaches.
 _MOST_PSI = 0.15
@@ -55,7 +55,7 @@ _OF_TRIPS = {
 
 
 @dataclass(frozen=True)
-class Shift:
+class FeatureDrift:
     feature: str
     psi: Estimate
     # The bin that moved most, and its share on each side.
@@ -64,14 +64,16 @@ class Shift:
     recent: float
 
 
-def drift(logs: Logs, period: Period | None, snapshot: Snapshot) -> tuple[Guardrail, list[Shift]]:
+def drift(
+    logs: LogDatabase, period: Period | None, snapshot: Snapshot
+) -> tuple[Guardrail, list[FeatureDrift]]:
     """With no period, the interactions have no times, and all of them count as recent."""
     if "demand" not in snapshot.models or not snapshot.sessions.any():
         return _DRIFT.lacking("a snapshot that was built with interactions"), []
     _make_visits(logs, "recent", period)
     visits = logs.value("SELECT count(*) FROM recent")
-    if visits < FEWEST:
-        return _DRIFT.lacking(f"{FEWEST} recent sessions in the interactions"), []
+    if visits < MIN_OBSERVATIONS:
+        return _DRIFT.lacking(f"{MIN_OBSERVATIONS} recent sessions in the interactions"), []
     shifts = [*_listing_shifts(logs, period, snapshot, visits), *_trip_shifts(logs, snapshot)]
     if not shifts:
         return _DRIFT.lacking("several markets, or prices, capacities or trips to compare"), []
@@ -91,7 +93,7 @@ def stability(trained: Array, recent: Array) -> Estimate:
     return Estimate(value, max(0.0, value - reach), value + reach)
 
 
-def _make_visits(logs: Logs, table: str, period: Period | None) -> None:
+def _make_visits(logs: LogDatabase, table: str, period: Period | None) -> None:
     """A visitor's day stands for a session, which needs no sorting of the log."""
     logs.execute(f"""
         CREATE TABLE {table} AS
@@ -107,8 +109,8 @@ def _interest(period: Period | None) -> str:
 
 
 def _listing_shifts(
-    logs: Logs, period: Period | None, snapshot: Snapshot, visits: int
-) -> list[Shift]:
+    logs: LogDatabase, period: Period | None, snapshot: Snapshot, visits: int
+) -> list[FeatureDrift]:
     demand = snapshot.models["demand"].parts["sessions"]
     counted = pa.table({"listing_id": snapshot.listings["listing_id"], "seen": demand})
     logs.db.register("counted", counted)
@@ -130,7 +132,7 @@ def _listing_shifts(
     return [shift for shift in found if shift]
 
 
-def _trip_shifts(logs: Logs, snapshot: Snapshot) -> list[Shift]:
+def _trip_shifts(logs: LogDatabase, snapshot: Snapshot) -> list[FeatureDrift]:
     newest = snapshot.facts["training"]["newest_time"]
     if newest is None:
         return []
@@ -143,15 +145,15 @@ def _trip_shifts(logs: Logs, snapshot: Snapshot) -> list[Shift]:
 
 
 def _shift(
-    logs: Logs, feature: str, label: str, source: str, sizes: tuple[int, int] | None = None
-) -> Shift | None:
+    logs: LogDatabase, feature: str, label: str, source: str, sizes: tuple[int, int] | None = None
+) -> FeatureDrift | None:
     """`sizes` are the numbers of independent observations, where the counts overstate them."""
     bins, *sides = logs.columns(f"""
         SELECT {label} AS bin, sum(trained)::DOUBLE, sum(recent)::DOUBLE FROM {source}
         WHERE bin IS NOT NULL GROUP BY 1 ORDER BY 1
     """)
     counts = np.stack(sides)
-    if len(bins) < 2 or counts.sum(axis=1).min() < FEWEST:
+    if len(bins) < 2 or counts.sum(axis=1).min() < MIN_OBSERVATIONS:
         return None
     shares = counts / counts.sum(axis=1, keepdims=True)
     totals = np.minimum(sizes or np.inf, counts.sum(axis=1))
@@ -159,4 +161,4 @@ def _shift(
     if rare.any():
         counts = np.column_stack([counts[:, ~rare], counts[:, rare].sum(axis=1)])
     moved = int(np.abs(shares[1] - shares[0]).argmax())
-    return Shift(feature, stability(*counts), bins[moved], *shares[:, moved].tolist())
+    return FeatureDrift(feature, stability(*counts), bins[moved], *shares[:, moved].tolist())

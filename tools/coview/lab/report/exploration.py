@@ -7,10 +7,10 @@ from scipy import stats
 
 from coview.core.intervals import Estimate, jackknife
 from coview.core.parts import Array
-from coview.lab.logs.logs import DAY, Logs, Period
-from coview.lab.report.guardrail import FEWEST, Periods, ratio
+from coview.lab.logs.logs import DAY, LogDatabase, Period
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Periods, ratio
 from coview.lab.report.guests import BOOKINGS_NEEDED
-from coview.lab.report.newcomers import Waits, horizon_of, joined_lately, waits
+from coview.lab.report.newcomers import HostWaits, horizon_of, joined_lately, waits
 
 # A logged probability is that of a draw within its pool, so the pools are never mixed.
 _POOLS = {"cold listings": "NOT explore_all", "all eligible": "explore_all"}
@@ -18,7 +18,7 @@ _THIRDS = ("best-scored third", "middle third", "worst-scored third")
 
 
 @dataclass(frozen=True)
-class Drawn:
+class RandomSlotRates:
     """What a home of some pool would get in the random slot, averaged over homes and requests."""
 
     pool: str
@@ -31,7 +31,7 @@ class Drawn:
 
 
 @dataclass(frozen=True)
-class Cost:
+class ExploreCost:
     """Bookings for each slot: the random one, and the last ranked one before it."""
 
     slots: int
@@ -43,7 +43,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Gain:
+class ExploreGain:
     """New hosts' wait as it was, and without the bookings that began at a random slot."""
 
     hosts: int
@@ -57,13 +57,13 @@ class Gain:
 
 @dataclass(frozen=True)
 class Exploration:
-    estimates: list[Drawn]
-    cost: Cost | None
-    gain: Gain | None
+    estimates: list[RandomSlotRates]
+    cost: ExploreCost | None
+    gain: ExploreGain | None
     needs: str | None = None
 
 
-def exploration(logs: Logs, served: Period, activity: Periods) -> Exploration:
+def exploration(logs: LogDatabase, served: Period, activity: Periods) -> Exploration:
     if not logs.has(f"served WHERE {served.holds()} AND list_contains(explore, true)"):
         return Exploration([], None, None, "strips with a random slot (--explore-slots)")
     if not logs.has("clicks SEMI JOIN served USING (request_id)"):
@@ -80,7 +80,7 @@ def exploration(logs: Logs, served: Period, activity: Periods) -> Exploration:
     return Exploration(estimates, _cost(logs, served), _gain(logs, activity))
 
 
-def _make_draws(logs: Logs, period: Period) -> None:
+def _make_draws(logs: LogDatabase, period: Period) -> None:
     """A refresh repeats a session's draw, so it counts once."""
     logs.execute(f"""
         CREATE TABLE draws AS
@@ -103,13 +103,13 @@ def _make_draws(logs: Logs, period: Period) -> None:
     """)
 
 
-def _by_score(logs: Logs, pool: str, chosen: str) -> list[Drawn]:
+def _by_score(logs: LogDatabase, pool: str, chosen: str) -> list[RandomSlotRates]:
     """If the score means anything, the homes that it rates higher are clicked more."""
     edges, draws = logs.row(f"""
         SELECT approx_quantile(margin, [2 / 3, 1 / 3]::FLOAT[]), count(margin)
         FROM draws WHERE {chosen}
     """)
-    if draws < FEWEST * len(_THIRDS):
+    if draws < MIN_OBSERVATIONS * len(_THIRDS):
         return []
     high, low = edges
     bands = (f"margin > {high}", f"margin > {low} AND margin <= {high}", f"margin <= {low}")
@@ -119,7 +119,7 @@ def _by_score(logs: Logs, pool: str, chosen: str) -> list[Drawn]:
     ]
 
 
-def _drawn(logs: Logs, pool: str, homes: str, chosen: str) -> Drawn:
+def _drawn(logs: LogDatabase, pool: str, homes: str, chosen: str) -> RandomSlotRates:
     source = f"draws WHERE {chosen}"
     draws, effective = logs.row(f"SELECT count(*), sum(weight) ^ 2 / sum(weight ^ 2) FROM {source}")
 
@@ -132,10 +132,10 @@ def _drawn(logs: Logs, pool: str, homes: str, chosen: str) -> Drawn:
         high = np.nan_to_num(stats.beta.ppf(0.975, hits + 1, effective - hits), nan=1)
         return found._replace(high=max(found.high, float(high))).within(0, 1)
 
-    return Drawn(pool, homes, draws, effective, rate("clicked"), rate("booked"))
+    return RandomSlotRates(pool, homes, draws, effective, rate("clicked"), rate("booked"))
 
 
-def _cost(logs: Logs, period: Period) -> Cost | None:
+def _cost(logs: LogDatabase, period: Period) -> ExploreCost | None:
     explored, ranked, lost = (
         ratio(logs, f"sum({outcome})", "count(*)", "draws WHERE paired")
         for outcome in ("booked::INT", "ranked_booked::INT", "ranked_booked::INT - booked::INT")
@@ -149,29 +149,29 @@ def _cost(logs: Logs, period: Period) -> Cost | None:
         WHERE time BETWEEN {first} AND {period.end + DAY} AND cancelled IS NULL
     """)
     share = Estimate(*(part * slots / made for part in lost)) if made else None
-    return Cost(slots, explored.within(0, 1), ranked.within(0, 1), lost, share)
+    return ExploreCost(slots, explored.within(0, 1), ranked.within(0, 1), lost, share)
 
 
-def _gain(logs: Logs, periods: Periods) -> Gain | None:
+def _gain(logs: LogDatabase, periods: Periods) -> ExploreGain | None:
     joined = joined_lately(periods)
     hosts = waits(logs, joined, joined.end)
     if not len(hosts):
         return None
     logs.execute("""
-        CREATE TABLE unexplored AS
+        CREATE TABLE ranked_bookings AS
         FROM bookings ANTI JOIN (
             SELECT id FROM credits JOIN listings USING (row) JOIN served USING (request_id)
             WHERE explore[list_position(listing_ids, listing_id)]
         ) USING (id)
     """)
-    without, horizon = waits(logs, joined, joined.end, "unexplored"), horizon_of(hosts)
+    without, horizon = waits(logs, joined, joined.end, "ranked_bookings"), horizon_of(hosts)
     days, days_without = hosts.mean(horizon), without.mean(horizon)
     curves = (each.waiting(horizon).tolist() for each in (hosts, without))
     saved = _days_saved(hosts, without, horizon)
-    return Gain(len(hosts), horizon, days, days_without, saved, *curves)
+    return ExploreGain(len(hosts), horizon, days, days_without, saved, *curves)
 
 
-def _days_saved(hosts: Waits, without: Waits, horizon: int) -> Estimate | None:
+def _days_saved(hosts: HostWaits, without: HostWaits, horizon: int) -> Estimate | None:
     """The two waits are of the same hosts, so their difference is far surer than either."""
 
     def share(kept: Array) -> float:

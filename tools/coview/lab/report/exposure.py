@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.parts import Array
-from coview.lab.logs.logs import Logs, Period
+from coview.lab.logs.logs import LogDatabase, Period
 from coview.lab.report.availability import STRIPS_NEEDED
-from coview.lab.report.guardrail import FEWEST, Guardrail, Periods, exact
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods, exact
 
 _TOP = 0.01
 # With fewer slots for each listing, chance alone makes exposure look unequal.
@@ -43,7 +43,7 @@ class Exposure(NamedTuple):
         return bool(self.listings.sum() >= slots_each * len(self.listings))
 
 
-def exposure(logs: Logs, periods: Periods) -> tuple[list[Guardrail], dict[str, list[float]]]:
+def exposure(logs: LogDatabase, periods: Periods) -> tuple[list[Guardrail], dict[str, list[float]]]:
     """The two guardrails, and each period's Lorenz curve of listings."""
     visitors, earlier = (
         logs.value(f"SELECT count(DISTINCT who) FROM served WHERE {period.holds()}")
@@ -57,7 +57,7 @@ def exposure(logs: Logs, periods: Periods) -> tuple[list[Guardrail], dict[str, l
         logs.value(f"SELECT count(*) FROM served WHERE {period.holds()}") for period in periods
     )
     before = _exposure(logs, periods.baseline, strips / max(1, strips_before))
-    comparable = min(visitors, earlier) >= FEWEST and now.covers(_SLOTS_TO_COMPARE)
+    comparable = min(visitors, earlier) >= MIN_OBSERVATIONS and now.covers(_SLOTS_TO_COMPARE)
     curves = {"recent": now, "baseline": before}
     return (
         [
@@ -81,10 +81,12 @@ def _top_guardrail(
     limit = None
     if baseline and comparable:
         limit = max(_TOP_RISE * baseline.value, baseline.value + _LEAST_TOP_RISE)
-    if visitors >= FEWEST and now.covers(_SLOTS_TO_JUDGE):
+    if visitors >= MIN_OBSERVATIONS and now.covers(_SLOTS_TO_JUDGE):
         # A collapse that lasts becomes the baseline, and must go on being reported.
         limit = min(limit or 1, max(_LEAST_TOP_LIMIT, now.natural_top_share))
-    guardrail = _TOP_SHARE.lacking(f"{FEWEST} visitors, and as many slots as there are listings")
+    guardrail = _TOP_SHARE.lacking(
+        f"{MIN_OBSERVATIONS} visitors, and as many slots as there are listings"
+    )
     unshown = float(np.mean(now.listings == 0))
     return guardrail.measured(exact(_top_share(now.listings)), baseline, limit, never_shown=unshown)
 
@@ -97,7 +99,7 @@ def _gini_guardrail(now: Exposure, before: Exposure | None, comparable: bool) ->
     return _GINI.measured(exact(gini(now.hosts)), baseline, limit, hosts=len(now.hosts))
 
 
-def _exposure(logs: Logs, period: Period, kept: float) -> Exposure | None:
+def _exposure(logs: LogDatabase, period: Period, kept: float) -> Exposure | None:
     source = f"served WHERE {period.holds()} AND who % 10000 < {math.ceil(10_000 * kept)}"
     logs.execute(f"""
         CREATE OR REPLACE TABLE shown AS

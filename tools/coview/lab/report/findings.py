@@ -7,9 +7,9 @@ from coview.core.days import day_of
 from coview.core.errors import MissingDataError
 from coview.core.intervals import Estimate
 from coview.core.model.snapshot import Snapshot
-from coview.lab.logs.logs import DAY, SECOND, Logs, Period
+from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period
 from coview.lab.report import availability, guests
-from coview.lab.report.drift import Shift, drift
+from coview.lab.report.drift import FeatureDrift, drift
 from coview.lab.report.exploration import Exploration, exploration
 from coview.lab.report.exposure import exposure
 from coview.lab.report.guardrail import Guardrail, Periods
@@ -18,7 +18,7 @@ from coview.lab.report.settings import ReportSettings
 
 
 @dataclass(frozen=True)
-class Day:
+class DailyTraffic:
     day: str
     strips: int
     short_share: float
@@ -27,17 +27,17 @@ class Day:
 
 
 @dataclass(frozen=True)
-class Findings:
+class StripFindings:
     surface: str
     strips: int
     served: Periods
     # The interactions' own, since the two logs are seldom exported at one moment.
     activity: Periods
     guardrails: list[Guardrail]
-    drift: list[Shift]
+    drift: list[FeatureDrift]
     exploration: Exploration
     exposure_curves: dict[str, list[float]]
-    days: list[Day]
+    days: list[DailyTraffic]
 
     @property
     def broken(self) -> list[Guardrail]:
@@ -58,8 +58,12 @@ class Findings:
 
 
 def measure(
-    logs: Logs, snapshot: Snapshot, settings: ReportSettings, surface: str, stale_seconds: float
-) -> Findings:
+    logs: LogDatabase,
+    snapshot: Snapshot,
+    settings: ReportSettings,
+    surface: str,
+    stale_seconds: float,
+) -> StripFindings:
     # Surfaces choose among different homes, so a change in their mix would pass for a fault. The
     # arm of an experiment that has no strip is logged too.
     logs.execute(f"CREATE VIEW served AS FROM strips WHERE count > 0 AND surface = '{surface}'")
@@ -89,7 +93,7 @@ def measure(
     # Random slots are few, so they are taken from both periods, as far as clicks are known.
     known = last_act + SECOND if last_act else served.recent.end
     whole = Period(served.baseline.start, min(served.recent.end, known))
-    return Findings(
+    return StripFindings(
         surface=surface,
         strips=logs.value(f"SELECT count(*) FROM served WHERE {served.recent.holds()}"),
         served=served,
@@ -117,7 +121,7 @@ def _with_own_limit(guardrail: Guardrail, settings: ReportSettings) -> Guardrail
     return replace(guardrail, limit=settings.limits[guardrail.name], needs=None)
 
 
-def _days(logs: Logs, period: Period) -> list[Day]:
+def _days(logs: LogDatabase, period: Period) -> list[DailyTraffic]:
     rows = logs.rows(f"""
         SELECT served_at::DATE::TEXT, count(*), avg((len(listing_ids) < count)::INT),
             avg((clicked IS NOT NULL)::INT), approx_quantile(eligible_count, 0.5)
@@ -125,7 +129,7 @@ def _days(logs: Logs, period: Period) -> list[Day]:
         LEFT JOIN (SELECT DISTINCT request_id, true AS clicked FROM clicks) USING (request_id)
         WHERE {period.holds()} GROUP BY 1 ORDER BY 1
     """)
-    return [Day(*row) for row in rows]
+    return [DailyTraffic(*row) for row in rows]
 
 
 def _interval(estimate: Estimate | None) -> dict[str, float | None]:

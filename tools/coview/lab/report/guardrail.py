@@ -8,12 +8,12 @@ from scipy.special import ndtri
 
 from coview.core.intervals import Estimate, ratio_of
 from coview.core.parts import Array
-from coview.lab.logs.logs import Logs, Period
+from coview.lab.logs.logs import LogDatabase, Period
 from coview.lab.report.settings import GuardrailName
 
 Status = Literal["ok", "broken", "not judged", "not measured"]
 # With fewer visitors, bookings or hosts than this, a figure is shown but not judged.
-FEWEST = 30
+MIN_OBSERVATIONS = 30
 # Visitors are summed into this many groups, whose spread gives an interval.
 _FOLDS = 64
 
@@ -73,7 +73,9 @@ def exact(value: float) -> Estimate:
     return Estimate(float(value), float(value), float(value))
 
 
-def ratio(logs: Logs, above: str, below: str, source: str, by: str = "who") -> Estimate | None:
+def ratio(
+    logs: LogDatabase, above: str, below: str, source: str, by: str = "who"
+) -> Estimate | None:
     """One SQL aggregate over another. Rows with the same `by` count as one observation."""
     tops, bottoms = logs.columns(f"""
         SELECT coalesce({above}, 0)::DOUBLE, coalesce({below}, 0)::DOUBLE

@@ -1,11 +1,13 @@
 """Are guests booking homes that suit them?"""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import stats
 
 from coview.core.intervals import Estimate
-from coview.lab.logs.logs import DAY, Logs, Period
-from coview.lab.report.guardrail import FEWEST, Guardrail, Periods, quantile, ratio
+from coview.lab.logs.logs import DAY, LogDatabase, Period
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods, quantile, ratio
 
 BOOKINGS_NEEDED = "bookings in the interactions, with timestamps"
 _WEEK = 7 * DAY
@@ -31,19 +33,28 @@ _DISTANCE = Guardrail(
 )
 
 
-def cancellations(logs: Logs, periods: Periods) -> Guardrail:
+class _Cancelled(NamedTuple):
+    # With its exact Poisson interval.
+    weekly_rate: Estimate
+    cancellations: int
+    open_bookings: int
+
+
+def cancellations(logs: LogDatabase, periods: Periods) -> Guardrail:
     """As a rate among open bookings: a plain ratio of counts rises whenever bookings fall."""
     if not logs.has("bookings WHERE cancelled IS NOT NULL"):
         return _CANCELLATIONS.lacking(f"{BOOKINGS_NEEDED}, and their cancellations (kind `cancel`)")
-    (value, count, _), (baseline, _, open_before) = (_cancelled(logs, period) for period in periods)
-    if value is None:
+    now, before = (_cancelled(logs, period) for period in periods)
+    if now is None:
         return _CANCELLATIONS.lacking("bookings that were open in these days")
-    baseline = baseline if open_before >= FEWEST else None
+    baseline = before.weekly_rate if before and before.open_bookings >= MIN_OBSERVATIONS else None
     made = logs.value(f"SELECT count(*) FROM bookings WHERE {periods.recent.holds()}")
-    return _CANCELLATIONS.against(value, baseline, _CANCELLATION_RISE, cancelled=count, booked=made)
+    return _CANCELLATIONS.against(
+        now.weekly_rate, baseline, _CANCELLATION_RISE, cancelled=now.cancellations, booked=made
+    )
 
 
-def review_score(logs: Logs, periods: Periods) -> Guardrail:
+def review_score(logs: LogDatabase, periods: Periods) -> Guardrail:
     # Reviews come as a table of their own or on interactions, and may be the same ones.
     table = "reviews" if logs.has("reviews WHERE time IS NOT NULL") else "interactions"
     sources = [f"{table} WHERE score IS NOT NULL AND {period.holds()}" for period in periods]
@@ -51,22 +62,21 @@ def review_score(logs: Logs, periods: Periods) -> Guardrail:
     value, baseline = (ratio(logs, "sum(score)", "count(*)", source, "row") for source in sources)
     if value is None:
         return _REVIEWS.lacking("--reviews with a date and a score, from these days")
-    baseline = baseline if min(counts) >= FEWEST else None
+    baseline = baseline if min(counts) >= MIN_OBSERVATIONS else None
     return _REVIEWS.against(value, baseline, _REVIEW_FALL, reviews=counts[0])
 
 
-def anchor_to_booked(logs: Logs, periods: Periods) -> Guardrail:
+def anchor_to_booked(logs: LogDatabase, periods: Periods) -> Guardrail:
     if not logs.has("listings WHERE latitude IS NOT NULL"):
         return _DISTANCE.lacking("latitude and longitude in the listings")
     (value, count), (baseline, before) = (_distance(logs, period) for period in periods)
     if value is None:
         return _DISTANCE.lacking(f"{BOOKINGS_NEEDED}, and the views before them")
-    baseline = baseline if min(count, before) >= FEWEST else None
+    baseline = baseline if min(count, before) >= MIN_OBSERVATIONS else None
     return _DISTANCE.against(value, baseline, _DISTANCE_RISE, bookings=count)
 
 
-def _cancelled(logs: Logs, period: Period) -> tuple[Estimate | None, int, int]:
-    """The weekly rate with its exact Poisson interval, the cancellations, and the open bookings."""
+def _cancelled(logs: LogDatabase, period: Period) -> _Cancelled | None:
     count, weeks, bookings = logs.row(f"""
         SELECT count(*) FILTER ({period.holds("cancelled")}),
             sum(least(closed, {period.end}) - greatest(time, {period.start})) / {_WEEK}, count(*)
@@ -77,12 +87,12 @@ def _cancelled(logs: Logs, period: Period) -> tuple[Estimate | None, int, int]:
         WHERE time <= {period.end} AND closed > {period.start}
     """)
     if not weeks:
-        return None, 0, 0
+        return None
     low, high = np.nan_to_num(stats.gamma.ppf([0.025, 0.975], [count, count + 1])).tolist()
-    return Estimate(count / weeks, low / weeks, high / weeks), count, bookings
+    return _Cancelled(Estimate(count / weeks, low / weeks, high / weeks), count, bookings)
 
 
-def _distance(logs: Logs, period: Period) -> tuple[Estimate | None, int]:
+def _distance(logs: LogDatabase, period: Period) -> tuple[Estimate | None, int]:
     """The anchor is the last other listing viewed in the day before the booking."""
     kilometres, counts = logs.columns(f"""
         WITH pairs AS (

@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from coview.core.intervals import Estimate
 from coview.core.parts import Array
-from coview.lab.logs.logs import DAY, Logs, Period
-from coview.lab.report.guardrail import FEWEST, Guardrail, Periods
+from coview.lab.logs.logs import DAY, LogDatabase, Period
+from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods
 from coview.lab.report.guests import BOOKINGS_NEEDED
 
 # Many hosts are never booked, so a mean wait exists only up to some day.
@@ -26,7 +26,7 @@ _WAIT = Guardrail(
 
 
 @dataclass(frozen=True)
-class Waits:
+class HostWaits:
     """For each new host, the days until a first booking or else the end of the log."""
 
     hosts: Array
@@ -36,9 +36,9 @@ class Waits:
     def __len__(self) -> int:
         return len(self.days)
 
-    def of(self, hosts: Array) -> "Waits":
+    def of(self, hosts: Array) -> "HostWaits":
         kept = np.isin(self.hosts, hosts)
-        return Waits(self.hosts[kept], self.days[kept], self.booked[kept])
+        return HostWaits(self.hosts[kept], self.days[kept], self.booked[kept])
 
     def waiting(self, horizon: int = FIRST_DAYS) -> Array:
         """The share still waiting in the middle of each of the first days."""
@@ -58,7 +58,7 @@ class Waits:
         return Estimate(value, value - reach, value + reach).within(0, horizon)
 
 
-def waits(logs: Logs, joined: Period, end: int, bookings: str = "bookings") -> Waits:
+def waits(logs: LogDatabase, joined: Period, end: int, bookings: str = "bookings") -> HostWaits:
     """Of the hosts who joined in a period and within the log, which so has their first booking."""
     hosts, days, booked = logs.columns(f"""
         WITH hosts AS (
@@ -72,7 +72,7 @@ def waits(logs: Logs, joined: Period, end: int, bookings: str = "bookings") -> W
         SELECT hash(host_id), (coalesce(first, {end}) - joined) / {DAY}, first IS NOT NULL
         FROM hosts LEFT JOIN firsts USING (host_id) WHERE coalesce(first, {end}) >= joined
     """)
-    return Waits(hosts, days, booked)
+    return HostWaits(hosts, days, booked)
 
 
 def joined_lately(periods: Periods) -> Period:
@@ -80,7 +80,7 @@ def joined_lately(periods: Periods) -> Period:
     return Period(periods.baseline.start, periods.recent.end)
 
 
-def new_host_wait(logs: Logs, periods: Periods) -> Guardrail:
+def new_host_wait(logs: LogDatabase, periods: Periods) -> Guardrail:
     if not logs.has("listings WHERE host_id IS NOT NULL AND host_since IS NOT NULL"):
         return _WAIT.lacking("host_id and host_since in the listings")
     if not logs.has("bookings WHERE time IS NOT NULL"):
@@ -90,13 +90,13 @@ def new_host_wait(logs: Logs, periods: Periods) -> Guardrail:
     if not len(now):
         return _WAIT.lacking(f"hosts who joined from {joined}, and interactions since then")
     horizon = horizon_of(now)
-    baseline = before.mean(horizon) if min(len(now), len(before)) >= FEWEST else None
+    baseline = before.mean(horizon) if min(len(now), len(before)) >= MIN_OBSERVATIONS else None
     booked = 1 - float(now.waiting(horizon)[-1])
     details = {"hosts": len(now), "of_first_days": horizon, "share_booked_by_then": booked}
     return _WAIT.against(now.mean(horizon), baseline, _WAIT_RISE, **details)
 
 
-def horizon_of(hosts: Waits) -> int:
+def horizon_of(hosts: HostWaits) -> int:
     """No further than any host has been followed."""
     followed = FIRST_DAYS if hosts.booked.all() else hosts.days.max()
     return int(np.clip(followed, 1, FIRST_DAYS))
