@@ -45,3 +45,12 @@ def test_says_when_twins_cannot_be_looked_for(read):
 
 def test_a_currency_must_be_a_code(check):
     assert "--currency: must be a code like EUR" in check("--currency", "euro")[2]
+
+
+def test_empty_lists_are_no_amenities_to_filter_on(read):
+    assert read("id,market,amenities\n1,m,[]\n2,m,{}").report.filters["amenities"] == 0
+
+
+def test_says_when_an_unused_column_may_withdraw_rows(read):
+    notes = read("id,market,deleted_at\n1,m,2027-01-01").report.warnings
+    assert any("deleted_at" in note and "active" in note for note in notes)

@@ -47,7 +47,7 @@ def test_inside_airbnb_loads_as_published(read):
 
 
 def test_two_cities_never_become_one_market_by_accident(read):
-    files = [read.save(f"{city}/data/listings.csv", SCRAPED) for city in ("porto", "faro")]
+    files = [read.save(f"{city}/all/listings.csv", SCRAPED) for city in ("porto", "faro")]
     assert "[[sources]]" in read.refusal(listings=files)
 
 
@@ -88,3 +88,15 @@ def test_copies_of_a_local_photo_make_twins(read):
     rows = "\n".join(f"{name},m,38.7,-9.1,2,1,Flat,{name}.png" for name in "abc")
     inputs = read(f"id,market,lat,lon,capacity,bedrooms,room_type,photo\n{rows}")
     assert inputs.export.founders.tolist() == [0, 0, 2]
+
+
+def test_a_status_can_delist(read):
+    inputs = read("id,market,status\n1,m,Deleted\n2,m,published\n3,m,featured\n4,m,")
+    assert column(inputs, "active") == {"1": False, "2": True, "3": True, "4": True}
+
+
+def test_a_header_that_names_a_unit_is_believed(read):
+    for header in "Price (cents)", "price_cents":
+        inputs = read(f"id,market,currency,{header}\n1,m,EUR,10501\n2,m,JPY,9000")
+        assert column(inputs, "price") == {"1": 105.01, "2": 9000}
+    assert "one night" in read.refusal(listings="id,market,Price (per week)\n1,m,700")

@@ -87,7 +87,7 @@ def test_the_highest_revision_of_a_block_wins_and_then_the_one_that_stands(read)
     ("row", "fault"),
     [
         ("a,x,soon,2027-07-03", "check_in: 'soon'"),
-        ("a,x,2027-07-03,2027-07-03", "check_out: '2027-07-03' is not after"),
+        ("a,x,2027-07-04,2027-07-03", "check_out: '2027-07-03' is before"),
         ("a,,2027-07-01,2027-07-03", "block_id: is empty"),
         ("1.2E+17,x,2027-07-01,2027-07-03", "listing_id: '1.2E+17'"),
     ],
@@ -129,3 +129,11 @@ def test_a_market_with_neither_table_is_served_undated_beside_one_with_blocks(re
         assert json.loads(capsys.readouterr().out)["eligible_count"] == 1
     assert main(["similar", "z1", *stay, *store]) == 1
     assert "z has no calendar or blocks" in capsys.readouterr().err
+
+
+def test_a_status_cancels_a_block_only_when_it_clearly_says_so(read):
+    words = ["Cancelled", "canceled_by_guest", "declined", "confirmed", "cancel_requested", ""]
+    rows = (f"a,{n},2027-07-01,2027-07-03,{word}" for n, word in enumerate(words))
+    inputs = read(blocks="\n".join([f"{BLOCKS},Booking status", *rows]))
+    assert inputs.export.blocks["cancelled"].to_pylist() == [True] * 3 + [False] * 3
+    assert findings(inputs, "blocks") == {("unreadable", "status"): 1}

@@ -83,6 +83,11 @@ def test_times_are_utc_unless_marked(read):
         *("2027-07-14T12:30:00Z", "2027-07-14 12:30", "2027-07-14T14:30:00.000+02:00"),
         *("2027-07-14 14:30:00 +0200", "7/14/2027 12:30 PM", "14.07.2027, 12:30:00"),
         *("Wed, 14 Jul 2027 12:30:00 GMT", "20270714123000"),
+        "Wed Jul 14 2027 14:30:00 GMT+0200 (Central European Summer Time)",
+        *("2027-07-14 12:30:00 +0000 UTC", "2027-07-14 14:30:00.000 +0200 CEST m=+0.01"),
+        *("2027-07-14T14:30+02:00[Europe/Berlin]", "2027-07-14T12:30:00Z[UTC]"),
+        *("Wed Jul 14 14:30:00 CEST 2027", "Wed Jul 14 12:30:00 2027", "2027-07-14 13:30:00 BST"),
+        *("14/Jul/2027:14:30:00 +0200", "7/14/2027 2:30:00 PM +02:00", "/Date(1815568200000)/"),
         *(str(int(NOON.timestamp()) * 1000**power) for power in range(4)),
     ]
     assert dict(zip(cells, times(read, cells), strict=True)) == dict.fromkeys(cells, NOON)

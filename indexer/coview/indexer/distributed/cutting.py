@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from coview.indexer.distributed.cluster import on_this_worker
 from coview.indexer.distributed.scratch import Scratch
+from coview.indexer.inputs.identities import with_strangers_apart
 from coview.indexer.inputs.workspace import literals, open_workspace
 from coview.indexer.training.preparation import (
     Timing,
@@ -34,9 +35,10 @@ def cut_bucket(
     with open_workspace(on_this_worker(memory_limit_mb)) as workspace:
         files = literals(scratch.download(paths, workspace.folder))
         with workspace.connect() as connection:
-            connection.execute(
-                f"CREATE VIEW interactions AS FROM read_parquet({files}, hive_partitioning = false)"
-            )
+            log = f"read_parquet({files}, hive_partitioning = false)"
+            # Only here are all the rows of one session id together.
+            log, _ = with_strangers_apart(connection, workspace, log)
+            connection.execute(f"CREATE VIEW interactions AS FROM {log}")
             ((rows,),) = connection.execute("SELECT count(*) FROM interactions").fetchall()
             parts = write_partitions(connection, workspace.new_file(), rows)
         for part in parts:

@@ -21,14 +21,29 @@ _KIND = values.choice(
     | dict.fromkeys(("host block", "host_block", "block", "blocked", "owner"), "host"),
 )
 _FLAG = values.flag(yes=("cancelled", "canceled"), no=("active", "confirmed"))
+# Whether a status lifts its block. A request to cancel does not.
+_STATUS = values.Value(
+    "BOOLEAN",
+    "a status that coview knows, so the block stands. Map a column of your own to cancelled",
+    """CASE
+        WHEN regexp_full_match(lower($v),
+            '((guest|host|owner).?)?cancell?ed(.?by.*)?|declined|denied|rejected|expired|void(ed)?')
+            THEN true
+        WHEN regexp_full_match(lower($v), 'confirmed|accepted|approved|active|booked|reserved|paid'
+            || '|pending|new|modified|completed?|checked.?(in|out)|held|hold|blocked')
+            THEN false END""",
+)
 # The flag as -1 or -2, or else the time.
 _CANCELLED = replace(
     values.MOMENT,
     expected="true, false or a time, so the block stands",
     from_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_text})",
+    from_usual_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_usual_text})",
     from_typed={"BOOLEAN": "$v::INTEGER - 2", "DATE|TIMESTAMP.*": "epoch_us($v)"},
-    valid=f"$v BETWEEN -2 AND 0 OR $v > epoch_us(DATE '1990-01-01') AND {values.MOMENT.valid}",
+    valid=f"$v BETWEEN -2 AND 0 OR $v > {values.FIRST_REAL_TIME} AND {values.MOMENT.valid}",
+    placeholder="$v IS NULL AND $text <> '-1' AND is_no_time($text)",
 )
+_CANCELLED_HEADERS = ("canceled", "cancelled_at", "canceled_at", "is_cancelled", "is_canceled")
 _BLOCKS = Table(
     "blocks",
     (
@@ -39,26 +54,43 @@ _BLOCKS = Table(
         Column("kind", _KIND),
         Column("revision", values.whole(0, 2**63 - 1)),
         Column("created_at", values.MOMENT),
-        Column("cancelled", _CANCELLED, aliases=("canceled", "cancelled_at", "canceled_at")),
+        Column("cancelled", _CANCELLED, aliases=_CANCELLED_HEADERS),
+        Column("status", _STATUS, aliases=("booking_status", "reservation_status", "state")),
         Column("expires_at", values.MOMENT),
     ),
     # Some databases write "never" as the first moment of 1970, which must not lift a block.
-    """
-    row, block_id, check_in, check_out, coalesce(kind, 'booking') AS kind, revision, created_at,
-    coalesce(cancelled = -1 OR cancelled > 0, false) AS cancelled,
+    # Stays that share an id such as "NULL" are not revisions of one another.
+    f"""
+    row,
+    CASE WHEN is_no_id(block_id) THEN concat_ws(' ', block_id, check_in, check_out)
+        ELSE block_id END AS block_id,
+    check_in, check_out, coalesce(kind, 'booking') AS kind, revision,
+    CASE WHEN created_at > {values.FIRST_REAL_TIME} THEN created_at END AS created_at,
+    check_out = check_in OR coalesce(
+        CASE WHEN cancelled <> 0 THEN cancelled <> -2 END, status, false) AS cancelled,
     CASE WHEN cancelled > 0 THEN cancelled END AS cancelled_at,
-    nullif(expires_at, 0) AS expires_at
+    CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN expires_at END AS expires_at
     """,
     malformed=Effect.REFUSED,
     checks=[
         Check(
             Effect.REFUSED,
             "check_out",
-            "check_out <= check_in",
-            "is not after check_in",
+            "check_out < check_in",
+            "is before check_in",
             "check_out is the morning of departure, so one night ends the day after it begins.",
-        )
+        ),
+        # Kept as a cancelled block, so that it still replaces an earlier revision.
+        Check(
+            Effect.NOTED,
+            "check_out",
+            "check_out = check_in",
+            "is the day of check_in, so the stay has no night and closes none",
+            "If it is a stay's last night, export the morning of departure instead.",
+        ),
     ],
+    stay_dates=("check_in", "check_out"),
+    matches_loosely=True,
 )
 # Of a block's rows the highest revision wins, and then the one that keeps nights closed longest.
 _PRECEDENCE = """

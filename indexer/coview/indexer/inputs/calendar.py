@@ -33,7 +33,7 @@ _CALENDAR = Table(
                 no=("unavailable", "closed", "booked", "blocked"),
             ),
             required=True,
-            aliases=("is_available",),
+            aliases=("is_available", "status"),
         ),
         Column("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
         Column("maximum_nights", values.NIGHTS, aliases=("max_nights",)),
@@ -53,6 +53,7 @@ _CALENDAR = Table(
             "Correct it.",
         )
     ],
+    stay_dates=("date",),
 )
 
 

@@ -22,6 +22,12 @@ class Effect(StrEnum):
     UNKNOWN = "unknown"
     # The row is kept, without the value.
     UNREADABLE = "unreadable"
+    # The row is kept, and was read in a way that the user should know of.
+    NOTED = "noted"
+
+    @property
+    def keeps_row(self) -> bool:
+        return self in (Effect.UNREADABLE, Effect.NOTED)
 
 
 class Sample(NamedTuple):
@@ -62,6 +68,8 @@ class TableReport:
     unused_columns: list[str] = field(default_factory=list)
     # The columns that the files have, under coview's names for them.
     columns: list[str] = field(default_factory=list)
+    # About the table as a whole.
+    notes: list[str] = field(default_factory=list)
 
     def rows_that_are(self, *effects: Effect) -> int:
         return sum(finding.rows for finding in self.findings if finding.effect in effects)
@@ -83,6 +91,7 @@ class TableReport:
         """Add the report on some further files of this table."""
         self.files += other.files
         self.rows += other.rows
+        self.notes = list(dict.fromkeys(self.notes + other.notes))
         for finding in other.findings:
             self.add(finding)
         self.unused_columns = list(dict.fromkeys(self.unused_columns + other.unused_columns))

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from pathlib import Path
 
-from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect, TableReport
+from coview.indexer.inputs.identities import with_strangers_apart, zero_is_placeholder_in
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import Layout
 from coview.indexer.inputs.parsing.staging import Stager
-from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.tables import Check, Column, MissingColumnError, Table
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, Workspace
 
@@ -34,6 +33,20 @@ _OTHER_NAMES = {
 }
 _CHECKS = (
     Check(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
+    Check(
+        Effect.IGNORED,
+        "session_id",
+        """CASE WHEN session_id IS NULL THEN visitor_id IS NULL
+            AND (session_id_read IS NOT NULL OR visitor_id_read IS NOT NULL) END""",
+        "is of no session and no visitor, since its id stands for nothing",
+    ),
+    Check(
+        Effect.IGNORED,
+        "timestamp",
+        """CASE WHEN session_id IS NULL AND timestamp IS NULL
+            THEN is_no_time(timestamp_cell::VARCHAR) END""",
+        "stands for no time, and the row has no session_id",
+    ),
     Check(
         Effect.MALFORMED,
         "session_id",
@@ -80,8 +93,6 @@ class Interactions:
 
     workspace: Workspace
     rows: str
-    # These hold the skipped rows too, where `_kept` is false.
-    files: list[Path]
     report: TableReport
     kind_counts: dict[str, int]
     has_sessions: bool
@@ -106,27 +117,57 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
         found = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
         if "session_id" not in found and not {"visitor_id", "timestamp"} <= found.keys():
             name = "timestamp" if "visitor_id" in found else "session_id"
-            raise InputError(
-                f"{table.lacks(name, name, layout.cells, file.name)} "
-                "Interactions need a session_id, or a visitor_id and a timestamp."
+            raise MissingColumnError(
+                next(column for column in table.columns if column.name == name),
+                name,
+                "Interactions need a session_id, or a visitor_id and a timestamp.",
             )
         return table
 
     staged = stager.stage(_table(select, {}), adapt)
     if staged is None:
         return None
+    rows = _without_zeros(stager.db, staged.rows, staged.report, with_ids)
+    if {"session_id", "visitor_id"} <= {*staged.report.columns} and not stager.share:
+        rows, shared = with_strangers_apart(stager.db, stager.workspace, rows)
+        if shared:
+            staged.report.notes.append(
+                f"Several visitors share a session_id ({shared:,} such ids), so each of them has "
+                "a session of their own."
+            )
     kinds = stager.db.execute(f"""
         SELECT kind, count(*), count(session), count(visitor), count(time)
-        FROM {staged.rows} GROUP BY kind ORDER BY kind
+        FROM {rows} GROUP BY kind ORDER BY kind
     """).fetchall()
     return Interactions(
         stager.workspace,
-        staged.rows,
-        [file.parquet for file in staged.files],
+        rows,
         staged.report,
         {Kind(kind).name.lower(): count for kind, count, *_ in kinds},
         *(any(row[column] for row in kinds) for column in (2, 3, 4)),
     )
+
+
+def _without_zeros(db: Connection, rows: str, report: TableReport, with_ids: bool) -> str:
+    """Blanks an id or a time of zero, where the rest of the log shows that it stands for none."""
+    blanked = []
+    for name in "session", "visitor":
+        if f"{name}_id" in report.columns and zero_is_placeholder_in(db, rows, name):
+            report.notes.append(f"A {name}_id of 0 is taken for none.")
+            blanked.append(f"nullif({name}, hash('0')) AS {name}")
+            blanked += [f"nullif({name}_id, '0') AS {name}_id"] * with_ids
+    # The start of 1970, in any time zone.
+    zero = "time < 86400000000"
+    if all(
+        db.execute(f"FROM {rows} WHERE {times} LIMIT 1").fetchall()
+        for times in (zero, f"time > {values.FIRST_REAL_TIME}")
+    ):
+        report.notes.append("A timestamp at the start of 1970 is taken for none.")
+        blanked.append(f"CASE WHEN NOT {zero} THEN time END AS time")
+    if not blanked:
+        return rows
+    return f"""(FROM (SELECT * REPLACE ({", ".join(blanked)}) FROM {rows})
+        WHERE session IS NOT NULL OR visitor IS NOT NULL AND time IS NOT NULL)"""
 
 
 def _table(select: str, own_kinds: Mapping[str, str]) -> Table:
@@ -145,4 +186,6 @@ def _table(select: str, own_kinds: Mapping[str, str]) -> Table:
         Column("request_id", values.ID),
         Column("score", values.decimal(0, 100)),
     )
-    return Table("interactions", columns, select, checks=_CHECKS)
+    return Table(
+        "interactions", columns, select, checks=_CHECKS, stay_dates=("check_in", "check_out")
+    )

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from coview.core.catalogue import column_types as types
 from coview.core.catalogue.listing import COLUMNS
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.parsing import values
+from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import Layout, header_key
 from coview.indexer.inputs.parsing.tables import Check, Column, Table
@@ -18,16 +19,49 @@ from coview.indexer.inputs.workspace import literal
 MAX_LISTINGS = 50_000_000
 MAX_EMBEDDING_COLUMNS = 8
 _INSIDE_AIRBNB = {"scrapeid", "calculatedhostlistingscount"}
+_DATE = re.compile(
+    r"(?i)(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
+    r"|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?|am|pm|utc|[qvw](?=\d))(?![a-z])"
+    r"|\d+(T(?=\d)|(Z|st|nd|rd|th)(?![a-z]))?"
+)
+_NOT_A_PLACE = re.compile(
+    r"(?i)listings|.*=.*|^part[-_ ].*|(?<![a-z])(data|exports?|dumps?|latest|final|copy)(?![a-z])"
+)
 _ACTIVE = replace(
     values.flag(yes=("active", "listed", "live"), no=("inactive", "delisted", "unlisted")),
     expected="true or false, so the listing is not offered",
 )
+# Many sites have a status for other ends, so only these words delist.
+_DELISTING_STATUS = """regexp_full_match(lower($v),
+    '(un|de)(listed|published|activated)|inactive|deleted|removed|archived|suspended|disabled'
+        || '|draft|hidden|snoozed|paused|offline')"""
+_OWN_SPELLINGS = {
+    "active": _ACTIVE,
+    "market": replace(
+        values.LABEL,
+        expected=f"the name of a market, in at most {types.MAX_ID_BYTES} bytes",
+        valid=f"{values.LABEL.valid} AND NOT is_no_market($v)",
+    ),
+    # Here an id of 0 or 9999 would make twins of homes that have nothing in common.
+    **dict.fromkeys(
+        ("unit_id", "photo_hash"),
+        replace(values.ID, placeholder="is_no_id($v) OR regexp_full_match($v, '0+|9{4,}')"),
+    ),
+}
+# Inside Airbnb's old files give this market to whatever lies outside a city.
+_AIRBNB_MARKET = replace(values.LABEL, placeholder="$v LIKE 'Other (%)' OR is_no_market($v)")
 _COLUMNS = (
     *(
-        Column(name, _ACTIVE if name == "active" else values.of(of.type), of.required, of.aliases)
+        Column(
+            name,
+            _OWN_SPELLINGS.get(name) or values.of(of.type),
+            of.required,
+            of.aliases + (money.in_cents(name) if isinstance(of.type, types.Money) else ()),
+        )
         for name, of in COLUMNS.items()
     ),
     Column("bathrooms_text", values.ROOMS),
+    Column("status", values.Value("BOOLEAN", None, _DELISTING_STATUS), aliases=("listing_status",)),
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
@@ -39,7 +73,7 @@ _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zer
     # A code beside the price, unlike a symbol, names one currency.
     "currency": "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)",
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
-    "active": "coalesce(active, active_cell IS NULL)",
+    "active": "coalesce(active, active_cell IS NULL AND status IS NOT true)",
 }
 _CHECKS = (
     Check(
@@ -69,7 +103,7 @@ class ListingColumns:
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
-            columns["market"] = Column("market", values.LABEL)
+            columns["market"] = Column("market", _AIRBNB_MARKET)
             if "market" in keys or "market" in source.columns.get("listings", {}):
                 others = f"mode(market ORDER BY market) OVER (), {literal(_city_of(file))}"
             else:
@@ -114,7 +148,14 @@ class ListingColumns:
 
 
 def _city_of(file: File) -> str:
-    """boston/listings.csv.gz and boston.csv are both of boston."""
+    """boston.csv and boston/2027-07-01/data/listings.csv.gz are both of boston.
+
+    Dates and version numbers are left out, or each new export would move every listing.
+    """
     path = Path(file.path)
-    stem = re.sub(r"(?i)[-_ ]*listings[-_ ]*", "", path.name.partition(".")[0])
-    return stem or path.parent.name or path.name
+    for name in path.name.partition(".")[0], *reversed(path.parent.parts):
+        if re.search(r"\d", name):
+            name = _DATE.sub(" ", name)
+        if city := _NOT_A_PLACE.sub(" ", name).strip("-_ .()/"):
+            return city
+    raise InputError(f"{file.name}: has no market column, and its path names none. Pass --market.")

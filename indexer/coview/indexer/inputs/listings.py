@@ -12,6 +12,8 @@ from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.catalogue.listing import LISTINGS
 from coview.core.errors import InputError
 from coview.core.parts import Array
+from coview.indexer.inputs.findings import TableReport
+from coview.indexer.inputs.identities import SMALL_IDS, zero_is_placeholder
 from coview.indexer.inputs.listing_columns import LISTINGS_TABLE, ListingColumns
 from coview.indexer.inputs.parsing.layouts import header_key
 from coview.indexer.inputs.parsing.staging import Staged, Stager
@@ -55,13 +57,35 @@ def read_listings(
         amenities.canonical,
     )
     staged.report.repeated = staged.report.kept - table.num_rows
-    stager.know_listings(table["listing_id"])
+    table = _without_host_zero(table, staged.report)
+    stager.know_listings(table["listing_id"], _zones(table), table["currency"])
     embeddings = {
         header: vectors
         for name, header in columns.embeddings.values()
         if (vectors := _embedding(stager, staged, name, header, table.num_rows)) is not None
     }
     return Listings(table, embeddings, columns.named_markets, staged)
+
+
+def _without_host_zero(table: pa.Table, report: TableReport) -> pa.Table:
+    hosts = table["host_id"]
+    counts = hosts.filter(pc.is_in(hosts, pa.array(SMALL_IDS))).value_counts().to_pylist()
+    if not zero_is_placeholder({each["values"]: each["counts"] for each in counts}):
+        return table
+    report.notes.append("A host_id of 0 is taken for none.")
+    known = pc.if_else(pc.equal(hosts, "0"), None, hosts)
+    return table.set_column(table.column_names.index("host_id"), "host_id", known)
+
+
+def _zones(table: pa.Table) -> pa.ChunkedArray:
+    """Each listing's time zone, or else its market's, where that has only one."""
+    zones = table["timezone"]
+    if zones.null_count in (0, len(zones)):
+        return zones
+    markets = table.group_by("market").aggregate([("timezone", "min"), ("timezone", "max")])
+    markets = markets.filter(pc.equal(markets["timezone_min"], markets["timezone_max"]))
+    usual = markets["timezone_min"].take(pc.index_in(table["market"], markets["market"]))
+    return pc.coalesce(zones, usual)
 
 
 def _without_repeats(stager: Stager, staged: Staged) -> str:

@@ -1,5 +1,6 @@
 """What the tables hold, what was left out and why, and which filters they can support."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -20,6 +21,10 @@ _FILTERS = {"guests": "capacity", "price": "price", "amenities": "amenities"}
 _ALWAYS_KNOWN = ("listing_id", "market", "active")
 _NAMES_SHOWN = 8
 _FEW = 0.1
+_KEPT = {Effect.UNREADABLE: "kept without a value", Effect.NOTED: "kept with a note"}
+# A header that suggests rows which no longer count, and the column that would say so.
+_WITHDRAWS = re.compile(r"(?i)delet|archiv|suspend|publish|cancel(?!l?ation)")
+_WITHDRAWING = {"listings": "active", "blocks": "cancelled"}
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,7 @@ class Report:
         if table.repeated:
             lines.append(f"  {table.repeated:,} repeated, and merged")
         for finding in table.findings:
-            kept = finding.effect == Effect.UNREADABLE
-            effect = "kept without a value" if kept else f"skipped as {finding.effect}"
+            effect = _KEPT.get(finding.effect, f"skipped as {finding.effect}")
             lines.append(f"  {finding.rows:,} {effect}, such as {finding.explain()}".rstrip())
         if table.unused_columns:
             lines.append(f"  Columns not used: {_some(table.unused_columns)}")
@@ -92,6 +96,8 @@ def report_on(
         for name in table.column_names
         if name not in _ALWAYS_KNOWN
     }
+    if not pc.max(pc.list_value_length(table["amenities"])).as_py():
+        coverage["amenities"] = 0
     coverage |= {
         name: float(np.isfinite(v[:, 0]).mean()) for name, v in listings.embeddings.items()
     }
@@ -129,6 +135,8 @@ def report_on(
     tables = [part.report for part in parts if part]
     if blocks:
         tables.insert(2 if nights else 1, blocks)
+    for each in tables:
+        warnings += [*each.notes, *_unused_withdrawals(each)]
     return Report(
         listings=count,
         markets=len(sizes),
@@ -142,6 +150,15 @@ def report_on(
         tables=tables,
         warnings=warnings,
     )
+
+
+def _unused_withdrawals(table: TableReport) -> list[str]:
+    return [
+        f"The {table.name} have a column {header}, which is not used. If it marks rows that no "
+        f"longer count, leave those out, or give them a column {_WITHDRAWING[table.name]}."
+        for header in table.unused_columns
+        if table.name in _WITHDRAWING and _WITHDRAWS.search(header)
+    ]
 
 
 def _run_out(nights: Nights, clock: Clock) -> list[str]:

@@ -76,3 +76,8 @@ def literal(text: object) -> str:
 
 def literals(texts: Iterable[object]) -> str:
     return f"[{', '.join(map(literal, texts))}]"
+
+
+def quoted(name: str) -> str:
+    """Text as the name of an SQL column."""
+    return '"' + name.replace('"', '""') + '"'

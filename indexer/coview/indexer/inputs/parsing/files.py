@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import re
 import shutil
 import zlib
@@ -12,13 +13,28 @@ from pathlib import Path
 from typing import IO, Any
 
 import fsspec
+import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from coview.core.errors import InputError
+from coview.indexer.inputs.parsing.folders import is_passed_over, table_format
 
 MAX_FILES = 100_000
 _GZIP = b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# The other kinds of compression, by how their files start.
+_CODECS = {
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"BZh\d1AY&SY": "bz2",
+    rb"\x04\x22\x4d\x18": "lz4",
+    rb"\xfd7zXZ": "xz",
+}
+_OTHER_FORMATS = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or zip archive. Save it as CSV",
+    rb"7z\xbc\xaf|Rar!\x1a|.{256}\0ustar": "a compressed archive. Unpack it",
+    rb"\xff\x06\0\0sNaPpY|\x1f\x9d": "compressed with snappy or compress. Unpack it",
+    rb"Obj\x01|ORC[^\w ,;|]|ARROW1": "Avro, ORC or Arrow. Export it as Parquet",
+    rb"SQLite format 3": "a SQLite database, and not one table",
+}
 # A URL's password and query, either of which may be a secret.
 _SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?\S*=\S*")
 
@@ -39,22 +55,28 @@ def find_files(pattern: str) -> list[File]:
     shown = _SECRETS.sub("", pattern)
     try:
         system, path = fsspec.url_to_fs(pattern)
-        if system.isfile(path):
-            return [File(shown, system, path)]
-        search = system.find if system.isdir(path) else system.glob
-        paths = search(path, detail=True)
+        if is_one := system.isfile(path):
+            found = [path]
+        else:
+            search = system.find if system.isdir(path) else system.glob
+            found = [
+                each
+                for each, facts in search(path, detail=True).items()
+                if facts["type"] != "directory" and not is_passed_over(each, path)
+            ]
     except Exception as error:  # Each file system has errors of its own.
         raise InputError(f"{shown}: {_SECRETS.sub('', str(error))}") from None
-    # Spark and the like leave _SUCCESS and .crc files beside the data.
-    found = [
-        path
-        for path, facts in paths.items()
-        if facts["type"] != "directory" and not Path(path).name.startswith((".", "_"))
-    ]
     if not found:
         raise InputError(f"{shown}: no such file. Check the path.")
     if len(found) > MAX_FILES:
         raise InputError(f"{shown}: over {MAX_FILES:,} files. Combine them into fewer.")
+    if name := table_format(system, found):
+        raise InputError(
+            f"{shown}: is in {name} table, whose folder also holds rows that were deleted or "
+            "replaced. Export its current rows to another folder, as Parquet."
+        )
+    if is_one:
+        return [File(shown, system, path)]
     found.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
     local = isinstance(system, LocalFileSystem)
     return [File(path if local else system.unstrip_protocol(path), system, path) for path in found]
@@ -72,14 +94,15 @@ def open_bytes(path: Path) -> IO[bytes]:
 @contextmanager
 def local_copy(file: File, encoding: str, folder: Path) -> Iterator[Path]:
     """The file on local disk: Parquet, or UTF-8 text that may be gzipped. Copied if need be."""
-    fetched, decoded = folder / "fetched", folder / "decoded"
+    fetched, unpacked, decoded = (folder / name for name in ("fetched", "unpacked", "decoded"))
     try:
-        path = Path(file.path) if file.is_local else _fetch(file, fetched)
+        path = _unpack(Path(file.path) if file.is_local else _fetch(file, fetched), unpacked, file)
         with open_bytes(path) as stream:
+            if other := _by_start(stream.read(512), _OTHER_FORMATS):
+                raise InputError(f"{file.name}: {other}.")
+            stream.seek(0)
             start = stream.read(4)
             stream.seek(0)
-            if start in _WORKBOOKS:
-                raise InputError(f"{file.name}: a workbook or zip archive. Save it as CSV.")
             if start == b"PAR1":
                 if is_gzipped(path):
                     path = _write(stream, decoded, "wb")
@@ -93,8 +116,8 @@ def local_copy(file: File, encoding: str, folder: Path) -> Iterator[Path]:
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file.name}: damaged or cut short ({error}). Export it again.") from None
     finally:
-        fetched.unlink(missing_ok=True)
-        decoded.unlink(missing_ok=True)
+        for copy in fetched, unpacked, decoded:
+            copy.unlink(missing_ok=True)
 
 
 def not_in_encoding(name: str, encoding: str) -> str:
@@ -102,6 +125,23 @@ def not_in_encoding(name: str, encoding: str) -> str:
         f"{name}: not {encoding.upper()} text. Save it as UTF-8, or name its encoding, "
         "as in --encoding cp1252 or --encoding utf-16."
     )
+
+
+def _by_start(start: bytes, names: dict[bytes, str]) -> str | None:
+    return next((names[mark] for mark in names if re.match(mark, start, re.DOTALL)), None)
+
+
+def _unpack(path: Path, target: Path, file: File) -> Path:
+    """Gzip is left packed, since DuckDB streams it."""
+    with path.open("rb") as packed:
+        if not (codec := _by_start(packed.read(16), _CODECS)):
+            return path
+        packed.seek(0)
+        try:
+            with lzma.open(packed) if codec == "xz" else pa.input_stream(packed, codec) as stream:
+                return _write(stream, target, "wb")
+        except (OSError, lzma.LZMAError) as error:
+            raise InputError(f"{file.name}: cannot unpack it as {codec}: {error}") from None
 
 
 def _fetch(file: File, target: Path) -> Path:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.parsing.files import is_gzipped, open_bytes
-from coview.indexer.inputs.workspace import Connection, literal, literals
+from coview.indexer.inputs.workspace import Connection, literal, literals, quoted
 
 MAX_ROW_BYTES = 2 << 20
 MAX_COLUMNS = 2000
@@ -35,6 +35,8 @@ class Cell(NamedTuple):
     type: str = "VARCHAR"
     # Of a Parquet column of times, whose dates are those of that zone.
     zone: str | None = None
+    # The key of a folder, as in market=Porto/, and no column of the file.
+    is_folder_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,24 +78,36 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
     source = literal(glob.escape(str(path)))
     if head.startswith(b"PAR1"):
         return _parquet(db, path, source)
-    source += f", compression = '{'gzip' if is_gzipped(path) else 'none'}'"
+    compression = "gzip" if is_gzipped(path) else "none"
+    source += f", hive_partitioning = false, compression = '{compression}'"
     if not head.strip():
         raise EmptyFileError(f"{name}: the file is empty. Export it again, with its header.")
     if re.match(rb"\s*(\[\s*)?\{", head):
         return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
-    if b"\0" in head[:4]:
+    if b"\0" in head[:32]:
         raise UnicodeError
-    source += f", buffer_size = {_buffer_size(_text_size(path, name))}"
-    return _csv(path, source, head.decode("utf-8-sig", "replace"), known)
+    return _csv(path, source, name, head.decode("utf-8-sig", "replace"), known)
+
+
+def json_pointer(keys: list[str]) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
 
 
 def row_too_long(name: str) -> str:
     return f"{name}: a row is over {MAX_ROW_BYTES >> 20} MB. Look for an unclosed quote."
 
 
-def _text_size(path: Path, name: str) -> int:
-    """Its bytes, unpacked. A long line is refused here, as DuckDB would hold all of it first."""
-    size = line_start = 0
+def _survey(path: Path, name: str, separator: str) -> tuple[int, str]:
+    """A text's size unpacked, and what it puts before a quote that lies inside quotes.
+
+    A long line is refused here, as DuckDB would hold all of it first.
+    """
+    mark = re.escape(separator).encode()
+    opening = rb'(?m)(?:^|%b)"[^"\n]{0,1000}?' % mark
+    # Spark and MySQL write \" where the standard has "".
+    escaped = re.compile(opening + rb'(?<!\\)\\"(?:[^"%b\r\n]|"[%b\r\n])' % (mark, mark))
+    doubled = re.compile(opening + rb'[^"\\\n]""[^"%b\r\n]' % mark)
+    size = line_start = lead = 0
     with open_bytes(path) as stream:
         while block := stream.read(1 << 16):
             if (end := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
@@ -101,7 +115,9 @@ def _text_size(path: Path, name: str) -> int:
             size += len(block)
             if size - line_start > MAX_ROW_BYTES:
                 raise InputError(row_too_long(name))
-    return size
+            if b"\\" in block and b'\\"' in block:
+                lead += len(escaped.findall(block)) - len(doubled.findall(block))
+    return size, "\\" if lead > 0 else '"'
 
 
 def _buffer_size(size: int) -> int:
@@ -115,16 +131,21 @@ def _buffer_size(size: int) -> int:
 
 def _parquet(db: Connection, path: Path, source: str) -> Layout:
     # Parquet's statistics leave NaN out, and DuckDB would trust them to skip our test for it.
-    scan = f"""read_parquet({source}, hive_types_autocast = false, binary_as_string = true,
+    scan = f"""read_parquet({source}, hive_partitioning = false, binary_as_string = true,
         can_have_nan = true)"""
     described = db.execute(f"DESCRIBE FROM {scan}").fetchall()
     zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(path)}
+    metadata = pq.read_metadata(path)
+    # Spark writes instants in this old type, which names no zone.
+    instants = {column.path for column in metadata.schema if column.physical_type == "INT96"}
     cells = [
-        Cell(header, '"' + header.replace('"', '""') + '"', kind, zones.get(header))
+        Cell(header, f"{quoted(header)}::TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE", "UTC")
+        if header in instants
+        else Cell(header, quoted(header), kind, zones.get(header))
         for header, kind, *_ in described
     ]
     relation = f"(SELECT *, file_row_number + 1 AS _record FROM {scan})"
-    return Layout(relation, cells, records=pq.read_metadata(path).num_rows)
+    return Layout(relation, cells, records=metadata.num_rows)
 
 
 def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) -> Layout:
@@ -137,7 +158,7 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
     keys = sorted(key for (key,) in found.fetchall())
     if not keys:
         raise InputError(f"{name}: no line is a JSON object. Write one object on each line.")
-    pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    pointers = (json_pointer([key]) for key in keys)
     # Lines from different writers may differ in the case of a key.
     spellings: dict[str, list[Cell]] = {}
     for place, key in enumerate(keys, 1):
@@ -155,7 +176,7 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
     )
 
 
-def _csv(path: Path, source: str, head: str, known: Collection[str]) -> Layout:
+def _csv(path: Path, source: str, name: str, head: str, known: Collection[str]) -> Layout:
     """The header is the early row with the most known names, under any of the separators."""
     candidates = [
         (separator, number, row)
@@ -170,14 +191,15 @@ def _csv(path: Path, source: str, head: str, known: Collection[str]) -> Layout:
         return len({header_key(header) for header in headers} & set(known)), len(headers) > 1
 
     separator, number, headers = max(candidates, key=likeness)
+    size, escape = _survey(path, name, separator)
     # One column more than the header, to catch the cells of a row that has too many.
     names = [f"c{place}" for place in range(len(headers) + 1)]
     columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     # Nothing is left to DuckDB's sniffer, which sees a sample and would round long ids.
     scan = f"""read_csv({source}, auto_detect = false, header = false, skip = {number},
-        columns = {{{columns}}}, delim = {literal(separator)}, quote = '"', escape = '"',
-        null_padding = true, strict_mode = false, parallel = false,
-        max_line_size = {MAX_ROW_BYTES})"""
+        columns = {{{columns}}}, delim = {literal(separator)}, quote = '"', escape = '{escape}',
+        nullstr = ['', '\\N'], null_padding = true, strict_mode = false, parallel = false,
+        max_line_size = {MAX_ROW_BYTES}, buffer_size = {_buffer_size(size)})"""
     # A quote that is never closed swallows the rows after it, which then lie inside a cell.
     mark = re.escape(separator)
     whole_row = literal(rf"\n[^{mark}\n]+({mark}([^{mark}\n ][^{mark}\n]*)?){{{len(headers) - 1}}}")

@@ -6,12 +6,15 @@ from functools import cached_property
 from string import Template
 
 from coview.indexer.inputs.findings import Effect
+from coview.indexer.inputs.parsing import money
 from coview.indexer.inputs.parsing.layouts import Cell, Layout
+from coview.indexer.inputs.parsing.stay_dates import in_listing_zone, needs_a_zone
 from coview.indexer.inputs.parsing.tables import Check, Column, Table
-from coview.indexer.inputs.parsing.values import DOUBTS, ID, Doubt
+from coview.indexer.inputs.parsing.values import AMBIGUITIES, ID, PRICE, AmbiguousFormat
 from coview.indexer.inputs.workspace import literal
 
 _SHOWN_CHARACTERS = 80
+UNUSUAL_SPELLING = "an unusual spelling"
 
 
 @dataclass(frozen=True)
@@ -19,21 +22,22 @@ class Query:
     table: Table
     layout: Layout
     cells: Mapping[str, Cell]
-    # The answers to those doubts that have one, by setting.
+    # The answers to the ambiguous formats that have one, by setting.
     settled: Mapping[str, str | None]
+    # Read dates and times in their usual spellings only, and fail with UNUSUAL_SPELLING at another.
+    usual_only: bool = True
 
     @cached_property
     def checks(self) -> list[Check]:
-        """Bit `i` of a row's `_faults` is set if it fails check `i`."""
+        """Worst first. A row's `_faults` holds the number of each check that it fails."""
         table, layout = self.table, self.layout
-        empty = " AND ".join(f"{name}_cell IS NULL" for name in self.cells)
+        own = {name: cell for name, cell in self.cells.items() if not cell.is_folder_key}
+        empty = " AND ".join(f"{name}_cell IS NULL" for name in own) or "false"
         # Files that were joined end to end have their header again in the middle.
-        header = " AND ".join(
-            f"{name}_cell = {literal(cell.header)}" for name, cell in self.cells.items()
-        )
+        header = " AND ".join(f"{name}_cell = {literal(cell.header)}" for name, cell in own.items())
         checks = [
             Check(Effect.EMPTY, None, f"NOT _misshapen AND {empty}", ""),
-            Check(Effect.EMPTY, None, header if layout.header_row else "false", ""),
+            Check(Effect.EMPTY, None, header if layout.header_row and own else "false", ""),
             Check(
                 Effect.REFUSED,
                 None,
@@ -57,6 +61,14 @@ class Query:
             if column.name in self.cells:
                 checks += self._checks_of(column)
         checks += table.checks
+        if table.matches_loosely:
+            problem = "is a listing's id written in another way, and is taken for it"
+            checks.append(Check(Effect.NOTED, "listing_id", "_loose_row IS NOT NULL", problem))
+        for name in self._in_cents:
+            problem = "counts cents, as its header says, and is converted"
+            checks.append(Check(Effect.NOTED, name, f"{name} IS NOT NULL", problem))
+        required = [column.name for column in table.columns if column.required]
+        checks += [needs_a_zone(name) for name in required if name in self._instants]
         if table.name != "listings":
             remedy = "Check that both tables are of one export, and write their ids alike."
             problem = "is not among the listings"
@@ -68,37 +80,69 @@ class Query:
         columns, checks = self.table.columns, self.checks
         read = ", ".join(f"{self._read(column)} AS {column.name}_read" for column in columns)
         valid = ", ".join(f"{self._valid(column)} AS {column.name}" for column in columns)
-        join = "" if self.table.name == "listings" else "LEFT JOIN listing_ids USING (listing_id)"
-        faults = " + ".join(
-            f"CASE WHEN {check.when} THEN {1 << bit} ELSE 0 END::BIGINT"
-            for bit, check in enumerate(checks)
-        )
-        harmless = sum(
-            1 << bit for bit, check in enumerate(checks) if check.effect == Effect.UNREADABLE
-        )
+        values = f"(SELECT *, {valid} FROM (SELECT *, {read} FROM ({self._cells()})))"
+        values = self._in_whole_units(self._with_listing(values))
+        failed = (f"CASE WHEN {check.when} THEN {n} END" for n, check in enumerate(checks))
+        faults = f"""CASE WHEN {" OR ".join(f"({check.when})" for check in checks)}
+            THEN list_filter([{", ".join(failed)}], lambda n: n IS NOT NULL) END"""
+        harmful = sum(not check.effect.keeps_row for check in checks)
         shown = ", ".join(f"left({name}_cell::VARCHAR, {_SHOWN_CHARACTERS})" for name in self.cells)
         return f"""
             SELECT {self.table.select}, {first_position} + _record AS position,
-                _faults, _faults & ~{harmless}::BIGINT = 0 AS _kept,
-                CASE WHEN _faults <> 0 THEN [{shown}] END AS _shown
-            FROM (SELECT *, {faults} AS _faults
-                FROM (SELECT *, {valid} FROM (SELECT *, {read} FROM ({self._cells()}))) {join})
+                _faults, coalesce(_faults[1] >= {harmful}, true) AS _kept,
+                CASE WHEN _faults IS NOT NULL THEN [{shown}] END AS _shown
+            FROM (SELECT *, {faults} AS _faults FROM {values})
         """
 
-    def counted(self, faults: int) -> list[int]:
+    def counted(self, faults: list[int]) -> list[int]:
         """The checks that a row counts under: the worst, or each one if the row is kept."""
-        failed = [bit for bit in range(len(self.checks)) if faults >> bit & 1]
-        return failed if self.checks[failed[0]].effect == Effect.UNREADABLE else failed[:1]
+        return faults if self.checks[faults[0]].effect.keeps_row else faults[:1]
 
-    def evidence(self, doubt: Doubt) -> str:
-        """The answers that the file shows: in the columns that are in doubt, and in the others."""
+    def evidence(self, ambiguity: AmbiguousFormat) -> str:
+        """The answers that the file shows: in its ambiguous columns, and in the others."""
         shown: dict[bool, list[str]] = {True: [], False: []}
         for column in filter(self._is_text, self.table.columns):
-            if sql := column.value.shows.get(doubt.setting):
+            if sql := column.value.shows.get(ambiguity.setting):
                 answers = f"list(DISTINCT {self._fill(sql, f'{column.name}_cell')})"
-                shown[doubt in column.value.doubts].append(answers)
+                shown[ambiguity in column.value.ambiguities].append(answers)
         lists = (f"flatten([{', '.join(answers)}]::VARCHAR[][])" for answers in shown.values())
         return f"SELECT {', '.join(lists)} FROM ({self._cells()})"
+
+    @cached_property
+    def _instants(self) -> dict[str, Cell]:
+        """The stay dates that this file may have written as instants."""
+        return {
+            column.name: cell
+            for column in self.table.columns
+            if column.name in self.table.stay_dates and (cell := self.cells.get(column.name))
+            if cell.zone or self._reads_any_spelling(column)
+        }
+
+    def _with_listing(self, rows: str) -> str:
+        """Adds `row`, `_zone` and `_currency`, which are those of each row's listing."""
+        if self.table.name == "listings":
+            return rows
+        rows = f"(FROM {rows} LEFT JOIN listing_ids USING (listing_id))"
+        if self.table.matches_loosely:
+            rows = f"""(
+                SELECT * REPLACE (
+                    coalesce(row, _loose_row) AS row, coalesce(_zone, _loose_zone) AS _zone)
+                FROM {rows} LEFT JOIN (
+                    SELECT loose_id(listing_id) AS _loose_id, min(row) AS _loose_row,
+                        min(_zone) AS _loose_zone
+                    FROM listing_ids GROUP BY ALL HAVING count(*) = 1
+                ) ON _loose_id = CASE WHEN row IS NULL THEN loose_id(listing_id) END)"""
+        return in_listing_zone(rows, self._instants) if self._instants else rows
+
+    @cached_property
+    def _in_cents(self) -> list[str]:
+        amounts = [column.name for column in self.table.columns if column.value is PRICE]
+        return [x for x in amounts if x in self.cells and money.names_cents(self.cells[x].header)]
+
+    def _in_whole_units(self, rows: str) -> str:
+        currency = "currency" if self.table.name == "listings" else "_currency"
+        amounts = [f"{money.from_cents(name, currency)} AS {name}" for name in self._in_cents]
+        return f"(SELECT * REPLACE ({', '.join(amounts)}) FROM {rows})" if amounts else rows
 
     def _cells(self) -> str:
         cells = ", ".join(
@@ -114,6 +158,9 @@ class Query:
         cell = self.cells.get(column.name)
         return cell is not None and column.value.typed_reader(cell.type) is None
 
+    def _reads_any_spelling(self, column: Column) -> bool:
+        return self._is_text(column) and not (self.usual_only and column.value.from_usual_text)
+
     def _cell(self, column: Column) -> str:
         """The cell, or NULL if it is blank."""
         cell = self.cells.get(column.name)
@@ -121,8 +168,6 @@ class Query:
             return "NULL::VARCHAR"
         if cell.type in ("FLOAT", "DOUBLE") and not self._is_text(column):
             return f"nullif({cell.sql}, 'NaN')"
-        if cell.zone and column.value.type == "DATE":
-            return f"local_time({cell.sql}, {literal(cell.zone)})"
         if not self._is_text(column):
             return cell.sql
         return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"
@@ -132,14 +177,27 @@ class Query:
             return literal(column.given)
         if column.name not in self.cells:
             return f"NULL::{column.value.type}"
-        sql = column.value.typed_reader(self.cells[column.name].type) or column.value.from_text
+        cell = self.cells[column.name]
+        sql = column.value.typed_reader(cell.type) or column.value.from_text
+        if self._is_text(column) and not self._reads_any_spelling(column):
+            usual = f"coalesce({column.value.from_usual_text}, error('{UNUSUAL_SPELLING}'))"
+            sql = f"CASE WHEN $v IS NOT NULL THEN {usual} END"
+        elif cell.zone and column.value.type == "DATE":
+            sql = f"day_in_zone($v, {literal(cell.zone)})"
         return f"try_cast({self._fill(sql, f'{column.name}_cell')} AS {column.value.type})"
 
     def _valid(self, column: Column) -> str:
         read = f"{column.name}_read"
-        if column.value.valid is None:
+        if column.name not in self.cells:
             return read
-        return f"CASE WHEN {self._fill(column.value.valid, read)} THEN {read} END"
+        valid = self._fill(column.value.valid or "true", read)
+        return f"CASE WHEN {valid} AND NOT {self._is_placeholder(column)} THEN {read} END"
+
+    def _is_placeholder(self, column: Column) -> str:
+        if column.required or not column.value.placeholder:
+            return "false"
+        sql = column.value.placeholder.replace("$text", f"{column.name}_cell::VARCHAR")
+        return f"coalesce({self._fill(sql, f'{column.name}_read')}, false)"
 
     def _checks_of(self, column: Column) -> list[Check]:
         name, value, cell = column.name, column.value, f"{column.name}_cell"
@@ -150,12 +208,22 @@ class Query:
         checks = []
         if column.required:
             checks.append(Check(effect, name, f"{cell} IS NULL", "is empty", "Fill it in."))
-        for doubt in value.doubts if self._is_text(column) else ():
-            if not self.settled.get(doubt.setting):
-                unclear = f"CASE WHEN {unread} THEN {self._fill(doubt.unclear, cell)} END"
-                checks.append(Check(Effect.UNCLEAR, name, unclear, doubt.problem, doubt.remedy))
-        if value is ID:
-            rounded = f"is_rounded({cell})" if self._is_text(column) else "true"
+        elif value.placeholder:
+            blank = self._is_placeholder(column)
+            problem = "stands for nothing, and is read as blank"
+            checks.append(
+                Check(Effect.NOTED, name, f"CASE WHEN {unread} THEN {blank} END", problem)
+            )
+            unread = f"CASE WHEN {unread} THEN NOT {blank} END"
+        for ambiguity in value.ambiguities if self._reads_any_spelling(column) else ():
+            if not self.settled.get(ambiguity.setting):
+                unclear = f"CASE WHEN {unread} THEN {self._fill(ambiguity.unclear, cell)} END"
+                checks.append(
+                    Check(Effect.UNCLEAR, name, unclear, ambiguity.problem, ambiguity.remedy)
+                )
+        if value.from_text == ID.from_text:
+            is_float = self.cells[name].type in ("FLOAT", "DOUBLE")
+            rounded = f"is_rounded({cell})" if self._is_text(column) else str(is_float)
             checks.append(
                 Check(
                     effect,
@@ -165,11 +233,16 @@ class Query:
                     "Its digits are lost: export the table again with this column as text.",
                 )
             )
-            unread += f" AND NOT {rounded}"
+            unread = f"CASE WHEN {unread} THEN NOT {rounded} END"
+        if name == "price" and money.names_no_night(self.cells[name].header):
+            problem = "is not the price of one night, as its header says"
+            remedy = "Export the price of a night, or rename the column if it is one."
+            checks.append(Check(Effect.REFUSED, name, f"{name} IS NOT NULL", problem, remedy))
         return [*checks, Check(effect, name, unread, f"is not {value.expected}", "Correct it.")]
 
     def _fill(self, sql: str, cell: str) -> str:
         answers = {
-            doubt.setting: literal(self.settled.get(doubt.setting) or "") for doubt in DOUBTS
+            ambiguity.setting: literal(self.settled.get(ambiguity.setting) or "")
+            for ambiguity in AMBIGUITIES
         }
         return Template(sql).safe_substitute(answers, v=cell)

@@ -14,13 +14,48 @@ CREATE MACRO optional(v) AS CASE
 
 -- Ids
 
-CREATE MACRO is_rounded(v) AS contains(v, '+') AND regexp_full_match(v, '\d([.,]\d+)?[eE]\+\d+');
+-- A number that was written with an exponent or as a float, and may have lost digits on the way.
+-- R's 1e+05 has lost none, and neither has 1.02e+02.
+CREATE MACRO is_rounded(v) AS CASE
+    WHEN contains(v, '+') AND regexp_full_match(v, '\d([.,]\d+)?[eE]\+\d+')
+        THEN NOT coalesce(try_cast(v AS DOUBLE) < 1e15 AND (
+            regexp_full_match(v, '\de\+\d+')
+            OR try_cast(split_part(v, '+', 2) AS INTEGER) <= strpos(v, '+') - 4), false)
+    WHEN contains(v, '.') AND regexp_full_match(v, '\d+\.0|\d\.\d+E\d+')
+        THEN coalesce(try_cast(v AS DOUBLE) >= 2 ** 53, true)
+    ELSE false END;
+
+-- JSON, a Python dict, or what JavaScript makes of an object. {4F2A-77} and [New] are mere text.
+CREATE MACRO is_structure(v) AS CASE WHEN starts_with(v, '{') OR starts_with(v, '[')
+    THEN json_valid(v) OR regexp_full_match(v, '(?s)[{[]\s*[{''"].*[]}]|\[object Object\]')
+    ELSE false END;
 
 -- ="007" is how an export keeps a spreadsheet from reading an id as a number.
+-- 102.0 is how a data frame writes 102 once its column has a gap.
 CREATE MACRO read_id(v, max_bytes) AS CASE
-    WHEN strlen(v) > max_bytes OR is_rounded(v) THEN NULL
+    WHEN strlen(v) > max_bytes OR is_structure(v) THEN NULL
     WHEN starts_with(v, '="') AND ends_with(v, '"') THEN nullif(v[3:-2], '')
+    WHEN NOT (contains(v, '.') OR contains(v, '+')) THEN v
+    WHEN is_rounded(v) THEN NULL
+    WHEN regexp_full_match(v, '-?(0|[1-9]\d*)\.0+') THEN split_part(v, '.', 1)
+    WHEN regexp_full_match(v, '\d(\.\d+)?[eE]\+\d+|\d\.\d+E\d+') AND try_cast(v AS DOUBLE) % 1 = 0
+        THEN try_cast(try_cast(v AS DOUBLE) AS BIGINT)::VARCHAR
     ELSE v END;
+
+-- What is left of an id that became a number or a UUID on the way. Other ids have no loose form.
+CREATE MACRO loose_id(v) AS CASE
+    WHEN regexp_full_match(v, '''?(\d+|\d{1,3}([,.''’\pZ]\d{3})+)(,00?)?')
+        THEN ltrim(regexp_replace(v, ',00?$|\D', '', 'g'), '0')
+    WHEN regexp_full_match(v, '\{?([[:xdigit:]]-?){24,32}\}?') THEN lower(translate(v, '{-}', ''))
+    END;
+
+-- What trackers and databases write where they have no id.
+CREATE MACRO is_no_id(v) AS CASE WHEN v BETWEEN '1' AND ':' THEN false ELSE regexp_full_match(v,
+    '(?i)-(1|9+)|0{8}[-0]*|\?+|[(<[]?(undefined|unknown|unassigned|not[ _]?set|n[./]a\.?|nan|nil'
+        || '|null|none|empty|blank|missing|false|tbd|default|anonymous|guest)[])>]?') END;
+
+CREATE MACRO is_no_market(v) AS
+    regexp_full_match(v, '(?i)null|\\n|#?n/a|<na>|undefined|unknown|\(not set\)|[-–—]');
 
 -- Flags
 
@@ -102,6 +137,33 @@ CREATE MACRO read_epoch(n) AS CASE
 CREATE MACRO local_time(t, zone) AS CASE WHEN zone[1] IN ('+', '-')
     THEN timezone('UTC', t) + try_cast(ltrim(zone, '+') AS INTERVAL) ELSE timezone(zone, t) END;
 
+-- The date of a Parquet time. A plain date that went through UTC is at midnight there.
+CREATE MACRO day_in_zone(t, zone) AS
+    CASE WHEN epoch_us(t) % 86400000000 = 0 THEN t::DATE ELSE local_time(t, zone)::DATE END;
+
+-- The start and the end of time, in databases and languages that cannot leave a date out.
+CREATE MACRO is_no_time(v) AS regexp_matches(v,
+    '^(0000-00-00|0001-01-01|1753-01-01|1899-12-3|1900-01-01|1969-12-31|1970-01-01|9999-12-31'
+        || '|(-1|0)(\.0)?$|-?infinity$)');
+
+-- A zone's short name as its offset. DuckDB knows few, and takes BST for Bangladesh.
+CREATE MACRO zone_offset(name) AS coalesce(MAP {
+    'WET': '+00', 'WEST': '+01', 'BST': '+01', 'CET': '+01', 'CEST': '+02', 'EET': '+02',
+    'EEST': '+03', 'MSK': '+03', 'SGT': '+08', 'HKT': '+08', 'JST': '+09', 'KST': '+09',
+    'AEST': '+10', 'AEDT': '+11', 'NZST': '+12', 'NZDT': '+13', 'BRT': '-03', 'EDT': '-04',
+    'EST': '-05', 'CDT': '-05', 'MDT': '-06', 'MST': '-07', 'PDT': '-07', 'PST': '-08',
+    'HST': '-10'}[name], name);
+
+-- The times that languages print by default, as a date, a clock and at most one zone.
+CREATE MACRO plain_time(v) AS regexp_replace(regexp_replace(regexp_replace(v,
+    -- After an offset: JavaScript's (Central European Time), Java's [Europe/Berlin], Go's CET m=+1.
+    '(:\d\d[\d.,]*\s*(?:GMT|UTC)?(?:Z|[-+][\d:]+))'
+        || '(?: ?\(.*\)|\[.*\]| (?:[A-Z]+|[-+]\d+)(?: m=.*)?)$', '\1'),
+    -- C, Java's Date and `date` put the year last: Wed Jun 30 17:33:37 CEST 2027.
+    '^(\pL{3} \pL{3} +\d\d?) (\d\d:\d\d.*) (\d{4})$', '\1 \3 \2'),
+    -- Web servers: 30/Jun/2027:17:33:37 +0200.
+    '^\[?(\d\d/\pL{3}/\d{4}):([^]]*)\]?$', '\1 \2');
+
 -- "Thu, 1st July 2027 10:00" as "1 July 2027".
 CREATE MACRO day_words(v) AS trim(regexp_replace(
     regexp_replace(
@@ -133,9 +195,6 @@ CREATE MACRO read_day_words(w, date_order) AS CASE
     WHEN regexp_full_match(w, '\d{4} \d\d? \d\d?|\d{8}')
         THEN try_strptime(w, ['%Y %m %d', '%Y%m%d'])::DATE
     WHEN could_count_days(replace(w, ' ', '.')) THEN DATE '1899-12-30' + w[:5]::INTEGER
-    -- Data frames write a date to JSON as its midnight, counted from 1970.
-    WHEN regexp_full_match(w, '\d{10}(000)?') THEN CASE WHEN w[:10]::BIGINT % 86400 = 0
-        THEN make_timestamp(read_epoch(w::BIGINT))::DATE END
     WHEN regexp_matches(w, '\pL') THEN try_strptime(w, [
         '%d %b %y', '%d %b %Y', '%d %B %Y', '%b %d %y', '%b %d %Y', '%B %d %Y', '%Y %b %d'])::DATE
     WHEN date_order = 'day-first' THEN day_first(w)
@@ -149,40 +208,66 @@ CREATE MACRO starts_with_year(v) AS v LIKE '____-__-%';
 CREATE MACRO read_spelled_day(v, date_order) AS
     [read_day_words(w, date_order) FOR w IN [day_words(v)]][1];
 
+-- A time with no separators: 20270630T153337Z, a count from 1970, or .NET's /Date(1813000000000)/.
+CREATE MACRO read_counted(v) AS coalesce(
+    CASE WHEN strlen(v) IN (8, 14, 15, 16) AND starts_with(v, '20') THEN epoch_us(try_strptime(
+        v, ['%Y%m%d', '%Y%m%d%H%M%S', '%Y%m%dT%H%M%S', '%Y%m%dT%H%M%SZ'])) END,
+    read_epoch(try_cast(
+        CASE WHEN starts_with(v, '/Date(') THEN regexp_extract(v, '\d+') ELSE v END AS DOUBLE)));
+
+-- Whether a date is an instant: it has an offset, or it counts from 1970.
+CREATE MACRO is_instant(v) AS CASE WHEN v LIKE '____-__-__' THEN false ELSE regexp_matches(v,
+    '(?i)\d:\d\d[\d:.,]*\pZ*([AP]M\pZ*)?([-+]\d|Z|UTC|GMT|\pL+/)'
+        || '|T\d{6}Z$|^\d{10}(\d{3}){0,3}(\.\d+)?$|^/Date') END;
+
+-- Data frames and drivers write a plain date as its midnight.
+CREATE MACRO is_midnight(v) AS coalesce(
+    read_counted(v) % 86400000000 = 0,
+    regexp_matches(v, '(?i)[ T](0?0:00(:00([.,]0+)?)?([^\d:.,]|$)|12:00(:00)?\pZ*AM)'));
+
 -- The day as it is written, whatever time and offset follow it.
 CREATE MACRO read_day(v, date_order) AS CASE WHEN v IS NOT NULL THEN coalesce(
     CASE WHEN starts_with_year(v) THEN try_cast(v AS DATE) END,
-    read_spelled_day(v, date_order)) END;
+    [read_spelled_day(plain, date_order) FOR plain IN [plain_time(v)]][1],
+    CASE WHEN is_instant(v) THEN make_timestamp(read_counted(v))::DATE END) END;
 
 CREATE MACRO clock_parts(v) AS regexp_extract(
     upper(v), '(\d\d?)(:\d\d[\d:.,]*)\pZ*([AP]M)?\pZ*(?:GMT|UTC)?(.*)$',
     ['hour', 'rest', 'half', 'zone']);
+
+CREATE MACRO iso_zone(zone) AS CASE WHEN regexp_matches(zone, '^[-+]|^Z?$') THEN zone
+    ELSE ' ' || zone END;
 
 CREATE MACRO iso_clock(c) AS CASE WHEN c.hour = '' THEN '' ELSE
     ' ' || CASE c.half
         WHEN 'AM' THEN c.hour::INTEGER % 12
         WHEN 'PM' THEN c.hour::INTEGER % 12 + 12
         ELSE c.hour::INTEGER END
-    || replace(c.rest, ',', '.')
-    || CASE WHEN regexp_matches(c.zone, '^[-+Z]|^$') THEN c.zone ELSE ' ' || c.zone END END;
+    || replace(c.rest, ',', '.') || [iso_zone(zone) FOR zone IN [zone_offset(c.zone)]][1] END;
+
+CREATE MACRO with_clock_of(day, v) AS
+    [epoch_us(try_cast(day || iso_clock(c) AS TIMESTAMPTZ)) FOR c IN [clock_parts(v)]][1];
+
+CREATE MACRO instant_on(day, v) AS coalesce(read_counted(v), with_clock_of(day, plain_time(v)));
+
+-- ISO, or a count from 1970. DuckDB would misread a zone's short name, which ends in T.
+CREATE MACRO read_usual_moment(v) AS CASE
+    WHEN starts_with_year(v) THEN CASE WHEN NOT ends_with(v, 'T')
+        THEN epoch_us(try_cast(v AS TIMESTAMPTZ)) END
+    WHEN strlen(v) >= 10 AND starts_with(v, '1') AND NOT contains(v, '+')
+        THEN read_epoch(try_cast(v AS DOUBLE)) END;
 
 -- Microseconds since 1970. A time is UTC unless it is marked.
 CREATE MACRO read_moment(v, date_order, counting) AS CASE
-    WHEN v IS NULL OR is_rounded(v) THEN NULL
+    WHEN v IS NULL OR contains(v, '+') AND is_rounded(v) THEN NULL
     WHEN (v LIKE '_____' OR v LIKE '_____.%' OR v LIKE '_____,%') AND could_count_days(v)
         THEN CASE counting
             WHEN 'days' THEN read_epoch(round((read_decimal(v) - 25569) * 86400))
             WHEN 'seconds' THEN read_epoch(read_decimal(v)) END
     ELSE coalesce(
-        CASE
-            WHEN starts_with_year(v) THEN epoch_us(try_cast(v AS TIMESTAMPTZ))
-            WHEN strlen(v) IN (8, 14, 15, 16) AND starts_with(v, '20') THEN epoch_us(try_strptime(
-                v, ['%Y%m%d', '%Y%m%d%H%M%S', '%Y%m%dT%H%M%S', '%Y%m%dT%H%M%SZ'])) END,
-        read_epoch(try_cast(v AS DOUBLE)),
-        [
-            epoch_us(try_cast(read_spelled_day(v, date_order) || iso_clock(c) AS TIMESTAMPTZ))
-            FOR c IN [clock_parts(v)]
-        ][1]) END;
+        read_usual_moment(v),
+        read_counted(v),
+        [with_clock_of(read_spelled_day(p, date_order), p) FOR p IN [plain_time(v)]][1]) END;
 
 -- Lists
 

@@ -14,16 +14,19 @@ import pyarrow as pa
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, TableReport
 from coview.indexer.inputs.parsing.files import File, find_files, local_copy, not_in_encoding
+from coview.indexer.inputs.parsing.folders import folder_keys
 from coview.indexer.inputs.parsing.layouts import (
     MAX_COLUMNS,
+    Cell,
     EmptyFileError,
     Layout,
     find_layout,
     row_too_long,
 )
-from coview.indexer.inputs.parsing.query import Query
-from coview.indexer.inputs.parsing.tables import Table
-from coview.indexer.inputs.parsing.values import DOUBTS, Doubt
+from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
+from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, Query
+from coview.indexer.inputs.parsing.tables import MissingColumnError, Table
+from coview.indexer.inputs.parsing.values import AMBIGUITIES, AmbiguousFormat
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Workspace, literal, literals
 
@@ -83,31 +86,40 @@ class Stager:
     ) -> None:
         """With a `share`, it reads only those files, and leaves the whole table to be judged."""
         self.workspace, self.sources, self.progress = workspace, sources, progress
-        self._share = share
+        self.share = share
         self.db = workspace.connect()
         self.db.execute(resources.files(__package__).joinpath("spelling.sql").read_text("utf-8"))
         # Files are streamed past the listings' ids. DuckDB cannot know a text file's length, and
         # might otherwise hold the file in memory instead.
         self.db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
 
-    def know_listings(self, listing_ids: pa.Array | pa.ChunkedArray) -> None:
-        rows = np.arange(len(listing_ids), dtype=np.int32)
-        self.db.register("listing_ids", pa.table({"listing_id": listing_ids, "row": rows}))
+    def know_listings(
+        self,
+        listing_ids: pa.Array | pa.ChunkedArray,
+        zones: pa.ChunkedArray | None = None,
+        currencies: pa.ChunkedArray | None = None,
+    ) -> None:
+        count = len(listing_ids)
+        columns = {"listing_id": listing_ids, "row": np.arange(count, dtype=np.int32)}
+        for name, column in ("_zone", zones), ("_currency", currencies):
+            columns[name] = pa.nulls(count, pa.string()) if column is None else column
+        self.db.register("listing_ids", pa.table(columns))
 
     def stage(self, table: Table, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
-        for source, file in self._share or files_of(self.sources, table.name):
+        for source, file in self.share or files_of(self.sources, table.name):
             self.progress(f"Reading {table.name} from {file.name}")
-            parquet = self.workspace.new_file(".parquet")
-            mapping = source.columns.get(table.name, {})
             with local_copy(file, source.encoding, self.workspace.folder) as path:
                 try:
-                    layout = find_layout(self.db, path, file.name, table.known_headers(mapping))
-                    if len(layout.cells) > MAX_COLUMNS:
-                        raise InputError(f"{file.name}: over {MAX_COLUMNS} columns. Remove some.")
-                    adapted = adapt(source, file, layout) if adapt else table
-                    self._stage_file(adapted, StagedFile(file, source, layout, parquet), staged)
+                    layout = self._layout(table, source, file, path)
+                    target = StagedFile(file, source, layout, self.workspace.new_file(".parquet"))
+                    self._stage_file(
+                        adapt(source, file, layout) if adapt else table, target, staged
+                    )
+                except MissingColumnError as error:
+                    advice = error.advice(table.name, layout.cells, nested_headers(self.db, layout))
+                    raise InputError(f"{file.name}: {advice}") from None
                 except EmptyFileError as error:
                     # A quiet hour leaves an empty file in a log. Elsewhere, it is a failed export.
                     if table.name not in ("interactions", "reviews"):
@@ -117,7 +129,7 @@ class Stager:
                     raise
                 except duckdb.Error as error:
                     raise InputError(_explain(error, file, source)) from None
-        if not self._share:
+        if not self.share:
             if empty and not staged.files:
                 raise empty
             staged.report.refuse_if_unsound()
@@ -135,19 +147,40 @@ class Stager:
             (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
         )
 
+    def _layout(self, table: Table, source: Source, file: File, path: Path) -> Layout:
+        """The file's own columns, the fields inside them that are mapped, and its folders' keys."""
+        mapping = source.columns.get(table.name, {})
+        layout = find_layout(self.db, path, file.name, table.known_headers(mapping))
+        if len(layout.cells) > MAX_COLUMNS:
+            raise InputError(f"{file.name}: over {MAX_COLUMNS} columns. Remove some.")
+        keys = [
+            Cell(key, literal(text or ""), is_folder_key=True)
+            for key, text in folder_keys(file.path).items()
+        ]
+        nested = nested_cells(self.db, layout, mapping.values())
+        return replace(layout, cells=[*layout.cells, *nested, *keys])
+
     def _stage_file(self, table: Table, target: StagedFile, staged: Staged) -> None:
         file, source, layout, _ = target
         cells = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
         mark = source.decimal_mark or layout.decimal_mark
         query = Query(table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark})
         while True:
-            rows, findings = self._run(query, target, staged)
+            try:
+                rows, findings = self._run(query, target, staged)
+            except duckdb.InvalidInputException as error:
+                if not query.usual_only or UNUSUAL_SPELLING not in str(error):
+                    raise
+                query = replace(query, usual_only=False)
+                continue
             if not findings or findings[0].effect != Effect.UNCLEAR:
                 break
             # Rare, so the file is read again rather than surveyed beforehand every time.
-            doubt = next(doubt for doubt in DOUBTS if doubt.problem == findings[0].problem)
-            answer = self._settle(query, doubt, findings[0])
-            query = replace(query, settled={**query.settled, doubt.setting: answer})
+            ambiguity = next(
+                ambiguity for ambiguity in AMBIGUITIES if ambiguity.problem == findings[0].problem
+            )
+            answer = self._settle(query, ambiguity, findings[0])
+            query = replace(query, settled={**query.settled, ambiguity.setting: answer})
         if refused := [finding for finding in findings if finding.effect == Effect.REFUSED]:
             raise InputError("\n".join(finding.explain() for finding in refused))
 
@@ -174,11 +207,11 @@ class Stager:
         groups = self.db.execute(f"""
             SELECT _faults, count(*), min_by((position, _shown), position, {SAMPLES})
             FROM read_parquet({parquet}, hive_partitioning = false)
-            WHERE _faults > 0 GROUP BY _faults
+            WHERE _faults IS NOT NULL GROUP BY _faults
         """).fetchall()
         findings = []
-        for bit, check in enumerate(query.checks):
-            failed = [group for group in groups if bit in query.counted(group[0])]
+        for number, check in enumerate(query.checks):
+            failed = [group for group in groups if number in query.counted(group[0])]
             count = sum(count for _, count, _ in failed)
             if check.effect == Effect.EMPTY:
                 rows -= count
@@ -190,12 +223,12 @@ class Stager:
                 )
         return rows, findings
 
-    def _settle(self, query: Query, doubt: Doubt, unclear: Finding) -> str:
+    def _settle(self, query: Query, ambiguity: AmbiguousFormat, unclear: Finding) -> str:
         """What the file's clear values show, if they agree."""
         own, others = (
-            set(shown) - {None} for shown in self.db.sql(query.evidence(doubt)).fetchall()[0]
+            set(shown) - {None} for shown in self.db.sql(query.evidence(ambiguity)).fetchall()[0]
         )
-        answers = own or others or {doubt.default}
+        answers = own or others or {ambiguity.default}
         if len(answers) > 1 or None in answers:
             raise InputError(unclear.explain())
         return str(answers.pop())

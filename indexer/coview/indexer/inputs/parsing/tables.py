@@ -32,6 +32,28 @@ class Check(NamedTuple):
     remedy: str = ""
 
 
+class MissingColumnError(InputError):
+    """A file lacks a column. The stager adds the advice, since it can look into the file."""
+
+    def __init__(self, column: Column, header: str, why: str = "") -> None:
+        self.column, self.header, self.why = column, header, why
+
+    def advice(self, table: str, cells: Sequence[Cell], nested: Sequence[str]) -> str:
+        name = self.column.name
+        structures = {path.partition(".")[0] for path in nested}
+        headers = [cell.header[:40] for cell in cells if cell.header not in structures]
+        headers += nested
+        endings = {header_key(each) for each in (name, *self.column.aliases)}
+        guesses = [path for path in nested if header_key(path.rpartition(".")[2]) in endings]
+        guesses += [*difflib.get_close_matches(self.header, headers, 1), "your header"]
+        flag = f"pass --{name} to set it for every row, " if name == "market" else ""
+        return (
+            f"no column {self.header!r} among {', '.join(map(repr, headers[:12]))}"
+            f"{', ...' * (len(headers) > 12)}. Add it, {flag}or map it in coview.toml: "
+            f'columns.{table}.{name} = "{guesses[0]}". {self.why}'
+        ).strip()
+
+
 @dataclass(frozen=True)
 class Table:
     name: TableName
@@ -42,6 +64,10 @@ class Table:
     checks: Sequence[Check] = ()
     # Of all its files together.
     most_rows: int | None = None
+    # The columns that name a night. An instant in them is read in the listing's time zone.
+    stay_dates: tuple[str, ...] = ()
+    # Whether to look for a listing whose id has lost its leading zeros or its case.
+    matches_loosely: bool = False
 
     def known_headers(self, mapping: Mapping[str, str]) -> set[str]:
         names = (name for column in self.columns for name in (column.name, *column.aliases))
@@ -59,25 +85,19 @@ class Table:
             )
         taken = {header_key(header) for header in mapping.values()}
         matched = {}
-        for name, _, required, aliases, _ in self.columns:
-            headers = [header for header in (name, *aliases) if header_key(header) not in taken]
-            if name in mapping:
-                headers.insert(0, mapping[name])
-            if cell := _find(cells, headers, file):
+        own = [cell for cell in cells if not cell.is_folder_key]
+        keys = [cell for cell in cells if cell.is_folder_key]
+        for column in self.columns:
+            name = column.name
+            mapped = [mapping[name]] if name in mapping else []
+            usual = [each for each in (name, *column.aliases) if header_key(each) not in taken]
+            # A folder's key fills a column that the file lacks, and never replaces one.
+            tries = ((own, mapped), (keys, mapped), (own, usual), (keys, usual))
+            if cell := next(filter(None, (_find(*each, file) for each in tries)), None):
                 matched[name] = cell
-            elif required or name in mapping:
-                raise InputError(self.lacks(mapping.get(name, name), name, cells, file))
+            elif column.required or mapped:
+                raise MissingColumnError(column, mapping.get(name, name))
         return matched
-
-    def lacks(self, header: str, name: str, cells: Sequence[Cell], file: str) -> str:
-        headers = [cell.header[:40] for cell in cells]
-        guess = next(iter(difflib.get_close_matches(header, headers, 1)), "your header")
-        flag = f"pass --{name} to set it for every row, " if name == "market" else ""
-        return (
-            f"{file}: no column {header!r} among {', '.join(map(repr, headers[:12]))}"
-            f"{', ...' * (len(headers) > 12)}. Add it, {flag}or map it in coview.toml: "
-            f'columns.{self.name}.{name} = "{guess}".'
-        )
 
 
 def _find(cells: Sequence[Cell], headers: Sequence[str], file: str) -> Cell | None:

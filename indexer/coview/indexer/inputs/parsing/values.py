@@ -1,6 +1,6 @@
 """The kinds of value that columns hold, each with the SQL that reads it.
 
-In the SQL, `$v` is the cell, and each doubt's `$setting` is its answer for the file.
+In the SQL, `$v` is the cell, and `$date_order` and the like are the file's formats.
 The macros are in spelling.sql.
 """
 
@@ -14,12 +14,14 @@ from coview.core.catalogue.column_types import MAX_ID_BYTES, MAX_NAMES
 from coview.indexer.inputs.workspace import literals
 
 MAX_EMBEDDING_WIDTH = 8192
+FIRST_REAL_TIME = "epoch_us(DATE '1990-01-01')"
 _INTEGER = "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER"
 _NUMBER = f"{_INTEGER}|FLOAT|DOUBLE|DECIMAL.*[)]"
+_STRUCTURE = r"(STRUCT|MAP|UNION).*|.*\]"
 _IF_WHOLE = "CASE WHEN $v = floor($v) THEN $v END"
 
 
-class Doubt(NamedTuple):
+class AmbiguousFormat(NamedTuple):
     """A way of writing that one value may leave open, and that others in its file can settle."""
 
     setting: str
@@ -40,9 +42,13 @@ class Value:
     from_typed: Mapping[str, str] = field(default_factory=dict)
     # Of the value read, as `$v`.
     valid: str | None = None
-    doubts: tuple[Doubt, ...] = ()
-    # SQL for what this value shows of each doubtful setting.
+    ambiguities: tuple[AmbiguousFormat, ...] = ()
+    # SQL for what this value shows of each ambiguous format.
     shows: Mapping[str, str] = field(default_factory=dict)
+    # SQL: in an optional column, this stands for nothing. `$v` is the value, `$text` the cell.
+    placeholder: str | None = None
+    # SQL for the usual spellings alone, which DuckDB plans several times faster than `from_text`.
+    from_usual_text: str | None = None
 
     def typed_reader(self, stored: str) -> str | None:
         return next(
@@ -50,27 +56,30 @@ class Value:
         )
 
 
-DATE_ORDER = Doubt(
+DATE_ORDER = AmbiguousFormat(
     "date_order",
     "could be day first or month first, and the file's other dates do not settle it",
     "Pass --date-order day-first or --date-order month-first (date_order in coview.toml).",
     "order_is_unclear(day_words($v))",
 )
-DECIMAL_MARK = Doubt(
+DECIMAL_MARK = AmbiguousFormat(
     "decimal_mark",
     "could have decimals or thousands, and the file's other numbers do not settle it",
     "Pass --decimal-mark point or --decimal-mark comma (decimal_mark in coview.toml).",
     "mark_is_unclear(amount($v))",
 )
-COUNTING = Doubt("counting", "could count days or seconds", "", "could_count_days($v)", "days")
-DOUBTS = (DATE_ORDER, DECIMAL_MARK, COUNTING)
+COUNTING = AmbiguousFormat(
+    "counting", "could count days or seconds", "", "could_count_days($v)", "days"
+)
+AMBIGUITIES = (DATE_ORDER, DECIMAL_MARK, COUNTING)
 _SHOWS_ORDER = {"date_order": "order_shown(day_words($v))"}
 
-TEXT = Value("VARCHAR", None, "$v")
+TEXT = Value("VARCHAR", "text", "CASE WHEN NOT is_structure($v) THEN $v END", {_STRUCTURE: "NULL"})
 LABEL = Value(
     "VARCHAR",
     types.Label.expected,
-    "nfc_normalize($v)",
+    "CASE WHEN NOT is_structure($v) THEN nfc_normalize($v) END",
+    {_STRUCTURE: "NULL"},
     valid=f"strlen($v) <= {MAX_ID_BYTES}",
 )
 ID = Value(
@@ -78,6 +87,7 @@ ID = Value(
     types.Id.expected,
     f"read_id($v, {MAX_ID_BYTES})",
     {
+        _STRUCTURE: "NULL",
         _INTEGER: "$v",
         # A warehouse's one type for numbers writes 12 as 12.000000000.
         "DECIMAL.*[)]": "regexp_replace($v::VARCHAR, '[.]0+$$', '')",
@@ -85,6 +95,7 @@ ID = Value(
         "DOUBLE": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 53 THEN $v::BIGINT END",
         "FLOAT": "CASE WHEN $v = floor($v) AND abs($v) < 2 ** 24 THEN $v::BIGINT END",
     },
+    placeholder="is_no_id($v)",
 )
 DAY = Value(
     "DATE",
@@ -92,8 +103,10 @@ DAY = Value(
     "read_day($v, $date_order)",
     {"DATE|TIMESTAMP.*": "$v"},
     valid="$v BETWEEN DATE '1900-01-01' AND DATE '9999-12-31'",
-    doubts=(DATE_ORDER,),
+    ambiguities=(DATE_ORDER,),
     shows=_SHOWS_ORDER,
+    from_usual_text="CASE WHEN $v LIKE '____-__-__' THEN try_cast($v AS DATE) END",
+    placeholder="CASE WHEN year($v) BETWEEN 1971 AND 9998 THEN false ELSE is_no_time($text) END",
 )
 MOMENT = Value(
     "BIGINT",
@@ -101,8 +114,11 @@ MOMENT = Value(
     "read_moment($v, $date_order, $counting)",
     {"DATE|TIMESTAMP.*": "epoch_us($v)", "U?BIGINT|DOUBLE": "read_epoch($v)"},
     valid="$v BETWEEN 0 AND epoch_us(DATE '2200-01-01')",
-    doubts=(DATE_ORDER, COUNTING),
+    ambiguities=(DATE_ORDER, COUNTING),
     shows=_SHOWS_ORDER | {"counting": "counting_shown($v)"},
+    from_usual_text="read_usual_moment($v)",
+    # A log's times may count from its own start, so zero is left to each table.
+    placeholder="CASE WHEN $v BETWEEN 0 AND 1e16 THEN false ELSE is_no_time($text) END",
 )
 PRICE = Value(
     "DOUBLE",
@@ -111,7 +127,7 @@ PRICE = Value(
     # By way of text, or a 32-bit 49.99 would be above a bound of 49.99.
     {"FLOAT": "$v::VARCHAR", _NUMBER: "$v"},
     valid=f"$v BETWEEN 0 AND {types.Money.most}",
-    doubts=(DECIMAL_MARK,),
+    ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
 )
 CURRENCY = Value(
@@ -122,7 +138,7 @@ NAMES = Value(
     types.Names.expected,
     "read_names($v)",
     {r".*\[\d*\]": "$v"},
-    valid=f"len($v) <= {MAX_NAMES}",
+    valid=f"len($v) <= {MAX_NAMES} AND NOT is_structure($v[1])",
 )
 VECTOR = Value(
     "FLOAT[]",
@@ -146,7 +162,7 @@ def whole(least: int, most: int) -> Value:
         "read_whole($v, $decimal_mark)",
         {_INTEGER: "$v", _NUMBER: _IF_WHOLE},
         valid=f"$v BETWEEN {least} AND {most}",
-        doubts=(DECIMAL_MARK,),
+        ambiguities=(DECIMAL_MARK,),
         shows={"decimal_mark": "mark_of_whole($v)"},
     )
 
