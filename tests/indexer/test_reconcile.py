@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 from contextlib import nullcontext
 from dataclasses import replace
@@ -343,3 +344,11 @@ def test_reads_a_regions_ledger_and_publishes_even_if_it_cannot(site, redis_serv
         assert site.drift(*flags, blocks=blocks) == {}
         site.run(*flags, blocks=[*blocks, (8, "missed", 15, 18, "f")])
         eventually(lambda: "8" not in offered(replica))
+
+
+def test_only_new_ledger_starts_afresh_after_the_ledger_is_lost(site):
+    site.start().apply(book(7, "A", 15, 18))
+    shutil.rmtree(site.folder / "store" / "ledger")
+    assert "--new-ledger" in site.run()["ledger_fault"]
+    assert "new one" in site.run("--new-ledger")["ledger_fault"]
+    assert site.run()["ledger_fault"] is None

@@ -15,6 +15,7 @@ from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.inputs.settings import ReconcileSettings
 from coview.indexer.losses import refuse_losses, served_export
+from coview.storage.ledger.afresh import prepare_new_ledger
 from coview.storage.ledger.current import open_ledger, read_catalogue
 from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.releases import ExportOrder, Store
@@ -56,12 +57,17 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
         if not settings.force:
             refuse_losses(store, inputs, settings.clock)
 
+    make_ledger = prepare_new_ledger(settings, store, export) if settings.new_ledger else None
     # Before publishing, since replicas then begin to delete what the old export needs.
     progress("Measuring the drift")
     old = served_export(store)
     drift, ledger_fault = _drift(settings, store, old, export) if old else (None, None)
     progress(f"Publishing to {store.place}")
-    return Reconciled(export, store.publish_export(export), report, drift, ledger_fault)
+    version = store.publish_export(export)
+    if make_ledger:
+        make_ledger()
+        ledger_fault = "the ledger was lost, and a new one has been started."
+    return Reconciled(export, version, report, drift, ledger_fault)
 
 
 def roll_back_export(settings: CurrentSettings, *, force: bool) -> RolledBack:

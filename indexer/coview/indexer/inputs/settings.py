@@ -124,6 +124,8 @@ class ReconcileSettings(CurrentSettings):
     inputs: CatalogueSettings
     force: bool = False
     """Publish an export even if it lacks a table, a column or over a fifth of what is served."""
+    new_ledger: bool = False
+    """After the SQLite ledger was lost: publish this export, and start an empty ledger."""
 
     @model_validator(mode="after")
     def _has_a_moment(self) -> Self:
