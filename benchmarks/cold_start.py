@@ -27,15 +27,15 @@ from coview.core.strip.settings import StripSettings
 from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.content.neighbours import attribute_neighbours
-from coview.indexer.content.newcomers import StandIns, lift_newcomers
-from coview.indexer.content.settings import EncoderSettings
+from coview.indexer.content.vectors import NewcomerSample
 from coview.indexer.evaluation.baselines import by_cosine
-from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import COVIEW, replay
+from coview.indexer.evaluation.targets import choose_targets
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.score.newcomers import lift_newcomers
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.settings import EncoderSettings, TrainingSettings
 from coview.indexer.training.train import train
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
@@ -62,18 +62,18 @@ def with_neighbours(snapshot, listings, withheld):
     )
     terms = (snapshot.terms + snapshot.hubness_weight * (after - before)).astype("f4")
     plain = replace(snapshot, vectors=vectors.astype("f2"), terms=terms)
-    stand_ins = StandIns(
+    newcomer_sample = NewcomerSample(
         np.flatnonzero(withheld), vectors[withheld], (~unseen).sum() / withheld.sum()
     )
-    lifted = lift_newcomers(plain, stand_ins, after)
+    lifted = lift_newcomers(plain, newcomer_sample, after)
     return replace(lifted, terms=np.where(unseen, lifted.terms, terms))
 
 
-def row_for(name, export, models, questions, wanted, withheld):
-    views = questions.views[wanted]
-    questions = replace(questions, views=views[:: len(views) // MOST_CASES + 1])
+def row_for(name, export, models, late, cases, withheld):
     alike = {"attributes": by_cosine(attribute_vectors(export.listings, TrainingSettings().width))}
-    played = [replay(export, each, questions, SERVED, alike) for each in models]
+    played = [
+        replay(export, each, late, cases.at_most(MOST_CASES), SERVED, alike) for each in models
+    ]
     # With ten or fewer eligible, any strip holds the target.
     kept = played[0].eligible > 10
     warm, tower, neighbours = (each.hits(COVIEW)[kept] for each in played)
@@ -104,14 +104,14 @@ def measure(title, files, seed, text_encoder=None):
     # Only a listing that had sessions has a warm recall to compare with.
     cold, rows = withheld & (warm.sessions > 0), []
     for targets in ("bookings", "views") if (late.booked >= 0).any() else ("views",):
-        questions = Questions.of(late, market_starts(listings), targets, len(late.rows))
-        anchors, wanted, _ = questions.cases
+        cases = choose_targets(late, market_starts(listings), targets, len(late.rows)).cases
+        anchors, wanted = cases.anchors, cases.targets
         groups = {f"{targets} of withheld": cold[wanted]}
         if targets == "views":
             groups["views from withheld"] = cold[anchors]
             groups["views among the rest"] = ~withheld[anchors] & ~withheld[wanted]
         for name, group in groups.items():
-            rows.append(row_for(name, export, models, questions, group, withheld))
+            rows.append(row_for(name, export, models, late, cases.where(group), withheld))
     report(f"{title}: recall at 10", HEADERS, rows)
 
 

@@ -20,8 +20,8 @@ from coview.indexer.evaluation.visits import held_out_visits
 from coview.indexer.inputs.interactions import Kind
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.settings import TrainingSettings
 from coview.indexer.training.train import train
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings

@@ -17,8 +17,8 @@ from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.strip_report import ladder_section, purposes_section
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.settings import TrainingSettings
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation

@@ -25,13 +25,13 @@ from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.strip.settings import StripSettings
 from coview.indexer.build import build
 from coview.indexer.evaluation.baselines import by_counts, count_near
-from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import COVIEW, replay
 from coview.indexer.inputs.read import read_interactions
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import BuildSettings, SessionSettings
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import BuildSettings, SessionSettings
 from coview.reporting.report import percent
 from coview.storage.releases import Store
 
@@ -103,7 +103,7 @@ def contest(export, snapshot, training, test, tuning_split, work, options):
     """Each model's hits on the same cases, and the session of each case."""
     listings, starts = len(export.listings), market_starts(export.listings)
     early, late = tuning_split
-    tuning = Questions.of(late, starts, "views", 5000).cases
+    tuning = Cases.next_views(late).within_markets(starts).at_most(5000)
 
     def judge(scorer):
         found = 0
@@ -118,8 +118,8 @@ def contest(export, snapshot, training, test, tuning_split, work, options):
         "gensim, tuned": lambda: recommenders.tuned_gensim(training, listings, early, judge),
         "implicit, tuned": lambda: recommenders.tuned_implicit(training, listings, early, judge),
     }
-    questions, seen = Questions.of(test, starts, "views", len(test.rows)), training.tally(listings)
-    others = {"counting": by_counts(count_near(training, questions.cases.anchors, listings), seen)}
+    cases, seen = Cases.next_views(test).within_markets(starts), training.tally(listings)
+    others = {"counting": by_counts(count_near(training, cases.anchors, listings), seen)}
     for name, fit in fits.items():
         kept = work / f"{name.replace(', ', '-')}.npz"
         if not kept.exists():
@@ -131,7 +131,7 @@ def contest(export, snapshot, training, test, tuning_split, work, options):
         print(f"{name}: {model['settings']}")
         others[name] = recommenders.scorer_of(model, seen)
     others["popularity"] = lambda _, rows: seen[rows]
-    played = replay(export, snapshot, questions, STRIPS, others)
+    played = replay(export, snapshot, test, cases, STRIPS, others)
     return {name: played.hits(name) for name in played.answers}, played.cases.sessions
 
 

@@ -19,8 +19,8 @@ from coview.core.model.snapshot import Coviews
 from coview.core.parts import Bundle
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.indexer.session.ranker import MOST_TREES
-from coview.indexer.training.coviews import MAX_PER_ANCHOR
+from coview.indexer.score.coviews import MAX_PER_ANCHOR
+from coview.indexer.stages.ranker import MOST_TREES
 from tests.support.session_models import made_up_model
 
 SIZE, MARKETS, VIEWS = 15_000, 20, 20

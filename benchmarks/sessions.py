@@ -20,13 +20,13 @@ from benchmarks.support.load import Server
 from benchmarks.support.report import report
 from coview.core.model.snapshot import market_starts
 from coview.indexer.evaluation.baselines import by_counts, count_near
-from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.next_item import evaluate_next_item, next_item_report
 from coview.indexer.evaluation.replay import COVIEW
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.read import read_interactions
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.indexer.session.steps import Steps
+from coview.indexer.sessions.cases import Cases
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, GetSimilarListingsRequest
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
@@ -38,38 +38,35 @@ def next_item(title, data, export, snapshot):
         print(f"{name}: {stage}")
     ids = export.listings["listing_id"]
     with read_interactions([data / "test.csv.gz"], ids, ReadingSettings()) as log:
-        results = evaluate_next_item(Subject(export, snapshot, log), EvaluationSettings())
+        results = evaluate_next_item(Evaluation(export, snapshot, log), EvaluationSettings())
     table = next_item_report(results).sections[0].table
     report(f"Next item, {title}, {results.cases:,} cases", table.headers, [*table.rows, PUBLISHED])
 
 
 def in_market(data, work, export):
-    """Every step of a test session from one item to another of its category."""
+    """Every case of a test session from one item to another of its category."""
     training, test = (read(data / f"{name}.csv.gz", export) for name in ("train", "test"))
     ids, starts = export.listings["listing_id"].to_pylist(), market_starts(export.listings)
     markets = np.arange(len(starts) - 1).repeat(np.diff(starts))
-    steps = Steps.to_next_view(test, np.arange(len(ids), dtype=np.int32))
-    steps = steps.where(
-        (markets[steps.anchors] == markets[steps.targets]) & (steps.anchors != steps.targets)
-    )
-
+    cases = Cases.every_prefix(test, np.arange(len(ids), dtype=np.int32))
+    cases = cases.within_markets(starts)
     hits = {}
     for name, flags, own in (
-        (COVIEW, [], steps),
-        ("coview, no ranker", ["--no-ranker"], steps),
-        ("coview, anchor alone", [], steps.from_anchor_alone()),
+        (COVIEW, [], cases),
+        ("coview, no ranker", ["--no-ranker"], cases),
+        ("coview, anchor alone", [], cases.from_anchor_alone()),
     ):
         strips = served(work, [[ids[row] for row in own.views(i)] for i in range(len(own))], flags)
         hits[name] = np.array(
             [ids[x] in strip for x, strip in zip(own.targets, strips, strict=True)]
         )
 
-    counting = by_counts(count_near(training, steps.anchors, len(ids)), training.tally(len(ids)))
-    hits["counting"] = np.zeros(len(steps), bool)
-    for step, (anchor, target) in enumerate(zip(steps.anchors, steps.targets, strict=True)):
+    counting = by_counts(count_near(training, cases.anchors, len(ids)), training.tally(len(ids)))
+    hits["counting"] = np.zeros(len(cases), bool)
+    for case, (anchor, target) in enumerate(zip(cases.anchors, cases.targets, strict=True)):
         rows = np.setdiff1d(np.arange(*starts[markets[anchor] :][:2]), anchor, True)
-        hits["counting"][step] = target in rows[np.argsort(-counting(anchor, rows))[:10]]
-    print_hits("In-market hit rate at 10 with the session, through gRPC", hits, steps.sessions)
+        hits["counting"][case] = target in rows[np.argsort(-counting(anchor, rows))[:10]]
+    print_hits("In-market hit rate at 10 with the session, through gRPC", hits, cases.sessions)
 
 
 def served(work, sessions, flags):

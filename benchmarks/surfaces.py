@@ -21,12 +21,12 @@ from coview.core.intervals import gain_of, share_of
 from coview.core.model.snapshot import market_starts
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.indexer.evaluation.past import Past
+from coview.indexer.evaluation.past import PastIndex
 from coview.indexer.inputs.read import read_inputs
-from coview.indexer.session.trips import homes_of, trips_of
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.sessions import NO_ROW
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.sessions import NO_ROW
+from coview.indexer.settings import BuildSettings
+from coview.indexer.stages.trips import homes_of, trips_of
 from coview.indexer.training.train import train
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
@@ -50,7 +50,7 @@ ELSEWHERE = "After booking: the same, where that trip goes elsewhere"
 
 class Judge:
     def __init__(self, export, snapshot, late, truth):
-        self.late, self.truth, self.past = late, truth, Past(export, snapshot, late)
+        self.late, self.truth, self.past = late, truth, PastIndex(export, snapshot, late)
         self.recommender = Recommender(StripSettings(explore_slots=0))
         self.ids = export.listings["listing_id"].to_pylist()
         self.seen = dict(zip(self.ids, snapshot.sessions, strict=True))

@@ -20,15 +20,16 @@ from benchmarks.support.report import report
 from coview.core.intervals import gain_of
 from coview.core.model.blend import unit
 from coview.core.model.snapshot import Coviews, Snapshot, market_starts
+from coview.indexer.behaviour import skip_gram
+from coview.indexer.behaviour.vectors import learn_behaviour
 from coview.indexer.inputs.read import read_inputs, read_interactions
 from coview.indexer.inputs.settings import InputSettings, ReadingSettings
-from coview.indexer.training import skip_gram
-from coview.indexer.training.behaviour import learn_behaviour
-from coview.indexer.training.cases import Cases, hits
-from coview.indexer.training.partitions import cores
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import SessionSettings, TrainingSettings
+from coview.indexer.score.ranks import hits
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import SessionSettings, TrainingSettings
+from coview.indexer.workers import cores
 
 WIDTH = 32
 MARKET = 2_000
@@ -108,7 +109,7 @@ def speed(name, sessions, starts):
 
 def quality(listings, training, test, epochs=10):
     starts, count = market_starts(listings), listings.num_rows
-    cases, nothing = Cases.of(test, starts), np.zeros(count, np.float32)
+    cases, nothing = Cases.next_views(test).within_markets(starts), np.zeros(count, np.float32)
     found = {
         name: hits(Snapshot(listings, vectors, nothing, nothing, Coviews.none(count)), cases)
         for name, (vectors, _) in {

@@ -9,9 +9,9 @@ import psutil
 
 from benchmarks.support.reference import TODAY
 from benchmarks.support.report import report
-from coview.indexer.distributed.site import on_cluster
+from coview.indexer.distributed.preparer import on_cluster
 from coview.indexer.inputs.read import read_inputs
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.settings import BuildSettings
 from tests.support.dask import DaskCluster
 
 _FULL_LOG = 18e9
@@ -23,7 +23,7 @@ def cluster(marketplace):
         tempfile.TemporaryDirectory(dir=marketplace.folder) as folder,
         DaskCluster(Path(folder)) as dask,
         # Markets fall into as many groups as they would in the full job.
-        mock.patch("coview.indexer.training.coviews._PARTITION_VIEWS", 1),
+        mock.patch("coview.indexer.score.coviews._PARTITION_VIEWS", 1),
     ):
         worker = psutil.Process(dask.add_worker().wait_ready().pid)
         files = {name: marketplace.file(name) for name in ("listings", "interactions")}

@@ -12,7 +12,7 @@ from coview.cli.main import main
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.indexer.content.embeddings import _photos
-from coview.indexer.content.photos import open_photo
+from coview.indexer.inputs.photos import open_photo
 from coview.storage.strips import log as strip_log
 from tests.support.catalogue import homes, index_of, request
 

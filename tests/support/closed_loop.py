@@ -17,7 +17,7 @@ from coview.core.strip.arms import Assignment
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import ExperimentSettings, StripSettings
 from coview.indexer.build import build
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.settings import BuildSettings
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.sessions.sessions import Sessions
 from tests.support.catalogue import export_of, home
 
 MARKETS, MARKET_SIZE, CIRCLE = 3, 120, 8

@@ -14,10 +14,10 @@ from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import Report
 from coview.indexer.losses import refuse_losses
-from coview.indexer.site import OneMachine, Site
-from coview.indexer.training.evidence import Job
-from coview.indexer.training.settings import BuildSettings
-from coview.indexer.training.train import Findings, learn, rehearse
+from coview.indexer.preparer import LocalPreparer, LogPreparer
+from coview.indexer.score.terms import TrainingJob
+from coview.indexer.settings import BuildSettings
+from coview.indexer.training.train import RehearsalResults, learn, rehearse
 from coview.storage.indexes import open_index
 from coview.storage.maps import give_back_memory, giving_back_pages
 from coview.storage.releases import ExportOrder, Store
@@ -48,24 +48,28 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
         give_back_memory()
         progress(name)
 
-    with giving_back_pages(), _site(settings, stage) as site:
-        built = _build(settings, site, stage)
+    with giving_back_pages(), _preparer(settings, stage) as preparer:
+        built = _build(settings, preparer, stage)
     if built.export.listings.num_rows > _SLOW_JOIN:
         _join_ahead(settings, stage)
     return built
 
 
-def _site(settings: BuildSettings, progress: Callable[[str], None]) -> AbstractContextManager[Site]:
+def _preparer(
+    settings: BuildSettings, progress: Callable[[str], None]
+) -> AbstractContextManager[LogPreparer]:
     if settings.scheduler is None:
-        return nullcontext(OneMachine(settings, progress))
-    from coview.indexer.distributed.site import on_cluster
+        return nullcontext(LocalPreparer(settings, progress))
+    from coview.indexer.distributed.preparer import on_cluster
 
     return on_cluster(settings, progress)
 
 
-def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None]) -> Built:
+def _build(
+    settings: BuildSettings, preparer: LogPreparer, progress: Callable[[str], None]
+) -> Built:
     store = Store(settings.store)
-    with read_inputs(site.read_here, progress) as inputs:
+    with read_inputs(preparer.read_here, progress) as inputs:
         export = inputs.export
         if not settings.force:
             refuse_losses(store, inputs, settings.clock)
@@ -74,20 +78,22 @@ def _build(settings: BuildSettings, site: Site, progress: Callable[[str], None])
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings, progress
         )
-        sessions, counts, report, count_whole_log = site.prepare(inputs)
+        sessions, counts, report, count_whole_log = preparer.prepare(inputs)
     del inputs
 
-    job = Job(export.listings, settings, progress, embeddings, site.workers, count_whole_log)
+    job = TrainingJob(
+        export.listings, settings, progress, embeddings, preparer.workers, count_whole_log
+    )
     gate = Gate(job, sessions, _served(store, progress))
     rehearsal = rehearse(job, sessions, gate.cut)
     verdict = gate.judge(rehearsal)
-    findings = Findings.of(job, sessions, rehearsal) if rehearsal else None
+    rehearsed = RehearsalResults.of(job, sessions, rehearsal) if rehearsal else None
     # The two older models are the largest things in memory.
     del gate, rehearsal
 
     snapshot = version = None
     if verdict.outcome != "refused" or settings.force:
-        snapshot = with_feed(learn(job, sessions, findings), export, sessions)
+        snapshot = with_feed(learn(job, sessions, rehearsed), export, sessions)
         facts: dict[str, Any] = {"gate": asdict(verdict), "preparation": counts}
         snapshot = replace(snapshot, facts=snapshot.facts | facts)
     del job, sessions

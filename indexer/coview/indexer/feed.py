@@ -7,7 +7,7 @@ import numpy as np
 from coview.core.catalogue.export import Export
 from coview.core.feed.space import MODEL, measure
 from coview.core.model.snapshot import Snapshot
-from coview.indexer.training.sessions import NO_ROW, Sessions
+from coview.indexer.sessions.sessions import NO_ROW, Sessions
 
 _LEAST_BOOKINGS = 20
 

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from coview.core.intervals import Estimate, mean_of
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
-from coview.indexer.training.cases import Cases, hits
-from coview.indexer.training.evidence import Job, gather_evidence
-from coview.indexer.training.record import Record
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.score.ranks import hits
+from coview.indexer.score.terms import TrainingJob, learn_unweighted
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.training.record import TrainingRecord
 from coview.indexer.training.train import (
     LATE_SESSIONS,
     MIN_CASES,
@@ -47,9 +48,9 @@ class Verdict:
 class Gate:
     """Compares the served snapshot and the new recipe on sessions that neither learned from."""
 
-    def __init__(self, job: Job, sessions: Sessions, served: Snapshot | None) -> None:
+    def __init__(self, job: TrainingJob, sessions: Sessions, served: Snapshot | None) -> None:
         self._job, self._sessions, self._served = job, sessions, served
-        self._record = Record.kept_in(served) if served else None
+        self._record = TrainingRecord.kept_in(served) if served else None
         self._late = usual_cut(sessions)
         late = sessions[self._late :]
         self._seen = np.ones(len(late), bool)
@@ -82,10 +83,10 @@ class Gate:
         cases = cases.where(~self._seen[cases.sessions - self._late])
         known, as_served = _carried(cases, self._job.listings, served.listings)
         cases = cases.where(known)
-        if cases.size < MIN_CASES:
+        if len(cases) < MIN_CASES:
             return Verdict(
                 "not measured",
-                f"only {cases.size} held-out cases are newer than the served snapshot's "
+                f"only {len(cases)} held-out cases are newer than the served snapshot's "
                 f"training, and {MIN_CASES} are needed",
             )
         contender = rehearsal.snapshot
@@ -93,10 +94,10 @@ class Gate:
             # The served snapshot knows sessions that the rehearsal lacks, and would win by those.
             self._job.progress("Learning from what the served snapshot saw, for the gate")
             earlier = self._sessions[: self._first_unseen]
-            evidence = gather_evidence(
-                self._job, earlier, half_sessions=rehearsal.evidence.half_sessions
+            unweighted = learn_unweighted(
+                self._job, earlier, half_sessions=rehearsal.unweighted.half_sessions
             )
-            contender = evidence.snapshot(rehearsal.weights)
+            contender = unweighted.snapshot(rehearsal.weights)
         where = "that are newer than the training of both"
         return _compare(hits(served, as_served), hits(contender, cases), cases, where)
 
@@ -110,7 +111,7 @@ class Gate:
             return None
         gap = sessions.timed and record.newest_time and record.newest_time < sessions.times[0]
         known, cases = _carried(record.test, served.listings, self._job.listings)
-        if cases.size < MIN_CASES:
+        if len(cases) < MIN_CASES:
             return None
         # Views scrambled across markets leave no case to rehearse on.
         contender = rehearsal.snapshot if rehearsal else learn(self._job, sessions, None)
@@ -142,8 +143,8 @@ def _compare(served: Array, new: Array, cases: Cases, where: str, allowed: float
         "refused" if gain.high < -allowed * served.mean() else "passed",
         f"hit rate at 10 is {new.mean():.1%} against the served snapshot's {served.mean():.1%} "
         f"(95% interval of the difference {gain.low:+.1%} to {gain.high:+.1%}), "
-        f"on {cases.size:,} cases {where}",
-        cases.size,
+        f"on {len(cases):,} cases {where}",
+        len(cases),
         float(served.mean()),
         float(new.mean()),
         gain,
@@ -156,4 +157,4 @@ def _carried(cases: Cases, source: pa.Table, listings: pa.Table) -> tuple[Array,
     rows = pc.index_in(ids, listings["listing_id"]).fill_null(-1).to_numpy().reshape(2, -1)
     markets = np.searchsorted(market_starts(listings), rows, "right")
     known = (rows >= 0).all(axis=0) & (markets[0] == markets[1])
-    return known, Cases(rows[0], rows[1], cases.sessions).where(known)
+    return known, Cases.of_pairs(rows[0], rows[1], cases.sessions).where(known)

@@ -16,7 +16,7 @@ from coview.core.catalogue.listing import listings_table
 from coview.core.errors import InputError
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.content.encoders import TextEncoder
-from coview.indexer.content.settings import EncoderSettings
+from coview.indexer.settings import EncoderSettings
 from tests.support.catalogue import home, homes
 
 TEXT_ENCODER = "Xenova/all-MiniLM-L6-v2"

@@ -8,7 +8,7 @@ import pytest
 from coview.core.catalogue.listing import listings_table
 from coview.core.model import features
 from coview.core.model.content import Content
-from coview.core.model.peers import consult
+from coview.core.model.peers import peer_signals
 from coview.core.model.placement import place
 from coview.core.model.tower import TowerInputs, forward
 from coview.indexer.content import peers
@@ -45,16 +45,16 @@ def test_serving_gives_an_unseen_listing_the_vector_that_the_build_gave_it(fitte
 
 def test_the_forward_pass_is_the_same_in_numpy_and_jax(fitted):
     content, described = Content.from_parts(fitted.parts, 32), features.describe(WORLD.listings)
-    inputs = TowerInputs.of(described, consult(content.peers, described), content.markets, 0)
+    inputs = TowerInputs.of(described, peer_signals(content.peers, described), content.markets, 0)
     trained = forward(content.tower, inputs, jnp)
     np.testing.assert_allclose(forward(content.tower, inputs), trained, atol=1e-4)
 
 
 def test_a_listing_is_no_peer_of_its_own():
     def evidence(sessions, leave_out):
-        own = peers.own_part(WORLD.truth * (sessions > 0)[:, None], sessions)
+        own = peers.contributions_of(WORLD.truth * (sessions > 0)[:, None], sessions)
         table = peers.gather_peers(WORLD.listings, None, own)
-        found = consult(table, features.describe(WORLD.listings), own if leave_out else None)
+        found = peer_signals(table, features.describe(WORLD.listings), own if leave_out else None)
         return np.concatenate([part[1].ravel() for part in found])
 
     never_seen = np.where(np.arange(len(SESSIONS)) == 1, 0, SESSIONS)
@@ -62,7 +62,7 @@ def test_a_listing_is_no_peer_of_its_own():
 
 
 def test_chunks_do_not_change_the_peers(monkeypatch):
-    own = peers.own_part(WORLD.truth, np.full(len(SESSIONS), 9))
+    own = peers.contributions_of(WORLD.truth, np.full(len(SESSIONS), 9))
     whole = peers.gather_peers(WORLD.listings, None, own)
     monkeypatch.setattr(features, "CHUNK", 128)
     monkeypatch.setattr(peers, "CHUNK", 128)

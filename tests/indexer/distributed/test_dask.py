@@ -11,15 +11,15 @@ from coview.cli.main import main
 from coview.core.errors import InputError, UnavailableError
 from coview.core.model.snapshot import market_starts
 from coview.indexer.distributed import counting, reading
-from coview.indexer.distributed.site import on_cluster
+from coview.indexer.distributed.preparer import on_cluster
 from coview.indexer.inputs.read import read_inputs
-from coview.indexer.site import OneMachine
-from coview.indexer.training import coviews
-from coview.indexer.training.counting import RECENT
-from coview.indexer.training.coviews import count_coviews
-from coview.indexer.training.partitions import Workers
-from coview.indexer.training.popularity import popularity, recency
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.preparer import LocalPreparer
+from coview.indexer.score import coviews
+from coview.indexer.score.counting import RECENT
+from coview.indexer.score.coviews import count_coviews
+from coview.indexer.score.popularity import popularity, recency
+from coview.indexer.settings import BuildSettings
+from coview.indexer.workers import Workers
 from coview.lab.services.process import free_port
 from tests.support.dask import DaskCluster
 from tests.support.sessions import LISTINGS, MARKET_SIZE, as_lists, planted_sessions
@@ -73,7 +73,7 @@ def pairs_of(sessions, starts, workers=None):
 
 @pytest.fixture(scope="module")
 def local(files):
-    return prepare(OneMachine(BuildSettings(store="unused", **files), lambda _: None))[0]
+    return prepare(LocalPreparer(BuildSettings(store="unused", **files), lambda _: None))[0]
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from coview.indexer.evaluation import holdout
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.read import read_interactions
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import TrainingSettings
 from coview.indexer.training.train import train
 from tests.support.catalogue import export_of, home
 
@@ -43,5 +43,5 @@ def test_chance_likeness_is_not_taken_for_the_training_log(
     (tmp_path / "log.csv").write_text("\n".join(["session_id,listing_id", *lines]))
     ids = EXPORT.listings["listing_id"]
     with read_interactions([tmp_path / "log.csv"], ids, ReadingSettings()) as interactions:
-        subject = holdout.Subject(EXPORT, snapshot, interactions)
-        assert subject.trial(EvaluationSettings(held_out=held_out)).method == method
+        evaluation = holdout.Evaluation(EXPORT, snapshot, interactions)
+        assert evaluation.holdout(EvaluationSettings(held_out=held_out)).method == method

@@ -11,9 +11,10 @@ from coview.core.errors import MissingDataError
 from coview.core.strip.settings import StripSettings
 from coview.indexer.evaluation.baselines import by_counts, count_near
 from coview.indexer.evaluation.measures import measure
-from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import replay
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.evaluation.targets import choose_targets
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
 from tests.support.catalogue import export_of, home, july, snapshot_of
 
 STRIPS = {"coview": StripSettings(explore_slots=0)}
@@ -42,8 +43,8 @@ def bookings(*visits, stay=(20, 23), guests=0):
 
 
 def play(export, sessions, snapshot=None, targets="bookings", **others):
-    questions = Questions.of(sessions, np.array([0, len(export.listings)]), targets, 1000)
-    return replay(export, snapshot or snapshot_of(export), questions, STRIPS, others)
+    cases = choose_targets(sessions, np.array([0, len(export.listings)]), targets, 1000).cases
+    return replay(export, snapshot or snapshot_of(export), sessions, cases, STRIPS, others)
 
 
 def block(row, made, **more):
@@ -56,17 +57,21 @@ def shown(played):
 
 def test_the_anchor_is_the_last_different_listing_before_the_booking():
     sessions = Sessions.of([[1, 2, 3, 2], [4], [0, 1, 4], [7, 1], [1, 2]], booked=[2, 4, 1, 1, -1])
-    questions = Questions.of(sessions, np.array([0, 5, 9]), "bookings", 100)
-    assert [part.tolist() for part in questions.cases] == [[3, 0], [2, 1], [0, 2]]
-    assert questions.left_out == {
+    _, cases, left_out = choose_targets(sessions, np.array([0, 5, 9]), "bookings", 100)
+    assert np.array([cases.anchors, cases.targets, cases.sessions]).tolist() == [
+        [3, 0],
+        [2, 1],
+        [0, 2],
+    ]
+    assert left_out == {
         "no other listing was viewed first": 1,
         "the target is in another market": 1,
         "not in the sample": 0,
     }
-    views = Questions.of(sessions, np.array([0, 5, 9]), "auto", 4)
-    assert (views.targets, views.cases.size, views.left_out["not in the sample"]) == ("views", 4, 2)
+    views = choose_targets(sessions, np.array([0, 5, 9]), "auto", 4)
+    assert (views.kind, len(views.cases), views.left_out["not in the sample"]) == ("views", 4, 2)
     with pytest.raises(MissingDataError, match="nothing to measure"):
-        Questions.of(Sessions.of([[1], [2]]), np.array([0, 5]), "auto", 100)
+        choose_targets(Sessions.of([[1], [2]]), np.array([0, 5]), "auto", 100)
 
 
 def test_each_case_meets_the_calendar_of_its_own_moment():
@@ -141,6 +146,5 @@ def test_counting_weighs_coviews_by_distance_and_falls_back_on_popularity():
 
 def test_a_booking_is_asked_for_from_every_other_view_that_led_to_it():
     sessions = Sessions.of([[5, 6], [1, 2, 3, 4, 2], [7, 8]], booked=[-1, 2, 8])
-    questions = Questions.of(sessions, np.array([0, 9]), "bookings", 100)
-    anchors, targets, _ = questions.from_every_view(100).cases
-    assert (anchors.tolist(), targets.tolist()) == ([1, 3, 4, 7], [2, 2, 2, 8])
+    cases = Cases.bookings(sessions).within_markets(np.array([0, 9]))
+    assert (cases.anchors.tolist(), cases.targets.tolist()) == ([1, 3, 4, 7], [2, 2, 2, 8])

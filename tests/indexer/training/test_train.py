@@ -8,13 +8,14 @@ from coview.core.errors import CoviewError
 from coview.core.index.index import Index
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.indexer.training import evidence
-from coview.indexer.training.cases import Cases, ranks, score_blocks
-from coview.indexer.training.evidence import Job, gather_evidence
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.score import terms as score_terms
+from coview.indexer.score.ranks import ranks, score_blocks
+from coview.indexer.score.terms import TrainingJob, learn_unweighted
+from coview.indexer.score.weights import fit_weights
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import TrainingSettings
 from coview.indexer.training.train import late_cases, train
-from coview.indexer.training.weights import fit_weights
 from tests.support.catalogue import TODAY, export_of, home, ids_of, request
 from tests.support.sessions import (
     CIRCLES,
@@ -48,7 +49,9 @@ def test_served_strips_open_with_the_anchors_circle_as_ranks_foretell(export, sn
             :7
         ]
         assert (CIRCLES[shown] == CIRCLES[anchor]).all()
-        assert sorted(ranks(snapshot, Cases(np.full(7, anchor), shown, shown))) == list(range(7))
+        assert sorted(ranks(snapshot, Cases.of_pairs(np.full(7, anchor), shown, shown))) == list(
+            range(7)
+        )
 
 
 def test_the_reported_hit_rate_is_of_sessions_that_were_not_learned(export, snapshot):
@@ -61,7 +64,7 @@ def test_the_fit_finds_the_weights_that_travellers_chose_by(export):
     random = np.random.default_rng(0)
     prices = np.exp(random.normal(4.5, 0.5, LISTINGS))
     column = export.listings.column_names.index("price")
-    learned = gather_evidence(Job(export.listings, SETTINGS), planted_sessions(400))
+    learned = learn_unweighted(TrainingJob(export.listings, SETTINGS), planted_sessions(400))
     learned = replace(learned, listings=export.listings.set_column(column, "price", [prices]))
 
     rows, markets = (
@@ -77,7 +80,7 @@ def test_the_fit_finds_the_weights_that_travellers_chose_by(export):
     targets = (logits[anchors] + random.gumbel(size=(len(anchors), LISTINGS))).argmax(axis=1)
 
     settings = TrainingSettings(coviews=False, hubness=False)
-    weights = fit_weights(learned, Cases(anchors, targets, anchors), settings)
+    weights = fit_weights(learned, Cases.of_pairs(anchors, targets, anchors), settings)
     assert weights["price_gap"] == pytest.approx(-1.5 / 3, abs=0.04)
     assert weights["popularity"] == pytest.approx(-0.9 / 3, abs=0.04)
     assert learned.snapshot(weights).price_weight == -weights["price_gap"]
@@ -115,12 +118,12 @@ def test_very_little_data_still_gives_a_sound_snapshot(views):
 
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_a_zero_or_non_finite_vector_never_reaches_a_snapshot(export, monkeypatch, value):
-    def spoiled(*arguments, real=evidence.content_vectors, **options):
+    def spoiled(*arguments, real=score_terms.content_vectors, **options):
         content = real(*arguments, **options)
         content.vectors[5] = value
         return content
 
-    monkeypatch.setattr(evidence, "content_vectors", spoiled)
+    monkeypatch.setattr(score_terms, "content_vectors", spoiled)
     with pytest.raises(CoviewError, match="non-finite"):
         train(export, Sessions.of([]), SETTINGS)
 
@@ -130,7 +133,9 @@ def test_bookings_weigh_as_much_as_all_other_steps_in_the_fit(export):
     sessions = Sessions.of(views, booked=[104 if n % 4 == 0 else -1 for n in range(4000)])
 
     def booked_share(**settings):
-        tuning, _ = late_cases(Job(export.listings, TrainingSettings(**settings)), sessions, 0)
+        tuning, _ = late_cases(
+            TrainingJob(export.listings, TrainingSettings(**settings)), sessions, 0
+        )
         return (tuning.targets == sessions.booked[tuning.sessions]).mean()
 
     assert booked_share() == pytest.approx(0.5, abs=0.05)

@@ -1,0 +1,1 @@
+"""Vectors that come from what a listing is, and their blend with those of behaviour."""

@@ -9,7 +9,7 @@ from coview.core.model.attributes import (
     EMBEDDING_WEIGHT,
     TOKEN_WEIGHTS,
     Attributes,
-    Markets,
+    MarketNorms,
     coordinates,
     free_width,
     offsets_km,
@@ -21,7 +21,7 @@ from coview.core.model.attributes import (
 from coview.core.model.content import Content
 from coview.core.model.features import Features, Field, combine, describe, groups, hashed
 from coview.core.parts import Array
-from coview.indexer.training.partitions import one_blas_thread
+from coview.indexer.workers import one_blas_thread
 
 _SAMPLE = 20_000
 _SAMPLE_FOR_EACH_MARKET = 200
@@ -52,7 +52,7 @@ def rows_of(listings: pa.Table, rows: Array) -> pa.Table:
     return listings.filter(wanted)
 
 
-def _fit_markets(listings: pa.Table) -> Markets:
+def _fit_markets(listings: pa.Table) -> MarketNorms:
     _, members = groups(combine(hashed(listings["market"]), hashed(listings["currency"])))
     picked = [rows[:: -(-len(rows) // _SAMPLE_FOR_EACH_MARKET)] for rows in members]
     sample = describe(rows_of(listings, np.concatenate([np.zeros(0, np.int64), *picked])))
@@ -65,7 +65,7 @@ def _fit_markets(listings: pa.Table) -> Markets:
     price_keys, members = groups(combine(sample.markets, sample.currencies)[priced])
     prices = prices[priced]
     levels = np.array([np.median(prices[rows]) for rows in members], np.float32)
-    return Markets(keys, np.array(places, np.float32).reshape(-1, 3), price_keys, levels)
+    return MarketNorms(keys, np.array(places, np.float32).reshape(-1, 3), price_keys, levels)
 
 
 def _place(latitude: Array, longitude: Array) -> tuple[float, float, float]:
@@ -80,7 +80,7 @@ def _place(latitude: Array, longitude: Array) -> tuple[float, float, float]:
     return centre[0], centre[1], float(np.clip(0.3 * spread, 0.5, 4.0))
 
 
-def _fit_projection(markets: Markets, sample: Features, width: int) -> Attributes:
+def _fit_projection(markets: MarketNorms, sample: Features, width: int) -> Attributes:
     """The directions in which this catalogue's listings differ most."""
     count = len(sample.ids)
     if count < 2:

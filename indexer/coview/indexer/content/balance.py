@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from coview.core.model.blend import blend
-from coview.core.model.peers import Own
+from coview.core.model.peers import Contributions
 from coview.core.parts import Array
-from coview.indexer.training.sampler import Sampler
+from coview.indexer.behaviour.sampler import Sampler
 
 USUAL = 40.0
 # One or two sessions teach little but noise, which must not replace all that the tower knew.
@@ -62,18 +62,18 @@ def fit_half_sessions(
     return CANDIDATES[np.argmax(means * (means > noise.clip(min=_LEAST_GAIN)))]
 
 
-def guess_half_sessions(own: Own, content: Array, starts: Array) -> float:
+def guess_half_sessions(own: Contributions, content: Array, starts: Array) -> float:
     """With nothing held out: the usual number, as far as content foretells behaviour."""
     return round(USUAL * _explained(own, content, starts), 1)
 
 
 def trust_in(content: Array, behaviour: Array, sessions: Array, starts: Array) -> float:
     """From 0 to 1, by the listings whose behaviour is well known."""
-    well_known = Own(behaviour, sessions >= sessions[sessions > 0].mean())
+    well_known = Contributions(behaviour, sessions >= sessions[sessions > 0].mean())
     return min(_explained(well_known, content, starts) / _ENOUGH_EXPLAINED, 1)
 
 
-def _explained(own: Own, content: Array, starts: Array) -> float:
+def _explained(own: Contributions, content: Array, starts: Array) -> float:
     """How much of behaviour within markets content foretells, for the listings with weight."""
     agreement, spreads = 0.0, np.zeros(2)
     for first, stop in pairwise(starts):

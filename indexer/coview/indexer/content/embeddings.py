@@ -16,9 +16,9 @@ from coview.core.errors import InputError
 from coview.core.model.features import CHUNK
 from coview.core.parts import Array
 from coview.indexer.content.cache import EmbeddingCache, open_cache
-from coview.indexer.content.photos import local_file
-from coview.indexer.content.settings import EncoderSettings
-from coview.indexer.training.partitions import one_blas_thread
+from coview.indexer.inputs.photos import local_file
+from coview.indexer.settings import EncoderSettings
+from coview.indexer.workers import one_blas_thread
 
 if TYPE_CHECKING:
     from coview.indexer.inputs.reviews import Reviews

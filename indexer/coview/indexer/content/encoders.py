@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from coview.core.errors import InputError
 from coview.core.model.blend import unit
 from coview.core.parts import Array
-from coview.indexer.content.photos import open_photo
+from coview.indexer.inputs.photos import open_photo
 
 # Both report their use to their makers unless told not to, and read this as they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from coview.core.model.content import Content
 from coview.core.model.features import in_chunks
-from coview.core.model.peers import Own, Peers, consult
+from coview.core.model.peers import Contributions, Peers, peer_signals
 from coview.core.model.tower import TowerInputs
 from coview.core.parts import Array
 from coview.indexer.content.attributes import rows_of
@@ -44,7 +44,7 @@ def make_examples(
     embeddings: Array | None,
     content: Content,
     peers: Peers,
-    own: Own,
+    own: Contributions,
     views: tuple[Array, Array],
 ) -> Examples:
     viewed, positives = views
@@ -52,7 +52,7 @@ def make_examples(
     embedded = None if embeddings is None else embeddings[rows]
     chunks = []
     for at, features in in_chunks(rows_of(listings, rows), embedded):
-        evidence = consult(peers, features, Own(*(part[rows[at]] for part in own)))
-        chunks.append(TowerInputs.of(features, evidence, content.markets, 0))
+        signals = peer_signals(peers, features, Contributions(*(part[rows[at]] for part in own)))
+        chunks.append(TowerInputs.of(features, signals, content.markets, 0))
     inputs = TowerInputs(*map(np.concatenate, zip(*chunks, strict=True)))
     return Examples(viewed, places, positives, inputs)

@@ -7,7 +7,7 @@ from coview.core.model.blend import unit
 from coview.core.model.features import groups, hashed
 from coview.core.parts import Array
 from coview.indexer.content.attributes import attribute_vectors
-from coview.indexer.training.partitions import one_blas_thread
+from coview.indexer.workers import one_blas_thread
 
 NEIGHBOURS = 10
 # In a larger market only the most viewed are neighbours, so the cost grows only linearly.

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from coview.core.model.features import CHUNK, in_chunks
-from coview.core.model.peers import FIELDS, Own, Peers
+from coview.core.model.peers import FIELDS, Contributions, Peers
 from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array
 
@@ -18,12 +18,12 @@ MAX_KEYS = 1_500_000
 _HALF_PEER = 8
 
 
-def own_part(vectors: Array, sessions: Array) -> Own:
+def contributions_of(vectors: Array, sessions: Array) -> Contributions:
     """`vectors` must be zero where there are no sessions."""
-    return Own(vectors, (sessions / (sessions + _HALF_PEER)).astype(np.float32))
+    return Contributions(vectors, (sessions / (sessions + _HALF_PEER)).astype(np.float32))
 
 
-def gather_peers(listings: pa.Table, embeddings: Array | None, own: Own) -> Peers:
+def gather_peers(listings: pa.Table, embeddings: Array | None, own: Contributions) -> Peers:
     tables = []
     for markets in _whole_markets(listings):
         vectors, weights = own.vectors[markets], own.weights[markets]

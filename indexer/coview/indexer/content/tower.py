@@ -8,10 +8,10 @@ import numpy as np
 import optax
 
 from coview.core.model.features import Field
-from coview.core.model.tower import Tower, TowerInputs, forward
+from coview.core.model.tower import ContentTower, TowerInputs, forward
 from coview.core.parts import Array
+from coview.indexer.behaviour.sampler import Sampler
 from coview.indexer.content.examples import Examples
-from coview.indexer.training.sampler import Sampler
 
 _UNITS = 48
 _BATCH = 256
@@ -32,7 +32,7 @@ _RATES = {"gates": 0.002, "offsets": 0.0004, "embeddings": 0.002}
 _RATE = 0.01
 
 
-class Batch(NamedTuple):
+class ContentBatch(NamedTuple):
     inputs: TowerInputs
     own: Array
     positives: Array  # float32[batch, positives, width]
@@ -45,32 +45,34 @@ class Batch(NamedTuple):
 
 def fit_tower(
     examples: Examples, table: Array, sampler: Sampler, random: np.random.Generator
-) -> Tower:
+) -> ContentTower:
     tower = _initial(examples.inputs, random)
     steps = min(max(_EPOCHS * len(examples.rows) // _BATCH, _MIN_STEPS), _MAX_STEPS)
     state = _start(tower)
     for step in range(steps):
         batch = _batch(examples, table, sampler, random)
         tower, state = _step(tower, state, batch, 1 - step / steps)
-    return Tower(*map(np.array, tower))
+    return ContentTower(*map(np.array, tower))
 
 
 _start = jax.jit(_OPTIMIZER.init)
 
 
 @jax.jit
-def _step(tower: Tower, state: Any, batch: Batch, share: float) -> tuple[Tower, Any]:
+def _step(
+    tower: ContentTower, state: Any, batch: ContentBatch, share: float
+) -> tuple[ContentTower, Any]:
     updates, state = _OPTIMIZER.update(jax.grad(_loss)(tower, batch), state, tower)
     moves = (share * _RATES.get(name, _RATE) * move for name, move in updates._asdict().items())
-    return optax.apply_updates(tower, Tower(*moves)), state
+    return optax.apply_updates(tower, ContentTower(*moves)), state
 
 
-def _initial(inputs: TowerInputs, random: np.random.Generator) -> Tower:
+def _initial(inputs: TowerInputs, random: np.random.Generator) -> ContentTower:
     """Starts as the market's mean plus a little of every pull, which is already a fair guess."""
     _, fields, width = inputs.pulls.shape
     embeddings = inputs.embeddings.shape[1]
     seen = 3 * fields + inputs.numbers.shape[1] + embeddings
-    tower = Tower(
+    tower = ContentTower(
         hidden=random.normal(0, seen**-0.5, (seen, _UNITS)),
         hidden_bias=np.zeros(_UNITS),
         gates=np.zeros((_UNITS, fields)),
@@ -78,12 +80,12 @@ def _initial(inputs: TowerInputs, random: np.random.Generator) -> Tower:
         offsets=np.zeros((_UNITS, width)),
         embeddings=np.zeros((embeddings, width)),
     )
-    return Tower(*(part.astype(np.float32) for part in tower))
+    return ContentTower(*(part.astype(np.float32) for part in tower))
 
 
 def _batch(
     examples: Examples, table: Array, sampler: Sampler, random: np.random.Generator
-) -> Batch:
+) -> ContentBatch:
     chosen = random.integers(len(examples.rows), size=_BATCH)
     rows, positives = examples.rows[chosen], examples.positives[chosen]
     negatives = sampler.draw(rows, _LOCAL, _EVERYWHERE, random)
@@ -93,7 +95,7 @@ def _batch(
         return np.asarray(popularity - sampler.log_q(rows, candidates, _LOCAL, _EVERYWHERE))
 
     inputs = TowerInputs(*(part[examples.places[chosen]] for part in examples.inputs))
-    return Batch(
+    return ContentBatch(
         _dropped(inputs, random),
         table[rows],
         table[positives],
@@ -117,7 +119,7 @@ def _dropped(inputs: TowerInputs, random: np.random.Generator) -> TowerInputs:
     )
 
 
-def _loss(tower: Tower, batch: Batch) -> jax.Array:
+def _loss(tower: ContentTower, batch: ContentBatch) -> jax.Array:
     """Sampled softmax: the tower's vector must pick out what was viewed around its listing."""
     vectors = forward(tower, batch.inputs, jnp)
     vectors = vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=1, keepdims=True) + 1e-6)

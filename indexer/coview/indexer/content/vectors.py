@@ -9,6 +9,7 @@ from coview.core.model.blend import blend, unit
 from coview.core.model.features import CHUNK
 from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array, Part
+from coview.indexer.behaviour.sampler import Sampler
 from coview.indexer.content.attributes import fit_attributes
 from coview.indexer.content.balance import (
     LEAST_WITH_TOWER,
@@ -17,10 +18,10 @@ from coview.indexer.content.balance import (
     trust_in,
 )
 from coview.indexer.content.examples import draw_views, make_examples
-from coview.indexer.content.newcomers import StandIns
-from coview.indexer.content.peers import gather_peers, own_part
-from coview.indexer.training.partitions import one_blas_thread
-from coview.indexer.training.sampler import Sampler
+from coview.indexer.content.peers import contributions_of, gather_peers
+from coview.indexer.workers import one_blas_thread
+
+_MOST_SAMPLED = 50_000
 
 
 class Behaviour(NamedTuple):
@@ -30,11 +31,26 @@ class Behaviour(NamedTuple):
     rows: Array  # int32: the sessions' views
 
 
+class NewcomerSample(NamedTuple):
+    """An even sample of the seen listings, with the vectors that they would get if new."""
+
+    rows: Array  # ascending
+    vectors: Array
+    stride: float  # How many seen listings each stands for.
+    trust: float = 1.0  # Up to 1. Vectors that tell little earn fewer showings.
+
+    @classmethod
+    def of(cls, content: Array, sessions: Array, trust: float = 1.0) -> "NewcomerSample":
+        seen = np.flatnonzero(sessions)
+        stride = -(-len(seen) // _MOST_SAMPLED)
+        return cls(seen[::stride], content[seen[::stride]], stride, trust)
+
+
 class ContentVectors(NamedTuple):
     vectors: Array  # float32[listings, width], of unit length
     parts: dict[str, Part]  # with `facts`, the snapshot's "content" model
     facts: dict[str, Any]
-    stand_ins: StandIns | None = None  # None with no tower
+    newcomer_sample: NewcomerSample | None = None  # None with no tower
 
 
 @one_blas_thread()
@@ -62,7 +78,7 @@ def content_vectors(
     table = unit(behaviour.vectors)
     table[behaviour.sessions == 0] = 0
     sessions = np.where(table.any(axis=1), behaviour.sessions, 0)
-    own = own_part(table, sessions)
+    own = contributions_of(table, sessions)
     starts = market_starts(listings)
     peers = gather_peers(listings, embeddings, own)
     content = content._replace(peers=peers)
@@ -77,7 +93,7 @@ def content_vectors(
 
     vectors = content.vectors(listings, embeddings, own)
     trust = trust_in(vectors, table, sessions, starts) if content.tower else 0.0
-    stand_ins = StandIns.of(vectors, sessions, trust) if content.tower else None
+    newcomer_sample = NewcomerSample.of(vectors, sessions, trust) if content.tower else None
     if half_sessions is None:
         if held_out is not None:
             half_sessions = fit_half_sessions(table, vectors, sessions, held_out, starts, random)
@@ -88,4 +104,4 @@ def content_vectors(
         rows = slice(first, first + CHUNK)
         vectors[rows] = blend(table[rows], vectors[rows], sessions[rows], half_sessions)
     facts = {"half_sessions": half_sessions, "tower": content.tower is not None}
-    return ContentVectors(vectors, content.to_parts(), facts, stand_ins)
+    return ContentVectors(vectors, content.to_parts(), facts, newcomer_sample)

@@ -14,8 +14,8 @@ import fsspec
 from coview.core.errors import InputError, UnavailableError
 from coview.indexer.distributed.scratch import Scratch
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.indexer.training.partitions import Workers
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.settings import BuildSettings
+from coview.indexer.workers import Workers
 
 try:
     import dask
@@ -31,19 +31,19 @@ _TASKS_PER_THREAD = 4
 _CONFIG = {"distributed.admin.large-graph-warning-threshold": "4GB"}
 
 
-class Cluster(NamedTuple):
+class DaskCluster(NamedTuple):
     workers: Workers
     scratch: Scratch
 
 
 @contextmanager
-def join_cluster(settings: BuildSettings) -> Iterator[Cluster]:
+def join_cluster(settings: BuildSettings) -> Iterator[DaskCluster]:
     """Dask runs a lost task again by itself, so a worker's death shows only as a delay."""
     with dask.config.set(_CONFIG), _connect(settings) as client, _scratch(settings) as scratch:
         try:
             _check_workers(client, scratch, settings)
             count = _TASKS_PER_THREAD * sum(client.nthreads().values())
-            yield Cluster(Workers(count, client.get_executor(pure=False, retries=2)), scratch)
+            yield DaskCluster(Workers(count, client.get_executor(pure=False, retries=2)), scratch)
         except distributed.KilledWorker:
             raise UnavailableError(
                 "one task killed every worker that took it. Give each worker thread more memory."

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.parts import Array
-from coview.indexer.distributed.cluster import Cluster
+from coview.indexer.distributed.cluster import DaskCluster
 from coview.indexer.distributed.sampling import sampled
 from coview.indexer.distributed.scratch import FAN_OUT, Scratch
-from coview.indexer.training.coviews import (
+from coview.indexer.score.coviews import (
     Pairs,
     count_partition,
     counting_groups,
@@ -17,16 +17,16 @@ from coview.indexer.training.coviews import (
     pair_budgets,
     touching,
 )
-from coview.indexer.training.evidence import Counts
-from coview.indexer.training.popularity import popularity, recency
-from coview.indexer.training.preparation import joined, merged
-from coview.indexer.training.sessions import Sessions, offsets
+from coview.indexer.score.popularity import popularity, recency
+from coview.indexer.score.terms import Counts
+from coview.indexer.sessions.preparation import joined, merged
+from coview.indexer.sessions.sessions import Sessions, offsets
 
 # Bounds a worker's memory. A busier market is counted on a sample of about this size.
 MAX_GROUP_VIEWS = 100_000_000
 
 
-class Group(NamedTuple):
+class MarketGroup(NamedTuple):
     """Markets that are counted together."""
 
     starts: Array
@@ -36,15 +36,15 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class WholeLog:
-    cluster: Cluster
+    cluster: DaskCluster
     sample_size: int
     # The files of each group's sessions.
-    groups: list[tuple[Group, list[str]]]
+    groups: list[tuple[MarketGroup, list[str]]]
 
     @classmethod
     def of(
         cls,
-        cluster: Cluster,
+        cluster: DaskCluster,
         buckets: list[list[str]],
         sample: Sessions,
         share: float,
@@ -56,7 +56,7 @@ class WholeLog:
         for own in counting_groups(starts, traffic, at_least=traffic.sum() / FAN_OUT):
             rows = slice(own[0], own[-1])
             kept = MAX_GROUP_VIEWS / max(traffic[rows].sum(), MAX_GROUP_VIEWS)
-            groups.append(Group(own, kept, int(budgets[rows].sum())))
+            groups.append(MarketGroup(own, kept, int(budgets[rows].sum())))
         calls = ((paths, cluster.scratch, groups) for paths in buckets if paths)
         by_group = map(list, zip(*cluster.workers.map(deal_by_market, calls), strict=True))
         return cls(cluster, len(sample), list(zip(groups, by_group, strict=True)))
@@ -72,7 +72,7 @@ class WholeLog:
         return Counts(seen, popular, Pairs(offsets(lengths), rows, counts))
 
 
-def deal_by_market(paths: list[str], scratch: Scratch, groups: list[Group]) -> list[str]:
+def deal_by_market(paths: list[str], scratch: Scratch, groups: list[MarketGroup]) -> list[str]:
     bucket = joined(list(scratch.read_partitions(paths)))
     return [
         scratch.write_partition(
@@ -83,7 +83,7 @@ def deal_by_market(paths: list[str], scratch: Scratch, groups: list[Group]) -> l
 
 
 def count_group(
-    group: Group, paths: list[str], scratch: Scratch, before: int | None, heaviest: float
+    group: MarketGroup, paths: list[str], scratch: Scratch, before: int | None, heaviest: float
 ) -> tuple[Array, ...]:
     """How recent a session is goes by its place among those of its own group."""
     sessions = merged(list(scratch.read_partitions(paths)))

@@ -7,12 +7,12 @@ from coview.indexer.distributed.cluster import on_this_worker
 from coview.indexer.distributed.scratch import Scratch
 from coview.indexer.inputs.identities import with_strangers_apart
 from coview.indexer.inputs.workspace import literals, open_workspace
-from coview.indexer.training.preparation import (
+from coview.indexer.sessions.preparation import (
     Timing,
     cut_partition,
     write_partitions,
 )
-from coview.indexer.training.settings import SessionSettings
+from coview.indexer.settings import SessionSettings
 
 
 class Cut(NamedTuple):

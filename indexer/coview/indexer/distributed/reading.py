@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coview.core.errors import InputError
-from coview.indexer.distributed.cluster import Cluster, on_this_worker
+from coview.indexer.distributed.cluster import DaskCluster, on_this_worker
 from coview.indexer.distributed.scratch import FAN_OUT, Scratch
 from coview.indexer.inputs.findings import TableReport
 from coview.indexer.inputs.interactions import Interactions, Kind, read_log
@@ -18,27 +18,27 @@ from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Stager, files_of
 from coview.indexer.inputs.settings import InputSettings, Source, sources_of
 from coview.indexer.inputs.workspace import open_workspace
-from coview.indexer.training.preparation import Day, days_of
+from coview.indexer.sessions.preparation import LogDay, days_of
 
 # Of the user's files, for each task, until there are FAN_OUT tasks.
 TASK_BYTES = 64 << 20
 
 
-class Dealt(NamedTuple):
+class Buckets(NamedTuple):
     """A log, or a share of one."""
 
     buckets: dict[int, list[str]]  # Files in the scratch folder.
     report: TableReport
     kind_counts: dict[str, int]
-    days: list[Day]
+    days: list[LogDay]
 
 
 def deal_log(
-    cluster: Cluster,
+    cluster: DaskCluster,
     settings: InputSettings,
     listing_ids: pa.ChunkedArray,
     progress: Callable[[str], None],
-) -> Dealt | None:
+) -> Buckets | None:
     """None if there is no log. This machine lists its files, and opens none."""
     files = list(files_of(sources_of(settings), "interactions"))
     if not files:
@@ -67,7 +67,7 @@ def deal_log(
         raise InputError(f"{files[0][1].name}: the file is empty. Export it again.")
     report.refuse_if_unsound()
     kind_counts = {name: kinds[name] for name in sorted(kinds, key=lambda x: Kind[x.upper()])}
-    return Dealt(dict(sorted(buckets.items())), report, kind_counts, days)
+    return Buckets(dict(sorted(buckets.items())), report, kind_counts, days)
 
 
 def deal_share(
@@ -77,7 +77,7 @@ def deal_share(
     listing_ids: str,
     buckets: int,
     memory_limit_mb: int,
-) -> Dealt:
+) -> Buckets:
     for _, file in files:
         if file.is_local and not file.system.exists(file.path):
             raise InputError(
@@ -91,8 +91,8 @@ def deal_share(
             stager.know_listings(ids["listing_id"])
             log = read_log(stager, with_ids=False)
         if log is None:
-            return Dealt({}, TableReport("interactions"), {}, [])
-        return Dealt(
+            return Buckets({}, TableReport("interactions"), {}, [])
+        return Buckets(
             _upload(log, first_number << RECORD_BITS, buckets, scratch),
             log.report,
             log.kind_counts,

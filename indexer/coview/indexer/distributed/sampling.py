@@ -4,14 +4,14 @@ import numpy as np
 
 from coview.core.model.features import combine
 from coview.indexer.distributed.scratch import Scratch
-from coview.indexer.training.preparation import Partition
+from coview.indexer.sessions.preparation import SessionPartition
 
 
-def sample_bucket(paths: list[str], scratch: Scratch, share: float) -> list[Partition]:
+def sample_bucket(paths: list[str], scratch: Scratch, share: float) -> list[SessionPartition]:
     return [sampled(partition, share) for partition in scratch.read_partitions(paths)]
 
 
-def sampled(partition: Partition, share: float) -> Partition:
+def sampled(partition: SessionPartition, share: float) -> SessionPartition:
     """Visitors are kept or left whole, so that one trip can still be seen to follow another."""
     if share >= 1:
         return partition

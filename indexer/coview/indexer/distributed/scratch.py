@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from coview.indexer.training.preparation import Partition
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.sessions.preparation import SessionPartition
+from coview.indexer.sessions.sessions import Sessions
 
 # Each of this many tasks writes a file for each of as many more, so it bounds the files too.
 FAN_OUT = 256
@@ -42,16 +42,16 @@ class Scratch:
         self.system.get(paths, list(map(str, files)))
         return files
 
-    def write_partition(self, partition: Partition) -> str:
+    def write_partition(self, partition: SessionPartition) -> str:
         content = io.BytesIO()
         np.savez(content, positions=partition.positions, **vars(partition.sessions))
         return self.write(content.getvalue())
 
-    def read_partitions(self, paths: Iterable[str]) -> Iterable[Partition]:
+    def read_partitions(self, paths: Iterable[str]) -> Iterable[SessionPartition]:
         for path in paths:
             fields = dict(np.load(io.BytesIO(self.read(path)), allow_pickle=False))
             positions, timed = fields.pop("positions"), bool(fields.pop("timed"))
-            yield Partition(Sessions(**fields, timed=timed), positions)
+            yield SessionPartition(Sessions(**fields, timed=timed), positions)
 
     def _new_path(self) -> str:
         return f"{self.folder}/{uuid.uuid4().hex}"

@@ -10,21 +10,21 @@ from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.content.neighbours import attribute_neighbours
-from coview.indexer.evaluation.holdout import Trial
-from coview.indexer.training.counting import WINDOW
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.evaluation.holdout import Holdout
+from coview.indexer.score.counting import WINDOW
+from coview.indexer.sessions.sessions import Sessions
 
 # From an anchor and the eligible rows, a score for each of those.
 Scorer: TypeAlias = Callable[[int, Array], Array]
 NEIGHBOURS = "attribute neighbours"
 
 
-def baselines(trial: Trial, anchors: Array) -> dict[str, Scorer]:
+def baselines(holdout: Holdout, anchors: Array) -> dict[str, Scorer]:
     """They know what the model's own training sessions knew, and no more."""
-    listings, snapshot = trial.export.listings, trial.snapshot
-    rows, seen = trial.snapshot_rows, trial.sessions_seen
-    if trial.training is not None:
-        counts = count_near(trial.training, anchors, len(rows))
+    listings, snapshot = holdout.export.listings, holdout.snapshot
+    rows, seen = holdout.snapshot_rows, holdout.sessions_seen
+    if holdout.training is not None:
+        counts = count_near(holdout.training, anchors, len(rows))
     else:
         counts = _kept_counts(snapshot, rows)
     rng = np.random.default_rng(0)

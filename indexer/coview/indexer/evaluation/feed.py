@@ -20,7 +20,7 @@ from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.snapshot import Snapshot
 from coview.core.strip.money import Rates
-from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
 from coview.indexer.inputs.interactions import Kind
@@ -56,11 +56,11 @@ class FeedResults:
     models: dict[str, Outcome]
 
 
-def evaluate_feeds(subject: Subject, settings: EvaluationSettings) -> FeedResults:
-    trial, idle = subject.trial(settings), subject.recipe.idle_minutes
+def evaluate_feeds(evaluation: Evaluation, settings: EvaluationSettings) -> FeedResults:
+    holdout, idle = evaluation.holdout(settings), evaluation.recipe.idle_minutes
     visits = (
-        held_out_visits(subject.log, trial.test, idle, settings.most_cases)
-        if len(trial.test)
+        held_out_visits(evaluation.log, holdout.test, idle, settings.most_cases)
+        if len(holdout.test)
         else []
     )
     if not visits:
@@ -68,14 +68,16 @@ def evaluate_feeds(subject: Subject, settings: EvaluationSettings) -> FeedResult
             "no held-out visitor opens a new listing after an earlier one, so there is no feed to "
             "judge. Give a longer log, with visitor_id and timestamp if you have them."
         )
-    subject.progress(f"Replaying {len(visits):,} visits")
+    evaluation.progress(f"Replaying {len(visits):,} visits")
     notes = [
-        *trial.notes,
+        *holdout.notes,
         "Every model spans markets, ignores calendars, and leaves out what the visitor had opened.",
     ]
-    models = replay_visits(trial.export, trial.snapshot, visits)
+    models = replay_visits(holdout.export, holdout.snapshot, visits)
     cases = sum(len(visit.targets) for visit in visits)
-    return FeedResults(trial.method, notes, len(visits), cases, models[FEED].hit_rate_at_20, models)
+    return FeedResults(
+        holdout.method, notes, len(visits), cases, models[FEED].hit_rate_at_20, models
+    )
 
 
 def replay_visits(export: Export, snapshot: Snapshot, visits: list[Visit]) -> dict[str, Outcome]:

@@ -13,10 +13,10 @@ from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.interactions import Interactions
-from coview.indexer.training.preparation import prepare_sessions
-from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, Record
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import TrainingSettings
+from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, TrainingRecord
 from coview.indexer.training.train import train
 
 # In a small market, new sessions often begin like old ones. Past this share it is no coincidence.
@@ -31,7 +31,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Trial:
+class Holdout:
     """A model, and sessions that its fitting did not see, as rows of the export."""
 
     export: Export
@@ -55,7 +55,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Evaluation:
     """A published model, and a log that may or may not be the one it was built from."""
 
     export: Export
@@ -67,11 +67,11 @@ class Subject:
     def recipe(self) -> TrainingSettings:
         return TrainingSettings(**self.snapshot.facts.get("settings", {}))
 
-    def trial(self, settings: EvaluationSettings) -> Trial:
+    def holdout(self, settings: EvaluationSettings) -> Holdout:
         if settings.held_out is False:
             return self._retrained(settings.test_share)
         sessions, _ = prepare_sessions(self.log, self.recipe, self.progress, window=False)
-        record = Record.kept_in(self.snapshot)
+        record = TrainingRecord.kept_in(self.snapshot)
         if record is None or not record.sessions:
             return self._as_published(sessions, "held-out file", "The model saw no sessions.")
 
@@ -113,10 +113,10 @@ class Subject:
             raise MissingDataError(f"{len(sessions)} sessions are too few to split by time.")
         return replace(early, weights=early.weights / early.weights.max()), late
 
-    def _as_published(self, test: Sessions, method: str, note: str) -> Trial:
-        return Trial(self.export, self.snapshot, test, None, method, (note,))
+    def _as_published(self, test: Sessions, method: str, note: str) -> Holdout:
+        return Holdout(self.export, self.snapshot, test, None, method, (note,))
 
-    def _retrained(self, test_share: float) -> Trial:
+    def _retrained(self, test_share: float) -> Holdout:
         self.progress("The model may have learned from this log, so it is split by time")
         early, late = self.split(test_share)
         notes = [
@@ -129,9 +129,9 @@ class Subject:
                 "It lacks the published model's embeddings, which the store does not keep."
             )
         snapshot = train(self.export, early, self.recipe, self.progress)
-        return Trial(self.export, snapshot, late, early, "retrained", tuple(notes))
+        return Holdout(self.export, snapshot, late, early, "retrained", tuple(notes))
 
-    def _matches(self, record: Record, sessions: Sessions) -> Array:
+    def _matches(self, record: TrainingRecord, sessions: Sessions) -> Array:
         """For each of the longer sessions, whether it begins like one of the model's."""
         newest = sessions[-REMEMBERED:]
         long = replace(newest[newest.lengths >= OPENING_VIEWS], timed=False)

@@ -12,16 +12,16 @@ from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
 from coview.core.parts import Array
 from coview.core.strip.recommender import DEFAULT_COUNT
 from coview.indexer.evaluation.measures import Basis, Figures, measure
-from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import COVIEW, Replay, replay, uncapped
 from coview.indexer.evaluation.settings import EvaluationSettings
-from coview.indexer.training.cases import Cases
-from coview.indexer.training.evidence import Job, gather_evidence
-from coview.indexer.training.partitions import Workers
-from coview.indexer.training.sessions import Sessions
-from coview.indexer.training.settings import TrainingSettings
+from coview.indexer.evaluation.targets import choose_targets
+from coview.indexer.score.terms import TrainingJob, learn_unweighted
+from coview.indexer.score.weights import fit_weights
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import TrainingSettings
 from coview.indexer.training.train import late_cases, rehearse, usual_cut
-from coview.indexer.training.weights import fit_weights
+from coview.indexer.workers import Workers
 
 MARKET_COSINE = "market cosine"
 
@@ -97,17 +97,19 @@ def climb(
     progress: Callable[[str], None] = lambda _: None,
 ) -> Ladder:
     starts = market_starts(export.listings)
-    questions = Questions.of(late, starts, settings.targets, settings.most_cases)
+    kind, cases, _ = choose_targets(late, starts, settings.targets, settings.most_cases)
+    from_every_view = Cases.bookings(late).within_markets(starts).at_most(_MOST_FROM_EVERY_VIEW)
+    bookings = from_every_view if kind == "bookings" else None
     rungs: list[Rung] = []
     purposes: list[Purpose] = []
     before: _Step | None = None
     diverse = settings.model_copy(update={"explore_slots": 0})
 
-    def play(snapshot: Snapshot, asked: Questions = questions, name: str = "") -> Replay:
+    def play(snapshot: Snapshot, asked: Cases = cases, name: str = "") -> Replay:
         served = {COVIEW: diverse if name == "diversity" else uncapped(settings)}
-        return replay(export, snapshot, asked, served, {}, settings.recent_views)
+        return replay(export, snapshot, late, asked, served, {}, settings.recent_views)
 
-    job = Job(export.listings, recipe, workers=Workers(recipe.threads))
+    job = TrainingJob(export.listings, recipe, workers=Workers(recipe.threads))
     for name, snapshot in _snapshots(job, early):
         progress(f"Ladder: {name}")
         group = measure(played := play(snapshot, name=name))
@@ -115,14 +117,14 @@ def climb(
         rung = Rung(name, group.models[COVIEW], recalls and recalls[2], market_cosine(snapshot))
         rungs.append(rung)
         step = _Step(snapshot, played, rung)
-        if before and (purpose := _purpose(before, step, questions, play)):
+        if before and (purpose := _purpose(before, step, bookings, play)):
             purposes.append(purpose)
         before = step
-    return Ladder(len(early), len(late), questions.targets, group.at_10, rungs, purposes)
+    return Ladder(len(early), len(late), kind, group.at_10, rungs, purposes)
 
 
 def _purpose(
-    before: _Step, after: _Step, questions: Questions, play: Callable[[Snapshot, Questions], Replay]
+    before: _Step, after: _Step, bookings: Cases | None, play: Callable[[Snapshot, Cases], Replay]
 ) -> Purpose | None:
     """For the decisions that recall over all cases does not judge."""
     old, new = before.rung, after.rung
@@ -136,17 +138,15 @@ def _purpose(
     match new.name:
         case "market negatives" if old.market_cosine is not None and new.market_cosine is not None:
             return Purpose(new.name, MARKET_COSINE, old.market_cosine, new.market_cosine)
-        case "booking context" | "bookings in the score" if questions.targets == "bookings":
+        case "booking context" | "bookings in the score" if bookings:
             # The window already pairs a booking with the views just before it.
-            asked = questions.from_every_view(_MOST_FROM_EVERY_VIEW)
-            recalls = _recalls(play(before.snapshot, asked), play(after.snapshot, asked))
+            recalls = _recalls(play(before.snapshot, bookings), play(after.snapshot, bookings))
             return of_recalls("from every earlier view", recalls)
         case "blend":
-            cold, (anchors, targets, _) = (
-                after.snapshot.sessions < COLD_SESSIONS,
-                after.played.cases,
+            cold, cases = after.snapshot.sessions < COLD_SESSIONS, after.played.cases
+            recalls = _recalls(
+                before.played, after.played, cold[cases.anchors] | cold[cases.targets]
             )
-            recalls = _recalls(before.played, after.played, cold[anchors] | cold[targets])
             return of_recalls("from or to a cold listing", recalls)
         case "hubness, in full" | "hubness, fitted":
             return of_shares("the top 1%'s share", old.figures.top_share, new.figures.top_share)
@@ -177,21 +177,21 @@ def market_cosine(snapshot: Snapshot) -> float | None:
     return float(np.average(means, weights=weights)) if means else None
 
 
-def _snapshots(job: Job, sessions: Sessions) -> Iterator[tuple[str, Snapshot]]:
-    def changed(job: Job, changes: dict[str, Any]) -> Job:
+def _snapshots(job: TrainingJob, sessions: Sessions) -> Iterator[tuple[str, Snapshot]]:
+    def changed(job: TrainingJob, changes: dict[str, Any]) -> TrainingJob:
         return replace(job, settings=job.settings.model_copy(update=changes))
 
-    def fitted(job: Job) -> dict[str, float]:
+    def fitted(job: TrainingJob) -> dict[str, float]:
         tuning = late_cases(job, sessions, rehearsal.cut)[0] if rehearsal else Cases.none()
-        return fit_weights(rehearsal.evidence if rehearsal else evidence, tuning, job.settings)
+        return fit_weights(rehearsal.unweighted if rehearsal else unweighted, tuning, job.settings)
 
     def plain(weights: dict[str, float]) -> Snapshot:
-        return replace(evidence, stand_ins=None).snapshot(weights | _NO_GUESSES)
+        return replace(unweighted, newcomer_sample=None).snapshot(weights | _NO_GUESSES)
 
     job = changed(job, _BARE | {"newcomers": True})
     for name, changes in _VECTOR_RUNGS.items():
         job = changed(job, changes)
-        evidence = gather_evidence(job, sessions)
+        unweighted = learn_unweighted(job, sessions)
         yield name, plain({} if job.settings.objective == "none" else _SEEN_ONLY)
     yield "hubness, in full", plain(_SEEN_ONLY | _FULL_PENALTY)
 
@@ -202,14 +202,14 @@ def _snapshots(job: Job, sessions: Sessions) -> Iterator[tuple[str, Snapshot]]:
     yield "popularity", plain(fitted(job) | _FULL_PENALTY)
     vectors_job = changed(vectors_job, {"blend": True})
     rehearsal = rehearse(vectors_job, sessions, usual_cut(sessions))
-    half_sessions = rehearsal.evidence.half_sessions if rehearsal else None
-    evidence = gather_evidence(vectors_job, sessions, half_sessions=half_sessions)
+    half_sessions = rehearsal.unweighted.half_sessions if rehearsal else None
+    unweighted = learn_unweighted(vectors_job, sessions, half_sessions=half_sessions)
     yield "blend", plain(fitted(job) | _FULL_PENALTY)
 
     for name, switch in _TERM_RUNGS.items():
         job = changed(job, {switch: True})
         yield name, plain(weights := fitted(job))
-    yield "guessed price and party", replace(evidence, stand_ins=None).snapshot(weights)
-    whole = evidence.snapshot(weights)
+    yield "guessed price and party", replace(unweighted, newcomer_sample=None).snapshot(weights)
+    whole = unweighted.snapshot(weights)
     yield "newcomers", whole
     yield "diversity", whole

@@ -36,7 +36,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Group:
+class Measures:
     """Some of the cases, and how each model did on them."""
 
     at_10: Basis
@@ -44,10 +44,10 @@ class Group:
     models: dict[str, Figures]
 
 
-def measure(replay: Replay, chosen: Array | None = None) -> Group:
+def measure(replay: Replay, chosen: Array | None = None) -> Measures:
     """How slots are spread is measured only over all the cases."""
     whole = chosen is None
-    chosen = np.ones(replay.cases.size, bool) if chosen is None else chosen
+    chosen = np.ones(len(replay.cases), bool) if chosen is None else chosen
     ten, hundred = (chosen & (replay.eligible > k) for k in (DEFAULT_COUNT, MAX_COUNT))
     sessions, ours = replay.cases.sessions, replay.hits(COVIEW)
     models = {}
@@ -62,7 +62,7 @@ def measure(replay: Replay, chosen: Array | None = None) -> Group:
             top_share=top_share,
             coview_lead=None if name == COVIEW else gain_of(ours[ten], hits[ten], sessions[ten]),
         )
-    return Group(_basis(replay, ten, chosen), _basis(replay, hundred, chosen), models)
+    return Measures(_basis(replay, ten, chosen), _basis(replay, hundred, chosen), models)
 
 
 def recall_curves(replay: Replay) -> dict[str, list[float]]:

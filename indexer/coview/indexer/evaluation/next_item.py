@@ -12,10 +12,10 @@ from coview.core.errors import MissingDataError
 from coview.core.intervals import Estimate, share_of
 from coview.core.model.session.model import SessionModel, SessionModels
 from coview.core.parts import Array
-from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
-from coview.indexer.session.ground import Ground
-from coview.indexer.session.steps import Steps
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.stages.index import TrainingIndex
 from coview.reporting.report import Bars, Report, Section, Table, percent
 
 DEPTH = 20
@@ -45,43 +45,45 @@ class NextItemResults(Scores):
     models: dict[str, Scores]
 
 
-def evaluate_next_item(subject: Subject, settings: EvaluationSettings) -> NextItemResults:
-    trial = subject.trial(settings)
-    ground = Ground(trial.export.listings, trial.snapshot, snapshot_rows=trial.snapshot_rows)
-    every = Steps.to_next_view(trial.test, ground.places)
+def evaluate_next_item(evaluation: Evaluation, settings: EvaluationSettings) -> NextItemResults:
+    holdout = evaluation.holdout(settings)
+    index = TrainingIndex(
+        holdout.export.listings, holdout.snapshot, snapshot_rows=holdout.snapshot_rows
+    )
+    every = Cases.every_prefix(holdout.test, index.places)
     if not len(every):
         raise MissingDataError(
-            f"none of the {len(trial.test):,} held-out sessions has a second view, so there is "
+            f"none of the {len(holdout.test):,} held-out sessions has a second view, so there is "
             "nothing to measure. Pass a longer log."
         )
     asked = "most_cases" in settings.model_fields_set
-    steps = every.at_most(settings.most_cases if asked else _MOST_SCANNED // ground.size)
-    subject.progress(f"Ranking {ground.size:,} listings for each of {len(steps):,} cases")
+    cases = every.at_most(settings.most_cases if asked else _MOST_SCANNED // index.size)
+    evaluation.progress(f"Ranking {index.size:,} listings for each of {len(cases):,} cases")
 
-    usual, notes = SessionModel.usual(trial.snapshot), list(trial.notes)
-    alone = ground.ranks(usual, steps.from_anchor_alone(), everywhere=True)
+    usual, notes = SessionModel.usual(holdout.snapshot), list(holdout.notes)
+    alone = index.ranks(usual, cases.from_anchor_alone(), everywhere=True)
     ranks = {COVIEW: alone}
-    if model := SessionModels.kept_in(trial.snapshot).listing_page:
-        ranks[COVIEW] = ground.ranks(model.unranked(), steps, everywhere=True)
+    if model := SessionModels.kept_in(holdout.snapshot).listing_page:
+        ranks[COVIEW] = index.ranks(model.unranked(), cases, everywhere=True)
         if settings.ranker and len(model.forest.leaves):
             ranks["coview, no ranker"] = ranks[COVIEW]
-            ranks[COVIEW] = ground.ranks(model, steps, everywhere=True)
+            ranks[COVIEW] = index.ranks(model, cases, everywhere=True)
         ranks["coview, last view alone"] = alone
     else:
         notes.append("This model reads only the last view: its build found no gain in the others.")
-    seen = trial.sessions_seen
-    ranks["popularity"] = len(seen) - np.sort(seen).searchsorted(seen[steps.targets])
-    if len(steps) < len(every):
+    seen = holdout.sessions_seen
+    ranks["popularity"] = len(seen) - np.sort(seen).searchsorted(seen[cases.targets])
+    if len(cases) < len(every):
         notes.append(f"The cases are an even sample of {len(every):,}. --most-cases sets how many.")
 
-    models = {name: Scores.of(own, steps.sessions) for name, own in ranks.items()}
+    models = {name: Scores.of(own, cases.sessions) for name, own in ranks.items()}
     return NextItemResults(
         **vars(models[COVIEW]),
-        method=trial.method,
+        method=holdout.method,
         notes=notes,
-        test_sessions=len(trial.test),
-        cases=len(steps),
-        listings=ground.size,
+        test_sessions=len(holdout.test),
+        cases=len(cases),
+        listings=index.size,
         models=models,
     )
 

@@ -14,7 +14,7 @@ from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.events import HOLD
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
-from coview.indexer.training.sessions import NO_ROW, Sessions
+from coview.indexer.sessions.sessions import NO_ROW, Sessions
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 _DAY = 86_400
@@ -43,7 +43,7 @@ class _Moment(Clock):
         return self.seconds[0]
 
 
-class Past:
+class PastIndex:
     """An index whose clock and calendars are wound forward to the end of one session after another.
 
     Where the past cannot be known, it has no calendar.

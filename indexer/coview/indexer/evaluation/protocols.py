@@ -1,4 +1,4 @@
-"""Each protocol takes a subject, and gives its results as data and as a report."""
+"""Each protocol takes a evaluation, and gives its results as data and as a report."""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -6,14 +6,16 @@ from typing import Any
 
 from coview.core.intervals import Estimate
 from coview.indexer.evaluation.feed import evaluate_feeds, feed_report
-from coview.indexer.evaluation.holdout import Subject
+from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.next_item import evaluate_next_item, next_item_report
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.strip import evaluate_strips
 from coview.indexer.evaluation.strip_report import strip_report
 from coview.reporting.report import Report
 
-_PROTOCOLS: dict[str, tuple[Callable[[Subject, EvaluationSettings], Any], Callable[[Any], Report]]]
+_PROTOCOLS: dict[
+    str, tuple[Callable[[Evaluation, EvaluationSettings], Any], Callable[[Any], Report]]
+]
 _PROTOCOLS = {
     "strip": (evaluate_strips, strip_report),
     "next-item": (evaluate_next_item, next_item_report),
@@ -21,9 +23,9 @@ _PROTOCOLS = {
 }
 
 
-def evaluate(subject: Subject, settings: EvaluationSettings) -> tuple[dict[str, Any], Report]:
+def evaluate(evaluation: Evaluation, settings: EvaluationSettings) -> tuple[dict[str, Any], Report]:
     run, describe = _PROTOCOLS[settings.protocol]
-    results = run(subject, settings)
+    results = run(evaluation, settings)
     return {"protocol": settings.protocol} | _plain(results), describe(results)
 
 

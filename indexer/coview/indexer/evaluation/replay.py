@@ -16,10 +16,10 @@ from coview.core.parts import Array
 from coview.core.strip.recommender import DEFAULT_COUNT, MAX_COUNT, Recommender
 from coview.core.strip.settings import StripSettings
 from coview.indexer.evaluation.baselines import Scorer
-from coview.indexer.evaluation.past import Past
-from coview.indexer.evaluation.questions import Questions
-from coview.indexer.training.cases import Cases
-from coview.indexer.training.partitions import one_blas_thread
+from coview.indexer.evaluation.past import PastIndex
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.workers import one_blas_thread
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 COVIEW, UNCAPPED = "coview", "coview, uncapped"
@@ -68,22 +68,23 @@ def uncapped(settings: StripSettings) -> StripSettings:
 def replay(
     export: Export,
     snapshot: Snapshot,
-    questions: Questions,
+    sessions: Sessions,
+    cases: Cases,
     served: Mapping[str, StripSettings],
     others: Mapping[str, Scorer],
     recent_views: int = 0,
 ) -> Replay:
-    """`served` names the ways to serve the snapshot, COVIEW among them."""
-    cases, past = questions.cases, Past(export, snapshot, questions.sessions)
+    """`cases` are of `sessions`. `served` names ways to serve the snapshot, COVIEW among them."""
+    past = PastIndex(export, snapshot, sessions)
     recommenders = {name: Recommender(settings) for name, settings in served.items()}
-    answers = {name: Answers.blank(cases.size) for name in (*served, *others)}
-    sizes, market_sizes = np.zeros((2, cases.size), np.int64)
-    ever_eligible, left_out = np.zeros(len(export.listings), bool), Counter(questions.left_out)
+    answers = {name: Answers.blank(len(cases)) for name in (*served, *others)}
+    sizes, market_sizes = np.zeros((2, len(cases)), np.int64)
+    ever_eligible, left_out = np.zeros(len(export.listings), bool), Counter[str]()
     # Rows are in order of price, which must not settle a baseline's ties.
     ties = 1e-9 * np.random.default_rng(0).random(len(export.listings))
 
-    for case, (anchor, target, session) in enumerate(zip(*cases, strict=True)):
-        request = past.request(session, questions.views[case], recent_views)
+    for case, (anchor, target) in enumerate(zip(cases.anchors, cases.targets, strict=True)):
+        request = past.request(cases.sessions[case], cases.lasts[case], recent_views)
         if request is None:
             left_out["its time is over a year from most others"] += 1
             continue
@@ -114,7 +115,7 @@ def replay(
         market_sizes=market_sizes[kept],
         ever_eligible=int(ever_eligible.sum()),
         answers={name: Answers(x.slots[kept], x.ranks[kept]) for name, x in answers.items()},
-        left_out=dict(+left_out),
+        left_out=dict(left_out),
     )
 
 

@@ -10,14 +10,14 @@ from coview.core.intervals import Estimate
 from coview.core.model.snapshot import COLD_SESSIONS, market_starts
 from coview.core.parts import Array
 from coview.indexer.evaluation.baselines import baselines
-from coview.indexer.evaluation.holdout import Subject, Trial
+from coview.indexer.evaluation.holdout import Evaluation, Holdout
 from coview.indexer.evaluation.ladder import Ladder, climb
-from coview.indexer.evaluation.measures import Group, measure, recall_curves
+from coview.indexer.evaluation.measures import Measures, measure, recall_curves
 from coview.indexer.evaluation.past import why_undated
-from coview.indexer.evaluation.questions import Questions
 from coview.indexer.evaluation.replay import COVIEW, UNCAPPED, Replay, replay, uncapped
 from coview.indexer.evaluation.settings import EvaluationSettings
-from coview.indexer.training.coviews import MAX_PER_ANCHOR
+from coview.indexer.evaluation.targets import choose_targets
+from coview.indexer.score.coviews import MAX_PER_ANCHOR
 
 _MARKET_SIZES = (1, 100, 1_000, 10_000, 100_000, 2**31)
 
@@ -30,24 +30,29 @@ class StripResults:
     targets: str
     recall_at_10: Estimate | None  # coview's, as in `overall`
     left_out: dict[str, int]
-    overall: Group
-    by_warmth: dict[str, Group]
-    by_market_size: dict[str, Group]
+    overall: Measures
+    by_warmth: dict[str, Measures]
+    by_market_size: dict[str, Measures]
     recall_curves: dict[str, list[float]]
     ladder: Ladder | None
 
 
-def evaluate_strips(subject: Subject, settings: EvaluationSettings) -> StripResults:
-    trial = subject.trial(settings)
-    export = trial.export
+def evaluate_strips(evaluation: Evaluation, settings: EvaluationSettings) -> StripResults:
+    holdout = evaluation.holdout(settings)
+    export = holdout.export
     starts = market_starts(export.listings)
-    questions = Questions.of(trial.test, starts, settings.targets, settings.most_cases)
-    subject.progress(f"Asking for the strips of {questions.cases.size:,} cases")
-    others = baselines(trial, questions.cases.anchors)
+    kind, cases, unasked = choose_targets(
+        holdout.test, starts, settings.targets, settings.most_cases
+    )
+    evaluation.progress(f"Asking for the strips of {len(cases):,} cases")
+    others = baselines(holdout, cases.anchors)
     served = {COVIEW: settings, UNCAPPED: uncapped(settings)}
-    played = replay(export, trial.snapshot, questions, served, others, settings.recent_views)
-    if not played.cases.size:
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in played.left_out.items())
+    played = replay(
+        export, holdout.snapshot, holdout.test, cases, served, others, settings.recent_views
+    )
+    left_out = {reason: count for reason, count in (unasked | played.left_out).items() if count}
+    if not len(played.cases):
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         raise MissingDataError(
             f"every case was left out ({reasons}). Check that the store's listings and blocks "
             "cover the time of the log."
@@ -55,27 +60,27 @@ def evaluate_strips(subject: Subject, settings: EvaluationSettings) -> StripResu
 
     ladder = None
     if settings.ladder:
-        early, late = trial.training, trial.test
+        early, late = holdout.training, holdout.test
         if early is None:
-            early, late = subject.split(settings.test_share)
-        ladder = climb(export, early, late, subject.recipe, settings, subject.progress)
+            early, late = evaluation.split(settings.test_share)
+        ladder = climb(export, early, late, evaluation.recipe, settings, evaluation.progress)
     overall = measure(played)
     return StripResults(
-        method=trial.method,
-        notes=_notes(subject, trial, settings),
-        test_sessions=len(trial.test),
-        targets=questions.targets,
+        method=holdout.method,
+        notes=_notes(evaluation, holdout, settings),
+        test_sessions=len(holdout.test),
+        targets=kind,
         recall_at_10=overall.models[COVIEW].recall_at_10,
-        left_out=played.left_out,
+        left_out=left_out,
         overall=overall,
-        by_warmth=_groups(played, _by_warmth(trial.sessions_seen[played.cases.targets])),
+        by_warmth=_groups(played, _by_warmth(holdout.sessions_seen[played.cases.targets])),
         by_market_size=_groups(played, _by_size(played.market_sizes)),
         recall_curves=recall_curves(played),
         ladder=ladder,
     )
 
 
-def _groups(played: Replay, masks: dict[str, Array]) -> dict[str, Group]:
+def _groups(played: Replay, masks: dict[str, Array]) -> dict[str, Measures]:
     return {name: measure(played, mask) for name, mask in masks.items() if np.any(mask)}
 
 
@@ -96,13 +101,13 @@ def _by_size(sizes: Array) -> dict[str, Array]:
     }
 
 
-def _notes(subject: Subject, trial: Trial, settings: EvaluationSettings) -> list[str]:
-    notes = list(trial.notes)
-    if skipped := subject.log.report.rows - subject.log.report.kept:
+def _notes(evaluation: Evaluation, holdout: Holdout, settings: EvaluationSettings) -> list[str]:
+    notes = list(holdout.notes)
+    if skipped := evaluation.log.report.rows - evaluation.log.report.kept:
         notes.append(f"{skipped:,} rows of the log were skipped. `coview check` says why.")
-    if cause := why_undated(trial.export, trial.test):
+    if cause := why_undated(holdout.export, holdout.test):
         notes.append(f"No date filter was applied, because {cause}.")
-    if trial.training is None:
+    if holdout.training is None:
         notes.append(
             f"Counting uses the {MAX_PER_ANCHOR} strongest pairs of each listing, which the "
             "snapshot keeps, and then popularity."

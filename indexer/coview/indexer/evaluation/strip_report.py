@@ -3,7 +3,7 @@
 from coview.core.model.snapshot import COLD_SESSIONS
 from coview.indexer.evaluation.baselines import NEIGHBOURS
 from coview.indexer.evaluation.ladder import MARKET_COSINE, Ladder, Purpose
-from coview.indexer.evaluation.measures import Basis, Group
+from coview.indexer.evaluation.measures import Basis, Measures
 from coview.indexer.evaluation.replay import COVIEW, UNCAPPED
 from coview.indexer.evaluation.strip import StripResults
 from coview.reporting.report import (
@@ -153,7 +153,7 @@ def _overall(results: StripResults) -> Section:
     )
 
 
-def _recalls(title: str, explanation: str, groups: dict[str, Group]) -> Section:
+def _recalls(title: str, explanation: str, groups: dict[str, Measures]) -> Section:
     columns = list(groups.values())
     rows: list[list[str | Cell]] = [
         [name, *(percent(group.models[name].recall_at_10) for group in columns)]

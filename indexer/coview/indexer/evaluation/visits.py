@@ -8,7 +8,7 @@ import numpy as np
 
 from coview.core.parts import Array
 from coview.indexer.inputs.interactions import Interactions, Kind
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.sessions.sessions import Sessions
 
 # Of a long history, a replay reads the newest so many.
 _REMEMBERED = 2000

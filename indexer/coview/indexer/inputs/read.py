@@ -142,7 +142,7 @@ def _with_photo_hashes(listings: pa.Table) -> pa.Table:
     wanted = pc.and_(pc.starts_with(listings["photo"], "/"), listings["photo_hash"].is_null())
     if not pc.any(wanted).as_py():
         return listings
-    from coview.indexer.content.photos import photo_hashes
+    from coview.indexer.inputs.photos import photo_hashes
 
     photos = pc.if_else(wanted, listings["photo"], None).to_pylist()
     hashes = pc.coalesce(

@@ -1,1 +1,1 @@
-"""From interactions to a snapshot: sessions, vectors, and the terms of the score."""
+"""The order of the work, from sessions to a snapshot."""

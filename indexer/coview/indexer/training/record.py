@@ -8,15 +8,16 @@ import pyarrow as pa
 from coview.core.model.features import combine, hashed
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
-from coview.indexer.training.cases import Cases
-from coview.indexer.training.sessions import Sessions
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
 
 # A session is known by its first views, which stay the same if it goes on in a later log.
 OPENING_VIEWS = 4
 REMEMBERED = 250_000
+_STORED = ("anchors", "targets", "sessions")
 
 
-class Record(NamedTuple):
+class TrainingRecord(NamedTuple):
     # Sorted hashes of the newest sessions' openings. They hold nothing of the visitor.
     openings: Array
     # The cases that the build's rehearsal was measured on, and whether it hit each.
@@ -26,21 +27,24 @@ class Record(NamedTuple):
     newest_time: int | None
 
     @classmethod
-    def of(cls, listings: pa.Table, sessions: Sessions, test: Cases, hits: Array) -> "Record":
+    def of(
+        cls, listings: pa.Table, sessions: Sessions, test: Cases, hits: Array
+    ) -> "TrainingRecord":
         openings = np.unique(_openings(listings, sessions[-REMEMBERED:]))
         newest = int(sessions.times[-1]) if sessions.timed and len(sessions) else None
         return cls(openings, test, hits, len(sessions), newest)
 
     @classmethod
-    def kept_in(cls, snapshot: Snapshot) -> "Record | None":
+    def kept_in(cls, snapshot: Snapshot) -> "TrainingRecord | None":
         if "record" not in snapshot.models:
             return None
         parts, facts = snapshot.models["record"]
-        test = Cases(*(parts[name] for name in Cases._fields))
+        test = Cases.of_pairs(*(parts[name] for name in _STORED))
         return cls(parts["openings"], test, parts["hits"], **facts)
 
     def to_bundle(self) -> Bundle:
-        parts = {"openings": self.openings, "hits": self.hits, **self.test._asdict()}
+        test = {name: getattr(self.test, name) for name in _STORED}
+        parts = {"openings": self.openings, "hits": self.hits, **test}
         return Bundle(parts, {"sessions": self.sessions, "newest_time": self.newest_time})
 
     def may_have_seen(self, listings: pa.Table, sessions: Sessions) -> Array:

@@ -17,17 +17,18 @@ from coview.core.model.session.model import MODEL as SESSION
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
 from coview.core.model.trips import MODEL as TRIPS
 from coview.core.parts import Array, Bundle
-from coview.indexer.session.ground import Ground
-from coview.indexer.session.reading import Reading, final_models, rehearse_reading
-from coview.indexer.session.trips import learn_trips
-from coview.indexer.training.behaviour import epochs_for
-from coview.indexer.training.cases import Cases, hits
-from coview.indexer.training.evidence import Evidence, Job, gather_evidence
-from coview.indexer.training.partitions import Workers
-from coview.indexer.training.record import Record
-from coview.indexer.training.sessions import NO_ROW, Sessions
-from coview.indexer.training.settings import TrainingSettings
-from coview.indexer.training.weights import fit_weights
+from coview.indexer.behaviour.vectors import epochs_for
+from coview.indexer.score.ranks import hits
+from coview.indexer.score.terms import TrainingJob, UnweightedModel, learn_unweighted
+from coview.indexer.score.weights import fit_weights
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import NO_ROW, Sessions
+from coview.indexer.settings import TrainingSettings
+from coview.indexer.stages.index import TrainingIndex
+from coview.indexer.stages.selection import SelectedStages, final_models, select_stages
+from coview.indexer.stages.trips import learn_trips
+from coview.indexer.training.record import TrainingRecord
+from coview.indexer.workers import Workers
 
 # This many sessions are late, within these shares of the log.
 LATE_SESSIONS = 16_000
@@ -42,35 +43,35 @@ class Rehearsal:
     """A model of the sessions before `cut`, and the cases from there on."""
 
     cut: int
-    evidence: Evidence
+    unweighted: UnweightedModel
     tuning: Cases
     test: Cases
     weights: dict[str, float]
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return self.evidence.snapshot(self.weights)
+        return self.unweighted.snapshot(self.weights)
 
 
 @dataclass(frozen=True)
-class Findings:
+class RehearsalResults:
     """What is kept of a rehearsal."""
 
     weights: dict[str, float]
     half_sessions: float
     test: Cases
     hits: Array  # bool, for each test case
-    reading: Reading
+    selected: SelectedStages
 
     @classmethod
-    def of(cls, job: Job, sessions: Sessions, rehearsal: Rehearsal) -> "Findings":
+    def of(cls, job: TrainingJob, sessions: Sessions, rehearsal: Rehearsal) -> "RehearsalResults":
         test = rehearsal.test
         return cls(
             rehearsal.weights,
-            rehearsal.evidence.half_sessions,
+            rehearsal.unweighted.half_sessions,
             test,
             hits(rehearsal.snapshot, test),
-            rehearse_reading(job, sessions, rehearsal.cut, rehearsal.snapshot),
+            select_stages(job, sessions, rehearsal.cut, rehearsal.snapshot),
         )
 
 
@@ -81,11 +82,11 @@ def train(
     progress: Callable[[str], None] = lambda _: None,
     embeddings: Array | None = None,
 ) -> Snapshot:
-    job = Job(export.listings, settings, progress, embeddings, Workers(settings.threads))
+    job = TrainingJob(export.listings, settings, progress, embeddings, Workers(settings.threads))
     rehearsal = rehearse(job, sessions, usual_cut(sessions))
-    findings = Findings.of(job, sessions, rehearsal) if rehearsal else None
+    rehearsed = RehearsalResults.of(job, sessions, rehearsal) if rehearsal else None
     del rehearsal
-    return learn(job, sessions, findings)
+    return learn(job, sessions, rehearsed)
 
 
 def usual_cut(sessions: Sessions) -> int:
@@ -93,10 +94,10 @@ def usual_cut(sessions: Sessions) -> int:
     return len(sessions) - min(max(LATE_SESSIONS, least), most)
 
 
-def late_cases(job: Job, sessions: Sessions, cut: int) -> tuple[Cases, Cases]:
+def late_cases(job: TrainingJob, sessions: Sessions, cut: int) -> tuple[Cases, Cases]:
     """The cases that tune and those that test: of even and of odd sessions, from `cut` on."""
-    cases = Cases.of(sessions[cut:], market_starts(job.listings))
-    cases = cases._replace(sessions=cases.sessions + cut)
+    cases = Cases.next_views(sessions[cut:]).within_markets(market_starts(job.listings))
+    cases = replace(cases, sessions=cases.sessions + cut)
     odd = cases.sessions % 2 == 1
     tuning, test = cases.where(~odd), cases.where(odd).at_most(MAX_TEST_CASES)
     return _stressing_bookings(tuning, sessions) if job.settings.booking_context else tuning, test
@@ -110,34 +111,36 @@ def _stressing_bookings(cases: Cases, sessions: Sessions) -> Cases:
     """
     steps = np.flatnonzero(cases.targets == sessions.booked[cases.sessions])
     last_steps = steps[np.diff(cases.sessions[steps], append=-1) != 0]
-    repeats = np.ones(cases.size, np.int64)
-    repeats[last_steps] = max(1, min(cases.size // max(len(last_steps), 1), len(last_steps) // 20))
-    return cases.where(np.arange(cases.size).repeat(repeats))
+    repeats = np.ones(len(cases), np.int64)
+    repeats[last_steps] = max(1, min(len(cases) // max(len(last_steps), 1), len(last_steps) // 20))
+    return cases.where(np.arange(len(cases)).repeat(repeats))
 
 
-def rehearse(job: Job, sessions: Sessions, cut: int) -> Rehearsal | None:
+def rehearse(job: TrainingJob, sessions: Sessions, cut: int) -> Rehearsal | None:
     """None if the late sessions are too few."""
     tuning, test = late_cases(job, sessions, cut)
-    if min(tuning.size, test.size) < MIN_CASES:
+    if min(len(tuning), len(test)) < MIN_CASES:
         return None
     job.progress(f"Learning from the first {cut:,} sessions, to try the result on the rest")
-    evidence = gather_evidence(job, sessions[:cut], held_out=tuning)
+    unweighted = learn_unweighted(job, sessions[:cut], held_out=tuning)
     job.progress("  the score's weights")
-    return Rehearsal(cut, evidence, tuning, test, fit_weights(evidence, tuning, job.settings))
+    return Rehearsal(cut, unweighted, tuning, test, fit_weights(unweighted, tuning, job.settings))
 
 
-def learn(job: Job, sessions: Sessions, findings: Findings | None) -> Snapshot:
+def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | None) -> Snapshot:
     job.progress(
         f"Learning from {len(sessions):,} sessions" if len(sessions) else "Learning from attributes"
     )
-    evidence = gather_evidence(
-        job, sessions, half_sessions=findings.half_sessions if findings else None
+    unweighted = learn_unweighted(
+        job, sessions, half_sessions=rehearsed.half_sessions if rehearsed else None
     )
-    weights = findings.weights if findings else fit_weights(evidence, Cases.none(), job.settings)
-    tested = (findings.test, findings.hits) if findings else (Cases.none(), np.zeros(0, bool))
-    record = Record.of(job.listings, sessions, *tested)
+    weights = (
+        rehearsed.weights if rehearsed else fit_weights(unweighted, Cases.none(), job.settings)
+    )
+    tested = (rehearsed.test, rehearsed.hits) if rehearsed else (Cases.none(), np.zeros(0, bool))
+    record = TrainingRecord.of(job.listings, sessions, *tested)
     own_settings = set(TrainingSettings.model_fields)
-    snapshot = evidence.snapshot(
+    snapshot = unweighted.snapshot(
         weights,
         settings=job.settings.model_dump(mode="json", include=own_settings),
         training={
@@ -147,25 +150,25 @@ def learn(job: Job, sessions: Sessions, findings: Findings | None) -> Snapshot:
             "epochs": epochs_for(sessions, job.settings),
             "newest_time": record.newest_time,
             "embeddings": job.embeddings is not None,
-            "listings": len(evidence.sessions),
-            "seen_listings": int(np.count_nonzero(evidence.sessions)),
-            "warm_listings": int(np.count_nonzero(evidence.sessions >= COLD_SESSIONS)),
+            "listings": len(unweighted.sessions),
+            "seen_listings": int(np.count_nonzero(unweighted.sessions)),
+            "warm_listings": int(np.count_nonzero(unweighted.sessions >= COLD_SESSIONS)),
         },
-        metrics={"hit_rate_at_10": float(findings.hits.mean()), "cases": findings.test.size}
-        if findings
+        metrics={"hit_rate_at_10": float(rehearsed.hits.mean()), "cases": len(rehearsed.test)}
+        if rehearsed
         else {},
     )
     _check_sound(snapshot)
     # Each listing's sessions as training weighed them, which drift is measured against.
-    demand = {"sessions": sessions.tally(len(evidence.sessions), sessions.weights).astype("f4")}
+    demand = {"sessions": sessions.tally(len(unweighted.sessions), sessions.weights).astype("f4")}
     models = {"record": record.to_bundle(), "demand": Bundle(demand, {})}
-    del evidence
-    reading = findings.reading if findings else Reading()
+    del unweighted
+    selected = rehearsed.selected if rehearsed else SelectedStages()
     if len(sessions):
-        ground = Ground.sampled(job.listings, snapshot, sessions)
-        models[SESSION] = final_models(reading, job, sessions, ground).to_bundle()
-        models[TRIPS] = learn_trips(job, sessions, ground).to_bundle()
-    facts = snapshot.facts | {"session": reading.stages}
+        index = TrainingIndex.sampled(job.listings, snapshot, sessions)
+        models[SESSION] = final_models(selected, job, sessions, index).to_bundle()
+        models[TRIPS] = learn_trips(job, sessions, index).to_bundle()
+    facts = snapshot.facts | {"session": selected.stages}
     return replace(snapshot, models=snapshot.models | models, facts=facts)
 
 

@@ -33,7 +33,7 @@ _PRICE_STEP = 0.3
 _UNKNOWN_MARKET_STEP_KM = 1.5
 
 
-class Markets(NamedTuple):
+class MarketNorms(NamedTuple):
     """What is usual in each market. Keys ascend."""
 
     keys: Array
@@ -42,7 +42,7 @@ class Markets(NamedTuple):
     price_levels: Array  # float32: the median ln(price), less what size explains
 
     @classmethod
-    def none(cls) -> "Markets":
+    def none(cls) -> "MarketNorms":
         keys = np.zeros(0, np.uint64)
         return cls(keys, np.zeros((0, 3), np.float32), keys, np.zeros(0, np.float32))
 
@@ -83,7 +83,7 @@ def free_width(width: int) -> int:
 
 
 def from_attributes(
-    markets: Markets, attributes: Attributes, features: Features, width: int
+    markets: MarketNorms, attributes: Attributes, features: Features, width: int
 ) -> Array:
     """Unit vectors, float32[listings, width]."""
     points = project(markets, attributes, features)
@@ -94,7 +94,7 @@ def from_attributes(
     return unit(np.concatenate([2 * points, height * poles], axis=1))
 
 
-def project(markets: Markets, attributes: Attributes, features: Features) -> Array:
+def project(markets: MarketNorms, attributes: Attributes, features: Features) -> Array:
     points: Array = coordinates(markets, features) @ attributes.coordinates - attributes.centre
     if features.embeddings.shape[1]:
         points += EMBEDDING_WEIGHT * features.embeddings @ attributes.embeddings
@@ -116,7 +116,7 @@ def weigh(bags: csr_array, weights: Array) -> None:
     bags.data[:] = data * (wanted / lengths)[rows]
 
 
-def coordinates(markets: Markets, features: Features) -> Array:
+def coordinates(markets: MarketNorms, features: Features) -> Array:
     """float32[listings, COORDINATES]. What is unknown is taken as usual for the listing's size."""
     numbers = features.numbers
     places = look_up(markets.keys, markets.places, features.markets, np.inf)
@@ -169,7 +169,7 @@ def _place(features: Features, places: Array, new_market: Array) -> Array:
     return _or(np.where(new_market, steps, drawn_in), 0.0)
 
 
-def _poles(markets: Markets, features: Features, width: int) -> Array:
+def _poles(markets: MarketNorms, features: Features, width: int) -> Array:
     """A market's place on the globe, so that neighbours stay comparable; else its own direction."""
     places = look_up(markets.keys, markets.places, features.markets, np.nan)
     north, east = np.radians(places[:, :2].T)

@@ -24,7 +24,7 @@ class Peers(NamedTuple):
     weights: Array  # float32[keys]: their total weight, under one for each listing
 
 
-class Evidence(NamedTuple):
+class PeerSignals(NamedTuple):
     """For each listing and field. A field with no token or no peer is all zeros."""
 
     # float32[listings, fields, width]: the market's mean, then each field's pull away from it.
@@ -33,14 +33,14 @@ class Evidence(NamedTuple):
     tokens: Array  # float32[listings, fields]: ln(1 + their number)
 
 
-class Own(NamedTuple):
+class Contributions(NamedTuple):
     """What listings themselves put into the table."""
 
     vectors: Array
     weights: Array
 
 
-def consult(peers: Peers, features: Features, own: Own | None = None) -> Evidence:
+def peer_signals(peers: Peers, features: Features, own: Contributions | None = None) -> PeerSignals:
     """With `own`, each listing is left out of its peers, and so is judged as a new one would be."""
     count, width = len(features.ids), peers.means.shape[1]
     bags, keys = features.bags(FIELDS, by_market=True)
@@ -68,4 +68,4 @@ def consult(peers: Peers, features: Features, own: Own | None = None) -> Evidenc
     tokens = by_field(others > 0)
     pulls /= np.sqrt(np.maximum(tokens, 1))
     support = by_field(np.log1p(others)) / np.maximum(tokens, 1)
-    return Evidence(pulls.transpose(1, 0, 2), support[..., 0].T, np.log1p(tokens[..., 0].T))
+    return PeerSignals(pulls.transpose(1, 0, 2), support[..., 0].T, np.log1p(tokens[..., 0].T))

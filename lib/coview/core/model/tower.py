@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.model.attributes import Markets, coordinates
+from coview.core.model.attributes import MarketNorms, coordinates
 from coview.core.model.features import Features
-from coview.core.model.peers import Evidence
+from coview.core.model.peers import PeerSignals
 from coview.core.parts import Array
 
 
-class Tower(NamedTuple):
+class ContentTower(NamedTuple):
     hidden: Array  # float32[inputs, units]
     hidden_bias: Array
     gates: Array  # float32[units, fields]
@@ -31,7 +31,7 @@ class TowerInputs(NamedTuple):
 
     @classmethod
     def of(
-        cls, features: Features, evidence: Evidence, markets: Markets, embedding_width: int
+        cls, features: Features, signals: PeerSignals, markets: MarketNorms, embedding_width: int
     ) -> "TowerInputs":
         known = features.numbers
         terms = np.array([2 * known.instant_bookable - 1, (known.host_year - 2020) / 5]).T
@@ -39,10 +39,10 @@ class TowerInputs(NamedTuple):
         embeddings = features.embeddings
         if not embeddings.shape[1]:
             embeddings = np.zeros((len(numbers), embedding_width), np.float32)
-        return cls(*evidence, numbers.astype(np.float32), embeddings)
+        return cls(*signals, numbers.astype(np.float32), embeddings)
 
 
-def forward(tower: Tower, inputs: TowerInputs, xp: ModuleType = np) -> Array:
+def forward(tower: ContentTower, inputs: TowerInputs, xp: ModuleType = np) -> Array:
     """Vectors, not yet of unit length. `xp` is numpy to serve and jax.numpy to train."""
     strengths = xp.sqrt(xp.einsum("nfw,nfw->nf", inputs.pulls, inputs.pulls))
     seen = [inputs.support / 3, inputs.tokens / 2, 2 * strengths, inputs.numbers, inputs.embeddings]

@@ -15,7 +15,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.core.days import date_of
 from coview.core.errors import CoviewError, InputError
-from coview.indexer.training.settings import BuildSettings
+from coview.indexer.settings import BuildSettings
 from coview.storage.releases import ExportOrder
 
 if TYPE_CHECKING:

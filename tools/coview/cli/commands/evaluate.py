@@ -27,7 +27,7 @@ def run(options: Options, as_json: bool) -> None:
     from coview.cli.reports import show_report
     from coview.core.catalogue.export import Export
     from coview.core.model.snapshot import Snapshot
-    from coview.indexer.evaluation.holdout import Subject
+    from coview.indexer.evaluation.holdout import Evaluation
     from coview.indexer.evaluation.protocols import evaluate
     from coview.indexer.inputs.read import read_interactions
     from coview.storage.releases import Store
@@ -40,6 +40,6 @@ def run(options: Options, as_json: bool) -> None:
     snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version))
     ids = export.listings["listing_id"]
     with read_interactions(options.interactions, ids, options, progress) as log:
-        results, report = evaluate(Subject(export, snapshot, log, progress), options)
+        results, report = evaluate(Evaluation(export, snapshot, log, progress), options)
     results = {"snapshot_version": snapshot_version} | results
     show_report(report, results if as_json else None, options.html)

@@ -1,0 +1,62 @@
+"""The order of the work on a cluster: read, cut, sample, and deal out by market."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from coview.core.model.snapshot import market_starts
+from coview.indexer.distributed.cluster import DaskCluster, join_cluster
+from coview.indexer.distributed.counting import WholeLog
+from coview.indexer.distributed.cutting import cut_bucket
+from coview.indexer.distributed.reading import deal_log
+from coview.indexer.distributed.sampling import sample_bucket
+from coview.indexer.inputs.read import Inputs
+from coview.indexer.preparer import LogPreparer, Prepared
+from coview.indexer.sessions.preparation import NOTHING_LEFT_OUT, merged, timing_of
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import BuildSettings
+
+
+@contextmanager
+def on_cluster(settings: BuildSettings, progress: Callable[[str], None]) -> Iterator[LogPreparer]:
+    with join_cluster(settings) as cluster:
+        yield _ClusterPreparer(cluster, settings, progress)
+
+
+class _ClusterPreparer:
+    def __init__(
+        self, cluster: DaskCluster, settings: BuildSettings, progress: Callable[[str], None]
+    ) -> None:
+        self._cluster, self._settings, self._progress = cluster, settings, progress
+        self.workers = cluster.workers
+        sources = [source.model_copy(update={"interactions": []}) for source in settings.sources]
+        self.read_here = settings.model_copy(update={"interactions": [], "sources": sources})
+
+    def prepare(self, inputs: Inputs) -> Prepared:
+        settings, progress, (workers, scratch) = self._settings, self._progress, self._cluster
+        listings, counts = inputs.export.listings, Counter(NOTHING_LEFT_OUT)
+        log = deal_log(self._cluster, settings, listings["listing_id"], progress)
+        if log is None:
+            return Prepared(Sessions.of([]), dict(counts), inputs.report)
+        tables = sorted([*inputs.report.tables, log.report], key=lambda x: x.name == "reviews")
+        report = replace(inputs.report, tables=tables, interaction_kinds=log.kind_counts)
+
+        progress(f"Cutting {log.report.kept:,} interactions into sessions")
+        common = scratch, settings, timing_of(log.days, settings), settings.memory_limit_mb
+        cuts = list(workers.map(cut_bucket, ((paths, *common) for paths in log.buckets.values())))
+        for cut in cuts:
+            counts.update(cut.counts)
+
+        share = settings.sample_views / max(sum(cut.views for cut in cuts), settings.sample_views)
+        progress(f"Fetching {share:.1%} of the sessions")
+        samples = workers.map(sample_bucket, ((cut.paths, scratch, share) for cut in cuts))
+        sessions = merged([partition for sample in samples for partition in sample])
+        if share == 1 or not len(sessions):
+            return Prepared(sessions, dict(counts), report)
+
+        progress("Dealing all the sessions out by market")
+        counts["sessions_outside_sample"] = sum(cut.sessions for cut in cuts) - len(sessions)
+        buckets = [cut.paths for cut in cuts]
+        whole = WholeLog.of(self._cluster, buckets, sessions, share, market_starts(listings))
+        return Prepared(sessions, dict(counts), report, whole.count)

@@ -1,0 +1,41 @@
+"""Where a build prepares its log: on this machine, or on a cluster (see `distributed`)."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from coview.indexer.inputs.read import Inputs
+from coview.indexer.inputs.report import Report
+from coview.indexer.score.terms import Counts
+from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.settings import BuildSettings
+from coview.indexer.workers import Workers
+
+
+class Prepared(NamedTuple):
+    sessions: Sessions
+    # Of what was left out.
+    counts: dict[str, int]
+    report: Report
+    # None if `sessions` are all that there are.
+    count_whole_log: Callable[[Sessions], Counts] | None = None
+
+
+class LogPreparer(Protocol):
+    workers: Workers
+    # The tables that this machine reads for itself.
+    read_here: BuildSettings
+
+    def prepare(self, inputs: Inputs) -> Prepared: ...
+
+
+class LocalPreparer:
+    def __init__(self, settings: BuildSettings, progress: Callable[[str], None]) -> None:
+        self.workers, self.read_here = Workers(settings.threads), settings
+        self._progress = progress
+
+    def prepare(self, inputs: Inputs) -> Prepared:
+        sessions, counts = prepare_sessions(
+            inputs.interactions, self.read_here, self._progress, workers=self.workers
+        )
+        return Prepared(sessions, counts, inputs.report)

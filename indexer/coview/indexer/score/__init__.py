@@ -1,0 +1,1 @@
+"""The terms that join the cosine in a score, and their weights."""

@@ -1,0 +1,125 @@
+"""What the server computes with no JAX or LightGBM is what those trained."""
+
+import subprocess
+import sys
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from coview.core.days import Clock
+from coview.core.index.index import Index
+from coview.core.model.session.pairs import FEATURES, F
+from coview.core.model.session.tower import forward
+from coview.core.model.session.trees import LANES, predict
+from coview.core.model.snapshot import Coviews
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.session import weigh
+from coview.core.strip.settings import StripSettings
+from coview.indexer.sessions.cases import Cases
+from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.stages.choices import Choices
+from coview.indexer.stages.frequency import Frequencies
+from coview.indexer.stages.index import TrainingIndex
+from coview.indexer.stages.tower import examples_of, vectors_of
+from tests.support.catalogue import TODAY, export_of, home, request, snapshot_of
+from tests.support.session_models import made_up_model, reading
+
+
+@pytest.fixture(scope="module")
+def world():
+    random = np.random.default_rng(0)
+    export = export_of(
+        home(f"{x:03}", "AB"[x // 150], price=50.0 + x, capacity=2 + x % 3, host_id=str(x % 50))
+        for x in range(300)
+    )
+    rows = np.concatenate([x // 150 * 150 + random.permutation(150)[:10] for x in range(300)])
+    coviews = Coviews(np.arange(301) * 10, rows.astype(np.int32), random.random(3000, np.float32))
+    snapshot = snapshot_of(export, coviews=coviews, price_weight=0.1)
+    index = TrainingIndex(export.listings, snapshot)
+    sessions = Sessions.of([random.integers(300, size=25), [3, 9, 3, 50]], guests=[0, 2])
+    return export, snapshot, index, Cases.every_prefix(sessions, index.places)
+
+
+def test_the_served_query_is_the_trained_one(world):
+    _, snapshot, index, cases = world
+    model = made_up_model(snapshot)
+    rows, inputs, trips = examples_of(index, cases)
+    trained, _ = forward(model.tower, vectors_of(index, rows), inputs, trips, jnp)
+    served = [weighed.query for weighed in index.shortlists(model, cases)]
+    np.testing.assert_allclose(served, trained, atol=2e-5)
+
+
+def test_training_scores_a_session_as_the_server_does(world):
+    export, snapshot, index, cases = world
+    model, cases = made_up_model(snapshot, trees=40), cases.with_recent_views()
+    served_index = Index.of(export, reading(snapshot, model), Clock(TODAY))
+    recommender = Recommender(StripSettings(explore_slots=0))
+    for case, weighed in enumerate(index.shortlists(model, cases)):
+        *viewed, anchor = (f"{row:03}" for row in cases.views(case))
+        asked = request(anchor, recent_listing_ids=viewed, guests=cases.trips[case]["guests"])
+        trained = dict(zip(*weighed.candidates.shortlist, strict=True))
+        for slot in recommender.strip(served_index, asked).response.listings:
+            assert slot.score == pytest.approx(trained[int(slot.listing_id)], abs=1e-5)
+
+
+def test_the_ranker_is_served_the_features_that_it_learns_on(world):
+    export, snapshot, index, _ = world
+    model, views = made_up_model(snapshot), [200, 3, 200, 9, 3, 160, 50]
+    cases = Cases.every_prefix(Sessions.of([[*views, 51]]), index.places)
+    *_, trained = index.shortlists(model, cases)
+
+    served_index = Index.of(export, reading(snapshot, model), Clock(TODAY))
+    *viewed, anchor = (f"{row:03}" for row in views)
+    asked = request(anchor, recent_listing_ids=viewed)
+    plan = Recommender(StripSettings()).plan(served_index, asked, None)
+    columns, mask = plan.market.columns, trained.candidates.mask
+    served = weigh(columns, served_index.links, plan.filters, plan.ask, *plan.query, mask)
+    for name, one, other in zip(FEATURES, served.features, trained.features, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5, err_msg=name)
+
+
+def test_pair_features_state_the_facts(world):
+    _, snapshot, index, cases = world
+    *_, weighed = index.shortlists(made_up_model(snapshot), cases, everywhere=True)
+    own = dict(zip(weighed.candidates.shortlist.rows, weighed.features.T, strict=False))
+    assert own[3][[F.VIEWED, F.AGE, F.VIEWS]].tolist() == [2, 0, 3]
+    assert own[9][[F.VIEWED, F.AGE, F.SPARE_BEDS]].tolist() == [1, 1, 0]
+    for row, features in own.items():
+        assert features[F.PRICE_RATIO] == pytest.approx(np.log((50 + row) / 53), abs=1e-5)
+        assert features[F.SAME_MARKET] == (row < 150)
+        assert features[F.SAME_HOST] == sum(row != x and row % 50 == x for x in (3, 9, 3))
+        linked = snapshot.coviews.terms[30:40][snapshot.coviews.rows[30:40] == row]
+        assert features[F.ANCHOR_COVIEWS] == linked.sum()
+
+
+def test_the_served_trees_predict_what_lightgbm_does():
+    from coview.indexer.stages.ranker import fit_trees, forest_of
+
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3000, 8, len(FEATURES))).round(1).astype(np.float32)
+    features[:, 0, 3:9] += 0.5
+    features[..., F.SCORE] = 0
+    choices = Choices(features, np.zeros((3000, 8), np.float32), np.arange(3000))
+    booster = fit_trees(choices, 4.0, 1, 0, trees=12)
+    rows = features.reshape(-1, len(FEATURES))[: 8 * LANES]
+    expected = booster.predict(rows, raw_score=True, num_threads=1)
+    assert len(np.unique(expected)) > 100
+    served = predict(forest_of(booster, 4.0), np.ascontiguousarray(rows.T), 1001)
+    np.testing.assert_allclose(4 * served, expected[:1001], atol=1e-5)
+
+
+def test_the_streaming_estimate_finds_each_listings_frequency():
+    random, chances = np.random.default_rng(0), 1 / np.arange(1, 201)
+    chances /= chances.sum()
+    frequencies = Frequencies(200)
+    for _ in range(1500):
+        batch = random.choice(200, 64, p=chances).astype(np.int32)
+        estimate = frequencies.log_chances(batch)
+    assert np.abs(estimate - np.log(64 * chances[batch])).max() < 0.5
+
+
+def test_the_server_imports_neither_library():
+    code = "import sys, coview.server.worker; print({'jax', 'lightgbm'} & sys.modules.keys())"
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert said.stdout.strip() == "set()"
