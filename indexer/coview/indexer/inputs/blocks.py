@@ -9,7 +9,7 @@ from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Staged, Stager
-from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
 from coview.indexer.inputs.workspace import Workspace
 from coview.storage.maps import give_back_memory
 
@@ -44,19 +44,19 @@ _CANCELLED = replace(
     placeholder="$v IS NULL AND $text <> '-1' AND is_no_time($text)",
 )
 _CANCELLED_HEADERS = ("canceled", "cancelled_at", "canceled_at", "is_cancelled", "is_canceled")
-_BLOCKS = Table(
+_BLOCKS = InputTable(
     "blocks",
     (
-        Column("listing_id", values.ID, required=True),
-        Column("block_id", values.ID, required=True, aliases=("booking_id", "reservation_id")),
-        Column("check_in", values.DAY, required=True),
-        Column("check_out", values.DAY, required=True),
-        Column("kind", _KIND),
-        Column("revision", values.whole(0, 2**63 - 1)),
-        Column("created_at", values.MOMENT),
-        Column("cancelled", _CANCELLED, aliases=_CANCELLED_HEADERS),
-        Column("status", _STATUS, aliases=("booking_status", "reservation_status", "state")),
-        Column("expires_at", values.MOMENT),
+        InputColumn("listing_id", values.ID, required=True),
+        InputColumn("block_id", values.ID, required=True, aliases=("booking_id", "reservation_id")),
+        InputColumn("check_in", values.DAY, required=True),
+        InputColumn("check_out", values.DAY, required=True),
+        InputColumn("kind", _KIND),
+        InputColumn("revision", values.whole(0, 2**63 - 1)),
+        InputColumn("created_at", values.MOMENT),
+        InputColumn("cancelled", _CANCELLED, aliases=_CANCELLED_HEADERS),
+        InputColumn("status", _STATUS, aliases=("booking_status", "reservation_status", "state")),
+        InputColumn("expires_at", values.MOMENT),
     ),
     # Some databases write "never" as the first moment of 1970, which must not lift a block.
     # Stays that share an id such as "NULL" are not revisions of one another.

@@ -13,7 +13,7 @@ from coview.core.parts import Array
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Stager
-from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
 from coview.indexer.inputs.workspace import Connection
 
 MAX_CALENDAR_BYTES = 2 << 30
@@ -21,12 +21,12 @@ MAX_CALENDAR_BYTES = 2 << 30
 _NIGHTS_AT_ONCE = 4_000_000
 _NO_MAXIMUM = 2**31 - 1
 
-_CALENDAR = Table(
+_CALENDAR = InputTable(
     "calendar",
     (
-        Column("listing_id", values.ID, required=True),
-        Column("date", values.DAY, required=True, aliases=("night",)),
-        Column(
+        InputColumn("listing_id", values.ID, required=True),
+        InputColumn("date", values.DAY, required=True, aliases=("night",)),
+        InputColumn(
             "available",
             values.flag(
                 yes=("available", "open", "free"),
@@ -35,8 +35,8 @@ _CALENDAR = Table(
             required=True,
             aliases=("is_available", "status"),
         ),
-        Column("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
-        Column("maximum_nights", values.NIGHTS, aliases=("max_nights",)),
+        InputColumn("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
+        InputColumn("maximum_nights", values.NIGHTS, aliases=("max_nights",)),
     ),
     # A malformed row still closes its night, if it says which.
     """

@@ -10,7 +10,7 @@ from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import Layout
 from coview.indexer.inputs.parsing.staging import Stager
-from coview.indexer.inputs.parsing.tables import Check, Column, MissingColumnError, Table
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, MissingColumnError
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, Workspace
 
@@ -112,7 +112,7 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
     """`with_ids` keeps session_id and visitor_id as text too."""
     select = _SELECT + (", session_id, visitor_id" if with_ids else "")
 
-    def adapt(source: Source, file: File, layout: Layout) -> Table:
+    def adapt(source: Source, file: File, layout: Layout) -> InputTable:
         table = _table(select, source.kinds)
         found = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
         if "session_id" not in found and not {"visitor_id", "timestamp"} <= found.keys():
@@ -170,22 +170,24 @@ def _without_zeros(db: Connection, rows: str, report: TableReport, with_ids: boo
         WHERE session IS NOT NULL OR visitor IS NOT NULL AND time IS NOT NULL)"""
 
 
-def _table(select: str, own_kinds: Mapping[str, str]) -> Table:
+def _table(select: str, own_kinds: Mapping[str, str]) -> InputTable:
     names = {other: name for name, others in _OTHER_NAMES.items() for other in (name, *others)}
     names |= {own.strip().lower(): name for own, name in own_kinds.items()}
     kind = values.choice(None, {word: _KINDS[name] for word, name in names.items()})
     columns = (
-        Column("listing_id", values.ID, required=True),
-        Column("session_id", values.ID),
-        Column("visitor_id", values.ID, aliases=("user_id",)),
-        Column("timestamp", values.MOMENT, aliases=("occurred_at", "event_time")),
-        Column("kind", replace(kind, type="TINYINT"), aliases=("event_type", "event", "action")),
-        Column("check_in", values.DAY),
-        Column("check_out", values.DAY),
-        Column("guests", values.whole(1, 10_000)),
-        Column("request_id", values.ID),
-        Column("score", values.decimal(0, 100)),
+        InputColumn("listing_id", values.ID, required=True),
+        InputColumn("session_id", values.ID),
+        InputColumn("visitor_id", values.ID, aliases=("user_id",)),
+        InputColumn("timestamp", values.MOMENT, aliases=("occurred_at", "event_time")),
+        InputColumn(
+            "kind", replace(kind, type="TINYINT"), aliases=("event_type", "event", "action")
+        ),
+        InputColumn("check_in", values.DAY),
+        InputColumn("check_out", values.DAY),
+        InputColumn("guests", values.whole(1, 10_000)),
+        InputColumn("request_id", values.ID),
+        InputColumn("score", values.decimal(0, 100)),
     )
-    return Table(
+    return InputTable(
         "interactions", columns, select, checks=_CHECKS, stay_dates=("check_in", "check_out")
     )

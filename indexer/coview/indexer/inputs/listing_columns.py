@@ -12,7 +12,7 @@ from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import Layout, header_key
-from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import literal
 
@@ -52,7 +52,7 @@ _OWN_SPELLINGS = {
 _AIRBNB_MARKET = replace(values.LABEL, placeholder="$v LIKE 'Other (%)' OR is_no_market($v)")
 _COLUMNS = (
     *(
-        Column(
+        InputColumn(
             name,
             _OWN_SPELLINGS.get(name) or values.of(of.type),
             of.required,
@@ -60,8 +60,10 @@ _COLUMNS = (
         )
         for name, of in COLUMNS.items()
     ),
-    Column("bathrooms_text", values.ROOMS),
-    Column("status", values.Value("BOOLEAN", None, _DELISTING_STATUS), aliases=("listing_status",)),
+    InputColumn("bathrooms_text", values.ROOMS),
+    InputColumn(
+        "status", values.Value("BOOLEAN", None, _DELISTING_STATUS), aliases=("listing_status",)
+    ),
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
@@ -84,7 +86,7 @@ _CHECKS = (
     ),
     Check(Effect.UNREADABLE, "price", _OTHER_CURRENCY, "is not in the currency of its row"),
 )
-LISTINGS_TABLE = Table("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS)
+LISTINGS_TABLE = InputTable("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS)
 
 
 class ListingColumns:
@@ -97,13 +99,13 @@ class ListingColumns:
         # The markets that were named after a file, with that file.
         self.named_markets: dict[str, str] = {}
 
-    def adapt(self, source: Source, file: File, layout: Layout) -> Table:
+    def adapt(self, source: Source, file: File, layout: Layout) -> InputTable:
         keys = {header_key(cell.header) for cell in layout.cells}
         columns = {column.name: column for column in _COLUMNS}
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
-            columns["market"] = Column("market", _AIRBNB_MARKET)
+            columns["market"] = InputColumn("market", _AIRBNB_MARKET)
             if "market" in keys or "market" in source.columns.get("listings", {}):
                 others = f"mode(market ORDER BY market) OVER (), {literal(_city_of(file))}"
             else:
@@ -111,14 +113,14 @@ class ListingColumns:
             select["market"] = f"coalesce(market, {others})"
         for name in ("market", "currency", "timezone"):
             if given := getattr(source, name):
-                columns[name] = Column(name, values.TEXT, given=given)
+                columns[name] = InputColumn(name, values.TEXT, given=given)
                 select[name] = name
         if file.is_local:
             folder = literal(f"{Path(file.path).parent}/")
             elsewhere = "regexp_matches(photo, '^(/|[a-zA-Z][a-zA-Z0-9+.-]*:)')"
             select["photo"] = f"CASE WHEN {elsewhere} THEN photo ELSE {folder} || photo END"
         for name, header in self._embeddings_in(layout, file):
-            columns[name], select[name] = Column(name, values.VECTOR, aliases=(header,)), name
+            columns[name], select[name] = InputColumn(name, values.VECTOR, aliases=(header,)), name
         return replace(
             LISTINGS_TABLE,
             columns=list(columns.values()),

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from coview.indexer.inputs.findings import TableReport
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Stager
-from coview.indexer.inputs.parsing.tables import Column, Table
+from coview.indexer.inputs.parsing.tables import InputColumn, InputTable
 from coview.indexer.inputs.workspace import Connection, Workspace
 
-_REVIEWS = Table(
+_REVIEWS = InputTable(
     "reviews",
     (
-        Column("listing_id", values.ID, required=True),
-        Column("date", values.DAY),
-        Column("text", values.TEXT, aliases=("comments",)),
-        Column("score", values.decimal(0, 100), aliases=("rating",)),
+        InputColumn("listing_id", values.ID, required=True),
+        InputColumn("date", values.DAY),
+        InputColumn("text", values.TEXT, aliases=("comments",)),
+        InputColumn("score", values.decimal(0, 100), aliases=("rating",)),
     ),
     "row, date, text, score::FLOAT AS score",
 )

@@ -124,7 +124,7 @@ class Zone(ColumnType):
         return value in zone_names()
 
 
-class Day(ColumnType):
+class Date(ColumnType):
     storage = pa.date32()
     expected = "a date like 2027-07-04"
 

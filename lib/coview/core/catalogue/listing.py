@@ -55,7 +55,7 @@ class Listing:
     maximum_nights: int | None = _column(types.Whole(), "max_nights", zero_is_unknown=True)
     timezone: str | None = _column(types.Zone())
     instant_bookable: bool | None = _column(types.Flag())
-    host_since: date | None = _column(types.Day())  # noqa: RUF009
+    host_since: date | None = _column(types.Date())  # noqa: RUF009
     name: str | None = _column(types.Text())
     description: str | None = _column(types.Text())
     photo: str | None = _column(types.Text(), "picture_url", "photo_url")

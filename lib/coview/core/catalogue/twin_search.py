@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from coview.core.catalogue.twins import Evidence
+from coview.core.catalogue.twins import TwinEvidence
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import count_bits
 from coview.core.parts import Array
@@ -16,7 +16,7 @@ FEWEST_AMENITIES = 10
 
 
 @kernel()
-def _have_like_amenities(seen: Evidence, one: int, other: int, owner: Array) -> bool:
+def _have_like_amenities(seen: TwinEvidence, one: int, other: int, owner: Array) -> bool:
     """Nine tenths in common, of ten or more. `owner` is `one` at each amenity that `one` has."""
     starts = seen.amenity_starts
     shared = 0
@@ -36,7 +36,7 @@ def _slot(shape: int, x: float, y: float, z: float, slots: int) -> int:
 
 @kernel(nogil=True)
 def _join(
-    seen: Evidence,
+    seen: TwinEvidence,
     rows: Array,
     fixed: int,
     points: Array,
@@ -88,7 +88,7 @@ def _join(
             newest[slot] = turn
 
 
-def join_founders(seen: Evidence, rows: Array, fixed: int, found: Array) -> None:
+def join_founders(seen: TwinEvidence, rows: Array, fixed: int, found: Array) -> None:
     """Write the founder of each of `rows`, in turn. The first `fixed` are founders already."""
     north, east = np.radians(seen.latitude[rows]), np.radians(seen.longitude[rows])
     points = EARTH_RADIUS * np.column_stack(

@@ -21,7 +21,7 @@ _BATCH = 200_000
 _SHAPE = ("market", "capacity", "bedrooms", "room_type")
 
 
-class Evidence(NamedTuple):
+class TwinEvidence(NamedTuple):
     """What the rule looks at, by row. Equal codes are equal values, and -1 is missing."""
 
     shape: Array  # One code for market, capacity, bedrooms and room type together.
@@ -87,12 +87,12 @@ def _cluster(listings: pa.Table, order: Array, settled: int) -> Array:
     return found
 
 
-def _evidence(listings: pa.Table, shape: Array) -> Evidence:
+def _evidence(listings: pa.Table, shape: Array) -> TwinEvidence:
     def numbers(name: str) -> Array:
         return np.array(listings[name].to_numpy(), np.float64)
 
     sizes = pc.list_value_length(listings["amenities"]).fill_null(0).to_numpy()
-    return Evidence(
+    return TwinEvidence(
         shape=shape,
         latitude=numbers("latitude"),
         longitude=numbers("longitude"),

@@ -29,7 +29,7 @@ class EmptyFileError(InputError):
     """A file has not even a header."""
 
 
-class Cell(NamedTuple):
+class FileColumn(NamedTuple):
     header: str
     sql: str
     type: str = "VARCHAR"
@@ -44,7 +44,7 @@ class Layout:
     """`relation` has the cells and `_record`, which counts from 1. The rest is SQL over it."""
 
     relation: str
-    cells: list[Cell]
+    cells: list[FileColumn]
     misshapen: str = "false"
     unclosed_quote: str = "false"
     # JSON's numbers always have a decimal point.
@@ -139,9 +139,9 @@ def _parquet(db: Connection, path: Path, source: str) -> Layout:
     # Spark writes instants in this old type, which names no zone.
     instants = {column.path for column in metadata.schema if column.physical_type == "INT96"}
     cells = [
-        Cell(header, f"{quoted(header)}::TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE", "UTC")
+        FileColumn(header, f"{quoted(header)}::TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE", "UTC")
         if header in instants
-        else Cell(header, quoted(header), kind, zones.get(header))
+        else FileColumn(header, quoted(header), kind, zones.get(header))
         for header, kind, *_ in described
     ]
     relation = f"(SELECT *, file_row_number + 1 AS _record FROM {scan})"
@@ -160,14 +160,14 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
         raise InputError(f"{name}: no line is a JSON object. Write one object on each line.")
     pointers = (json_pointer([key]) for key in keys)
     # Lines from different writers may differ in the case of a key.
-    spellings: dict[str, list[Cell]] = {}
+    spellings: dict[str, list[FileColumn]] = {}
     for place, key in enumerate(keys, 1):
-        spellings.setdefault(key.casefold(), []).append(Cell(key, f"cells[{place}]"))
+        spellings.setdefault(key.casefold(), []).append(FileColumn(key, f"cells[{place}]"))
     return Layout(
         f"""(SELECT json_extract_string(json, {literals(pointers)}::VARCHAR[]) AS cells,
             json IS NULL AS invalid, ordinality AS _record FROM {scan} WITH ORDINALITY)""",
         [
-            Cell(cells[0].header, f"coalesce({', '.join(cell.sql for cell in cells)})")
+            FileColumn(cells[0].header, f"coalesce({', '.join(cell.sql for cell in cells)})")
             for cells in spellings.values()
         ],
         misshapen="invalid",
@@ -209,7 +209,7 @@ def _csv(path: Path, source: str, name: str, head: str, known: Collection[str]) 
     )
     return Layout(
         f"(SELECT *, ordinality AS _record FROM {scan} WITH ORDINALITY)",
-        [Cell(header.strip(), name) for header, name in zip(headers, names, strict=False)],
+        [FileColumn(header.strip(), name) for header, name in zip(headers, names, strict=False)],
         misshapen=f"trim({names[-1]}) <> ''",
         unclosed_quote=" OR ".join(swallowed) if 1 < len(headers) < 200 else "false",
         path=path,

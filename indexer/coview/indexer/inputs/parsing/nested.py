@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from coview.indexer.inputs.parsing.layouts import Cell, Layout, header_key, json_pointer
+from coview.indexer.inputs.parsing.layouts import FileColumn, Layout, header_key, json_pointer
 from coview.indexer.inputs.workspace import Connection, literal
 
 _ROWS_SAMPLED = 100
 _MAX_DEPTH = 4
 
 
-def nested_cells(db: Connection, layout: Layout, headers: Iterable[str]) -> list[Cell]:
+def nested_cells(db: Connection, layout: Layout, headers: Iterable[str]) -> list[FileColumn]:
     """A cell for each of these headers that names a field which some row has."""
     outer = {header_key(cell.header): cell for cell in layout.cells}
     plain = {cell.header.casefold() for cell in layout.cells}
@@ -21,7 +21,7 @@ def nested_cells(db: Connection, layout: Layout, headers: Iterable[str]) -> list
         if keys and header.casefold() not in plain and (cell := outer.get(header_key(first))):
             field = f"{_as_json(cell)}, {literal(json_pointer(keys))}"
             if db.execute(f"FROM {layout.relation} WHERE json_exists({field}) LIMIT 1").fetchall():
-                cells.append(Cell(header, f"json_extract_string({field})"))
+                cells.append(FileColumn(header, f"json_extract_string({field})"))
     return cells
 
 
@@ -39,7 +39,7 @@ def nested_headers(db: Connection, layout: Layout) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _as_json(cell: Cell) -> str:
+def _as_json(cell: FileColumn) -> str:
     return f"try_cast({cell.sql} AS JSON)"
 
 

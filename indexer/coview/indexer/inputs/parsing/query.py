@@ -7,9 +7,9 @@ from string import Template
 
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money
-from coview.indexer.inputs.parsing.layouts import Cell, Layout
+from coview.indexer.inputs.parsing.layouts import FileColumn, Layout
 from coview.indexer.inputs.parsing.stay_dates import in_listing_zone, needs_a_zone
-from coview.indexer.inputs.parsing.tables import Check, Column, Table
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, ID, PRICE, AmbiguousFormat
 from coview.indexer.inputs.workspace import literal
 
@@ -19,9 +19,9 @@ UNUSUAL_SPELLING = "an unusual spelling"
 
 @dataclass(frozen=True)
 class Query:
-    table: Table
+    table: InputTable
     layout: Layout
-    cells: Mapping[str, Cell]
+    cells: Mapping[str, FileColumn]
     # The answers to the ambiguous formats that have one, by setting.
     settled: Mapping[str, str | None]
     # Read dates and times in their usual spellings only, and fail with UNUSUAL_SPELLING at another.
@@ -109,7 +109,7 @@ class Query:
         return f"SELECT {', '.join(lists)} FROM ({self._cells()})"
 
     @cached_property
-    def _instants(self) -> dict[str, Cell]:
+    def _instants(self) -> dict[str, FileColumn]:
         """The stay dates that this file may have written as instants."""
         return {
             column.name: cell
@@ -154,14 +154,14 @@ class Query:
             FROM {self.layout.relation}
         """
 
-    def _is_text(self, column: Column) -> bool:
+    def _is_text(self, column: InputColumn) -> bool:
         cell = self.cells.get(column.name)
         return cell is not None and column.value.typed_reader(cell.type) is None
 
-    def _reads_any_spelling(self, column: Column) -> bool:
+    def _reads_any_spelling(self, column: InputColumn) -> bool:
         return self._is_text(column) and not (self.usual_only and column.value.from_usual_text)
 
-    def _cell(self, column: Column) -> str:
+    def _cell(self, column: InputColumn) -> str:
         """The cell, or NULL if it is blank."""
         cell = self.cells.get(column.name)
         if cell is None:
@@ -172,7 +172,7 @@ class Query:
             return cell.sql
         return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"
 
-    def _read(self, column: Column) -> str:
+    def _read(self, column: InputColumn) -> str:
         if column.given:
             return literal(column.given)
         if column.name not in self.cells:
@@ -186,20 +186,20 @@ class Query:
             sql = f"day_in_zone($v, {literal(cell.zone)})"
         return f"try_cast({self._fill(sql, f'{column.name}_cell')} AS {column.value.type})"
 
-    def _valid(self, column: Column) -> str:
+    def _valid(self, column: InputColumn) -> str:
         read = f"{column.name}_read"
         if column.name not in self.cells:
             return read
         valid = self._fill(column.value.valid or "true", read)
         return f"CASE WHEN {valid} AND NOT {self._is_placeholder(column)} THEN {read} END"
 
-    def _is_placeholder(self, column: Column) -> str:
+    def _is_placeholder(self, column: InputColumn) -> str:
         if column.required or not column.value.placeholder:
             return "false"
         sql = column.value.placeholder.replace("$text", f"{column.name}_cell::VARCHAR")
         return f"coalesce({self._fill(sql, f'{column.name}_read')}, false)"
 
-    def _checks_of(self, column: Column) -> list[Check]:
+    def _checks_of(self, column: InputColumn) -> list[Check]:
         name, value, cell = column.name, column.value, f"{column.name}_cell"
         if value.expected is None:
             return []

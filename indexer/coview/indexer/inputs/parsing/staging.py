@@ -17,15 +17,15 @@ from coview.indexer.inputs.parsing.files import File, find_files, local_copy, no
 from coview.indexer.inputs.parsing.folders import folder_keys
 from coview.indexer.inputs.parsing.layouts import (
     MAX_COLUMNS,
-    Cell,
     EmptyFileError,
+    FileColumn,
     Layout,
     find_layout,
     row_too_long,
 )
 from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
 from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, Query
-from coview.indexer.inputs.parsing.tables import MissingColumnError, Table
+from coview.indexer.inputs.parsing.tables import InputTable, MissingColumnError
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, AmbiguousFormat
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Workspace, literal, literals
@@ -35,7 +35,7 @@ Progress = Callable[[str], object]
 RECORD_BITS = 40
 _BATCH_ROWS = 100_000
 # A table as it applies to one file, whose settings and headers may change it.
-Adapt = Callable[[Source, File, Layout], Table]
+Adapt = Callable[[Source, File, Layout], InputTable]
 
 
 class StagedFile(NamedTuple):
@@ -105,7 +105,7 @@ class Stager:
             columns[name] = pa.nulls(count, pa.string()) if column is None else column
         self.db.register("listing_ids", pa.table(columns))
 
-    def stage(self, table: Table, adapt: Adapt | None = None) -> Staged | None:
+    def stage(self, table: InputTable, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
         for source, file in self.share or files_of(self.sources, table.name):
@@ -147,20 +147,20 @@ class Stager:
             (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
         )
 
-    def _layout(self, table: Table, source: Source, file: File, path: Path) -> Layout:
+    def _layout(self, table: InputTable, source: Source, file: File, path: Path) -> Layout:
         """The file's own columns, the fields inside them that are mapped, and its folders' keys."""
         mapping = source.columns.get(table.name, {})
         layout = find_layout(self.db, path, file.name, table.known_headers(mapping))
         if len(layout.cells) > MAX_COLUMNS:
             raise InputError(f"{file.name}: over {MAX_COLUMNS} columns. Remove some.")
         keys = [
-            Cell(key, literal(text or ""), is_folder_key=True)
+            FileColumn(key, literal(text or ""), is_folder_key=True)
             for key, text in folder_keys(file.path).items()
         ]
         nested = nested_cells(self.db, layout, mapping.values())
         return replace(layout, cells=[*layout.cells, *nested, *keys])
 
-    def _stage_file(self, table: Table, target: StagedFile, staged: Staged) -> None:
+    def _stage_file(self, table: InputTable, target: StagedFile, staged: Staged) -> None:
         file, source, layout, _ = target
         cells = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
         mark = source.decimal_mark or layout.decimal_mark
@@ -234,7 +234,7 @@ class Stager:
         return str(answers.pop())
 
 
-def _refuse_too_many(table: Table, file: File, rows: int) -> None:
+def _refuse_too_many(table: InputTable, file: File, rows: int) -> None:
     if table.most_rows is not None and rows > table.most_rows:
         raise InputError(
             f"{file.name}: over {table.most_rows:,} rows of {table.name} in all. "

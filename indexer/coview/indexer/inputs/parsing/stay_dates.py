@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.parsing.layouts import Cell
+from coview.indexer.inputs.parsing.layouts import FileColumn
 from coview.indexer.inputs.parsing.tables import Check
 from coview.indexer.inputs.workspace import literal
 
 
-def in_listing_zone(rows: str, cells: Mapping[str, Cell]) -> str:
+def in_listing_zone(rows: str, cells: Mapping[str, FileColumn]) -> str:
     """`rows` has these dates as they are written, and each listing's `_zone`."""
     instants, timed, dates = [], [], []
     for name, cell in cells.items():

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.parsing.layouts import Cell, header_key
+from coview.indexer.inputs.parsing.layouts import FileColumn, header_key
 from coview.indexer.inputs.parsing.values import Value
 from coview.indexer.inputs.settings import TableName
 
 
-class Column(NamedTuple):
+class InputColumn(NamedTuple):
     name: str
     value: Value
     required: bool = False
@@ -35,10 +35,10 @@ class Check(NamedTuple):
 class MissingColumnError(InputError):
     """A file lacks a column. The stager adds the advice, since it can look into the file."""
 
-    def __init__(self, column: Column, header: str, why: str = "") -> None:
+    def __init__(self, column: InputColumn, header: str, why: str = "") -> None:
         self.column, self.header, self.why = column, header, why
 
-    def advice(self, table: str, cells: Sequence[Cell], nested: Sequence[str]) -> str:
+    def advice(self, table: str, cells: Sequence[FileColumn], nested: Sequence[str]) -> str:
         name = self.column.name
         structures = {path.partition(".")[0] for path in nested}
         headers = [cell.header[:40] for cell in cells if cell.header not in structures]
@@ -55,9 +55,9 @@ class MissingColumnError(InputError):
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     name: TableName
-    columns: Sequence[Column]
+    columns: Sequence[InputColumn]
     # SQL for what is kept of each row. `row` is the listing's, in every table but the listings.
     select: str
     malformed: Effect = Effect.MALFORMED
@@ -74,8 +74,8 @@ class Table:
         return {header_key(name) for name in (*names, *mapping.values())}
 
     def match(
-        self, cells: Sequence[Cell], mapping: Mapping[str, str], file: str
-    ) -> dict[str, Cell]:
+        self, cells: Sequence[FileColumn], mapping: Mapping[str, str], file: str
+    ) -> dict[str, FileColumn]:
         """The file's cell for each column that it has. `mapping` holds the user's own headers."""
         names = [column.name for column in self.columns]
         if strange := sorted(mapping.keys() - set(names)):
@@ -100,7 +100,7 @@ class Table:
         return matched
 
 
-def _find(cells: Sequence[Cell], headers: Sequence[str], file: str) -> Cell | None:
+def _find(cells: Sequence[FileColumn], headers: Sequence[str], file: str) -> FileColumn | None:
     for header in headers:
         alike = [cell for cell in cells if header_key(cell.header) == header_key(header)]
         found = [cell for cell in alike if cell.header == header] or alike

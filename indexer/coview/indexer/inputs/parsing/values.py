@@ -99,7 +99,7 @@ ID = Value(
 )
 DAY = Value(
     "DATE",
-    types.Day.expected,
+    types.Date.expected,
     "read_day($v, $date_order)",
     {"DATE|TIMESTAMP.*": "$v"},
     valid="$v BETWEEN DATE '1900-01-01' AND DATE '9999-12-31'",
@@ -202,7 +202,7 @@ _PLAIN = {
     types.Rooms: ROOMS,
     types.Money: PRICE,
     types.Currency: CURRENCY,
-    types.Day: DAY,
+    types.Date: DAY,
     types.Names: NAMES,
 }
 
