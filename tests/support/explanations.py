@@ -49,8 +49,12 @@ class Judge:
         if (answer.eligible, answer.shown, answer.slot) != (not stops, slot > 0, slot):
             yield f"fate should be slot {slot}, with {stops}"
         said = {obstacle.name: obstacle.detail for obstacle in answer.removed_by}
-        if list(said) != list(stops) or not all(
-            words in said[name] for name in stops for words in stops[name].split(", ")
+        wording = {name: words.split(", ") for name, words in stops.items() if words is not True}
+        if self.question.flexible_days:  # Each shift may fail in its own way.
+            if bool(said) != bool(stops):
+                yield f"removed_by should be like {stops}"
+        elif list(said) != list(stops) or not all(
+            words in said[name] for name in wording for words in wording[name]
         ):
             yield f"removed_by should be {stops}"
         if answer.eligible:
@@ -61,7 +65,9 @@ class Judge:
             yield "skipped_by should be empty"
 
     def _stops(self, home):
-        filters = self.oracle.filters(self.question)
+        within_days, _, offers = self.oracle.search(self.question)
+        stay = offers.get(home.id, (self.question.check_in, self.question.check_out))
+        filters = self.oracle.filters(self.question, stay, within_days)
         stops = {name: words for name, stop in filters.items() if (words := stop(home))}
         # A home that is not on offer in the market is put to no other filter.
         return next(({x: stops[x]} for x in ("market", "listed") if x in stops), stops)
