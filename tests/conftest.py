@@ -25,6 +25,23 @@ def kafka():
         yield cluster
 
 
+@pytest.fixture
+def broker():
+    """The mock, or the Kafka that TEST_KAFKA names."""
+    from tests.support.brokers import open_broker
+
+    with open_broker() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def scripted_kafka():
+    from tests.support.scripted_kafka import ScriptedKafka
+
+    with ScriptedKafka() as cluster:
+        yield cluster
+
+
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
     from tests.support.s3 import S3Server

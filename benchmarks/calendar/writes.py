@@ -16,7 +16,6 @@ from benchmarks.support.region import Services
 from benchmarks.support.report import median_times, report
 from coview.consumer.events import follow_events
 from coview.consumer.settings import ConsumerSettings
-from coview.lab.services.kafka import API_VERSION
 from coview.lab.services.process import wait_until
 from coview.server.replica.replica import Replica
 from coview.v1.inventory_pb2 import ApplyEventsRequest
@@ -86,7 +85,6 @@ def consumer(folder, store, listing_ids):
 def _bare_producer(services):
     return KafkaProducer(
         bootstrap_servers=services.kafka.hosts,
-        api_version=API_VERSION,
         enable_idempotence=False,
         metrics_enabled=False,
     )
@@ -94,7 +92,7 @@ def _bare_producer(services):
 
 def _bare_rate(services, events):
     start, count = time.perf_counter(), 0
-    options = {"api_version": API_VERSION, "fetch_max_wait_ms": 25, "metrics_enabled": False}
+    options = {"fetch_max_wait_ms": 25, "metrics_enabled": False}
     with KafkaConsumer(bootstrap_servers=services.kafka.hosts, **options) as reader:
         topic = services.settings.events_topic
         reader.assign([TopicPartition(topic, number) for number in range(_PARTITIONS)])

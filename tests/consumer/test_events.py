@@ -10,9 +10,9 @@ from confluent_kafka import Producer
 from google.protobuf.json_format import MessageToJson
 from kafka import TopicPartition
 
-from coview.core.errors import UnavailableError
+from coview.core.errors import InputError, UnavailableError
 from coview.lab.services.redis import RedisServer
-from coview.runtime.kafka.connection import open_consumer, open_producer
+from coview.runtime.kafka.connection import open_consumer
 from tests.support.catalogue import export_of, homes
 from tests.support.events import book, cancel
 from tests.support.region import Region, answers, eventually, offered
@@ -21,27 +21,7 @@ EVENTS = "coview.events"
 LATER = timedelta(hours=2)
 
 
-@pytest.fixture
-def region(tmp_path, redis_server, kafka):
-    kafka.create_topic(EVENTS, 4)
-    with Region(tmp_path / "store", redis_server, kafka) as region:
-        region.publish()
-        yield region
-
-
-@pytest.fixture
-def send(region):
-    """Another system's producer."""
-    with closing(open_producer(region.settings())) as producer:
-
-        def send(value, key=None, partition=0, **options):
-            value = value if isinstance(value, bytes | None) else value.SerializeToString()
-            producer.send(EVENTS, value, key, partition=partition, **options).get(30)
-
-        yield send
-
-
-def test_protobuf_and_json_reach_every_region(region, send, tmp_path):
+def test_protobuf_and_json_reach_every_region(region, tmp_path):
     with (
         RedisServer(tmp_path / "west") as redis,
         Region(region.folder, redis, region.kafka, "west") as west,
@@ -49,41 +29,61 @@ def test_protobuf_and_json_reach_every_region(region, send, tmp_path):
         west.consumer(),
     ):
         replicas = region.replica(), west.replica()
-        send(book(1, "A", 15, 18))
-        send(MessageToJson(book(2, "A", 15, 18)).encode(), partition=3)
+        region.send(book(1, "A", 15, 18))
+        region.send(MessageToJson(book(2, "A", 15, 18)).encode(), partition=3)
         replicas[0].apply([book(3, "A", 15, 18)])
         eventually(lambda: offered(replicas[0]) == offered(replicas[1]) == {"4", "5"})
 
 
-def test_an_unreadable_event_is_dead_lettered_and_its_listing_withheld(region, send):
-    send(b"\xff not an event", b"1")
-    send(book(2, "A", 18, 15))
-    send(None, b"unknown")
-    send(book(3, "A", 15, 18))
+def test_an_unreadable_event_is_dead_lettered_and_its_listing_withheld(region):
+    region.send(b"\xff not an event", key=b"1")
+    region.send(book(2, "A", 18, 15))
+    region.send(b'{"listingId": "4", "revision": 1, "source": "shop"}', key=b"\xff")
+    region.send(None, key=b"5")
+    region.send(book(3, "A", 15, 18))
     with region.consumer(), closing(open_consumer(region.settings())) as reader:
         replica = region.replica()
-        assert (offered(replica), offered(replica, 1, 2)) == ({"4", "5"}, {"3", "4", "5"})
-        reader.assign([TopicPartition("coview.dead-letters", number) for number in range(4)])
+        assert (offered(replica), offered(replica, 1, 2)) == ({"5"}, {"3", "5"})
+        reader.assign(
+            [TopicPartition(region.settings().dead_letter_topic, number) for number in range(4)]
+        )
         reader.seek_to_beginning()
         letters = []
         while len(letters) < 3:
             letters += chain(*reader.poll(50).values())
         letter = next(letter for letter in letters if letter.key == b"1")
         assert letter.value == b"\xff not an event"
-        assert dict(letter.headers)["source"] == b"coview.events:0:0"
+        assert dict(letter.headers)["source"] == f"{region.topic}:0:0".encode()
         region.store.publish_export(export_of(homes(6), as_of=datetime.now(UTC) + LATER))
         eventually(lambda: offered(replica, 1, 2) == set("12345"))
 
 
-def test_a_producer_cannot_date_an_event_before_the_cut(region, send):
+def test_an_upgraded_consumer_applies_what_an_older_one_withheld(region, monkeypatch):
+    def read_nothing(message):
+        raise InputError("an unknown kind")
+
+    region.send(book(1, "A", 15, 18))
+    with monkeypatch.context() as older:
+        for module in "batches", "events":
+            older.setattr(f"coview.consumer.{module}.read_event", read_nothing)
+        with region.consumer():
+            replica = region.replica()
+            assert "1" not in offered(replica, 1, 2)
+    with region.consumer():
+        eventually(lambda: "1" in offered(replica, 1, 2))
+        assert "1" not in offered(replica)
+
+
+def test_a_producer_cannot_date_an_event_before_the_cut(region):
     region.store.publish_export(export_of(homes(3), as_of=datetime.now(UTC)))
     with region.consumer():
         replica = region.replica()
-        send(book(1, "A", 15, 18), timestamp_ms=1000)
+        region.send(book(1, "A", 15, 18), timestamp_ms=1000)
         eventually(lambda: offered(replica) == {"2"})
 
 
-def test_an_idle_topic_is_fresh_and_a_dead_broker_is_not(region):
+def test_an_idle_topic_is_fresh_and_a_dead_broker_is_not(mock_region):
+    region = mock_region
     with region.consumer():
         replica, strict = region.replica(stale_seconds=1), region.replica(refuse_seconds=1.5)
         time.sleep(1.2)
@@ -128,59 +128,35 @@ def test_a_redis_that_may_have_lost_writes_is_not_believed_until_kafka_is_reread
             assert offered(one) == {"1", "4", "5"}
 
 
-@pytest.mark.parametrize("trimmed", [1, 2])
-def test_trimmed_events_stop_the_region_until_a_newer_export(region, send, trimmed):
-    send(book(1, "A", 15, 18))
-    send(book(2, "A", 15, 18))
-    region.kafka.trim(EVENTS, 0, trimmed)
-    with region.consumer():
-        replica = region.replica(ready=False)
-        eventually(lambda: "trimmed" in replica.status().fault)
-        region.store.publish_export(export_of(homes(6), as_of=datetime.now(UTC) + LATER))
-        eventually(lambda: answers(replica))
-
-
-def test_offsets_beyond_the_end_of_a_new_topic_are_not_trusted(region, send):
-    region.redis.client().hset("coview:east:offsets", f"{EVENTS}:0", 1000)
-    send(book(1, "A", 15, 18))
-    with region.consumer():
-        assert "1" not in offered(region.replica())
-
-
-def test_consumers_share_the_partitions_and_take_over_each_others(region, send, caplog):
+def test_consumers_share_the_partitions_and_take_over_each_others(region, caplog):
     caplog.set_level("INFO", "coview")
     with region.consumer():
         replica = region.replica()
         with region.consumer():
             eventually(lambda: "[0, 2]" in caplog.text and "[1, 3]" in caplog.text)
             for partition in range(4):
-                send(book(partition + 1, "A", 15, 18), partition=partition)
+                region.send(book(partition + 1, "A", 15, 18), partition=partition)
             eventually(lambda: offered(replica) == {"5"})
         for partition in range(4):
-            send(cancel(partition + 1, "A"), partition=partition)
+            region.send(cancel(partition + 1, "A"), partition=partition)
         eventually(lambda: offered(replica) == set("12345"))
 
 
-def test_a_partition_with_no_leader_ages_the_calendar_and_stalls_no_other(region, send):
+def test_a_partition_with_no_leader_ages_the_calendar_and_stalls_no_other(mock_region):
+    region = mock_region
     with region.consumer():
         replica = region.replica(stale_seconds=1)
-        send(book(1, "A", 1, 2))
+        region.send(book(1, "A", 1, 2))
         region.kafka.set_leader(EVENTS, 3, -1)
         eventually(lambda: replica.view().stale)
-        send(book(1, "B", 15, 18))
+        region.send(book(1, "B", 15, 18))
         eventually(lambda: "1" not in offered(replica))
         region.kafka.set_leader(EVENTS, 3, 1)
         eventually(lambda: not replica.view().stale)
 
 
-def test_a_redis_that_may_evict_is_refused(region, caplog):
-    region.redis.client().config_set("maxmemory", "1gb")
-    region.redis.client().config_set("maxmemory-policy", "allkeys-lru")
-    with region.consumer():
-        eventually(lambda: "noeviction" in caplog.text)
-
-
-def test_a_region_that_starts_before_its_broker_waits_for_it(region):
+def test_a_region_that_starts_before_its_broker_waits_for_it(mock_region):
+    region = mock_region
     region.kafka.down()
     with region.consumer():
         replica = region.replica(ready=False)
@@ -197,7 +173,7 @@ def test_compressed_batches_are_read(region, codec):
     settings = {"compression.type": codec, "log_level": 0}
     producer = Producer({"bootstrap.servers": region.kafka.hosts, **settings})
     for _ in range(50):
-        producer.produce(EVENTS, book(1, "A", 15, 18).SerializeToString(), partition=0)
+        producer.produce(region.topic, book(1, "A", 15, 18).SerializeToString(), partition=0)
     assert producer.flush(30) == 0
     with region.consumer():
         assert "1" not in offered(region.replica())

@@ -3,22 +3,22 @@ import threading
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
-from coview.consumer.strips import Archiver, archive_strips
-from coview.core.errors import CorruptReleaseError
+from coview.consumer.settings import ConsumerSettings
+from coview.consumer.strips import archive_strips
 from coview.lab.services.process import wait_until
 from coview.runtime.kafka.publisher import Publisher
 from coview.storage.strips.files import StripFiles
-from coview.storage.strips.settings import ArchiveSettings
-from coview.storage.strips.topic import StripSender, read_batch
+from coview.storage.strips.topic import StripSender
 from tests.support.strips import logged, strips_of
 
 
 @pytest.fixture
-def settings(tmp_path, kafka):
-    cluster = {"kafka": kafka.hosts, "kafka_api_version": "2.3"}
-    return ArchiveSettings(store=str(tmp_path), strip_file_seconds=0.05, **cluster)
+def settings(tmp_path, kafka, redis_server):
+    cluster = {"kafka": kafka.hosts, "redis": redis_server.url}
+    return ConsumerSettings(store=str(tmp_path), strip_file_seconds=0.05, **cluster)
 
 
 @pytest.fixture
@@ -65,9 +65,9 @@ def test_columns_and_days_survive_also_in_batches_too_big_for_a_message(settings
 
 def test_no_strip_is_counted_twice_through_a_crash_an_outage_and_two_regions(settings, send, kafka):
     send(strips_of(count=5))
-    with closing(Archiver(settings.model_copy(update={"region": "east"}))) as crashing:
-        crashing._consumer.commit = lambda *offsets, **timeout: None
-        wait_until(lambda: crashing.step() or logged(StripFiles(settings).place), "a file")
+    # This region's offsets are lost, as in a crash just after a file was written.
+    with archiving(settings, "crashing"):
+        settle(settings, send.ids)
     with archiving(settings, "east"), archiving(settings, "west"):
         send(strips_of(count=5))
         kafka.down()
@@ -85,11 +85,17 @@ def test_a_message_that_is_no_batch_is_skipped(settings, send, kafka):
     with closing(Publisher(settings)) as publisher:
         headers = [("format", b"1"), ("number", b"0")]
         publisher.publish(settings.strips_topic, [(None, b"text", []), (b"k", b"text", headers)])
+        publisher.publish(settings.strips_topic, [(b"k", b"text", [("format", b"99")])])
+        sound = strips_of(count=1)
+        for name, column in {
+            "served_at": pa.array([2**62], pa.timestamp("us", "UTC")),
+            "market": pa.array([1]),
+            "new": pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]),
+        }.items():
+            table = pa.table({one: sound[one] for one in sound.column_names} | {name: column})
+            with pa.ipc.new_stream(buffer := pa.BufferOutputStream(), table.schema) as writer:
+                writer.write_table(table)
+            publisher.publish(settings.strips_topic, [(b"k", bytes(buffer.getvalue()), headers)])
     send(strips_of(count=2))
     with archiving(settings):
         assert settle(settings, send.ids) == sorted(send.ids)
-
-
-def test_a_newer_format_is_left_in_kafka():
-    with pytest.raises(CorruptReleaseError, match="Upgrade the consumer"):
-        read_batch(b"sender", b"", {"format": b"2"})

@@ -4,7 +4,6 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from coview.core.errors import UnavailableError
-from coview.lab.services.kafka import API_VERSION
 from coview.lab.services.process import Process, listening, wait_until
 
 
@@ -20,18 +19,16 @@ def test_redis_comes_back_from_its_last_save(redis_server):
 
 def test_kafka_keeps_messages_while_down_and_loses_trimmed_ones(kafka):
     kafka.create_topic("topic", partitions=1)
-    producer = KafkaProducer(bootstrap_servers=kafka.hosts, api_version=API_VERSION)
+    producer = KafkaProducer(bootstrap_servers=kafka.hosts)
     for value in (b"old", b"new"):
         producer.send("topic", value).get(30)
     producer.close()
-    port = int(kafka.hosts.rpartition(":")[2])
+    port = kafka.ports[0]
     kafka.down()
     wait_until(lambda: not listening(port), "the broker to go")
     kafka.up()
     kafka.trim("topic", 0, before=1)
-    consumer = KafkaConsumer(
-        bootstrap_servers=kafka.hosts, api_version=API_VERSION, auto_offset_reset="earliest"
-    )
+    consumer = KafkaConsumer(bootstrap_servers=kafka.hosts, auto_offset_reset="earliest")
     consumer.assign([TopicPartition("topic", 0)])
     assert next(consumer).value == b"new"
     consumer.close()

@@ -1,7 +1,7 @@
 import pytest
 
 from coview.core.errors import InputError
-from coview.runtime.connections import open_redis
+from coview.runtime.redis.primary import Primary
 from coview.runtime.settings import RedisSettings
 
 
@@ -17,10 +17,10 @@ from coview.runtime.settings import RedisSettings
 )
 def test_a_misplaced_password_is_refused_without_being_shown(rest):
     with pytest.raises(InputError, match="percent-encode") as refusal:
-        open_redis(RedisSettings(redis=f"redis://{rest}"))
+        Primary(RedisSettings(redis=f"redis://{rest}"), print)
     assert "sesame" not in str(refusal.value)
 
 
 def test_an_encoded_password_arrives_whole():
-    client = open_redis(RedisSettings(redis="redis://:a@b%2Fc@127.0.0.1/0"))
-    assert client.get_connection_kwargs()["password"] == "a@b/c"
+    primary = Primary(RedisSettings(redis="redis://:a@b%2Fc@127.0.0.1/0"), print)
+    assert primary.connection().password == "a@b/c"

@@ -11,6 +11,7 @@ import pytest
 
 from coview.cli.main import main
 from coview.client import Client
+from coview.consumer.settings import ConsumerSettings
 from coview.consumer.visitors import follow_visitors
 from coview.core.feed.state import DAY, strongest
 from coview.lab.services.process import free_port, wait_until
@@ -18,7 +19,6 @@ from coview.lab.services.redis import RedisServer
 from coview.runtime.kafka.publisher import Publisher
 from coview.storage.erasures import Erasure, visitor_key
 from coview.storage.visitors.redis import RedisVisitors
-from coview.storage.visitors.settings import FollowingSettings
 from coview.v1.admin_pb2 import EraseVisitorRequest, GetStatusRequest
 from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
 from tests.support.calls import Api
@@ -105,7 +105,7 @@ class Place:
 
     def __init__(self, region, store):
         self.redis = region.redis
-        self.settings = FollowingSettings(store=store.url, **region.cluster)
+        self.settings = ConsumerSettings(store=store.url, **region.cluster)
         self.visitors = region.enter_context(closing(RedisVisitors(self.settings)))
         region.enter_context(region.consumer())
         region.enter_context(self.following())

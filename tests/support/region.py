@@ -4,13 +4,17 @@ import threading
 from contextlib import ExitStack, contextmanager
 
 from coview.consumer.events import follow_events
+from coview.consumer.loops import run_together
 from coview.consumer.settings import ConsumerSettings
+from coview.consumer.strips import archive_strips
+from coview.consumer.visitors import follow_visitors
 from coview.core.errors import NotFoundError, UnavailableError
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.lab.services.process import wait_until
 from coview.server.replica.replica import Replica
 from coview.server.replica.settings import ReplicaSettings
+from tests.support.brokers import OwnBroker
 from tests.support.catalogue import TODAY, export_of, homes, july, request, store_of
 
 RECOMMENDER = Recommender(StripSettings())
@@ -25,6 +29,8 @@ class Region(ExitStack):
         self.cluster = {"region": name}
         if redis:
             self.cluster |= {"redis": redis.url, "kafka": kafka.hosts}
+        if isinstance(kafka, OwnBroker):
+            self.cluster |= {"region": kafka.tag + name, **kafka.names}
 
     def publish(self, export=None):
         self.store = store_of(self.folder, export or export_of(homes(6)))
@@ -41,10 +47,11 @@ class Region(ExitStack):
         return replica
 
     @contextmanager
-    def consumer(self, **settings):
+    def consumer(self, every_loop=False, **settings):
         stop = threading.Event()
-        arguments = ConsumerSettings(**self.cluster | settings), stop
-        thread = threading.Thread(target=follow_events, args=arguments)
+        loops = [follow_events, *([archive_strips, follow_visitors] if every_loop else [])]
+        settings = ConsumerSettings(store=str(self.folder), **self.cluster | settings)
+        thread = threading.Thread(target=run_together, args=(settings, loops, stop))
         thread.start()
         try:
             yield

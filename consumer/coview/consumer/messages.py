@@ -1,69 +1,96 @@
-"""From Kafka's messages to the ledger's entries. An unreadable one never stalls its partition."""
+"""Reading an event from a Kafka message, or at least the listing that it is about."""
 
-import logging
+import json
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 
-from kafka.consumer.fetcher import ConsumerRecord
-from prometheus_client import Counter
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
 
-from coview.consumer.settings import ConsumerSettings
-from coview.core.errors import InputError, UnavailableError
-from coview.core.ledger.events import clean_event, clean_id, parse_event
-from coview.core.ledger.merge import Entry, Key, entry_of, withholding
-from coview.runtime.kafka.publisher import Message, Publisher
-from coview.runtime.telemetry import tracing
+from coview.core.errors import InputError
+from coview.core.ledger.events import MAX_EVENT_BYTES, clean_event, clean_id
+from coview.v1.inventory_pb2 import Event
 
-_log = logging.getLogger(__name__)
-_DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
-# Room for the headers under a broker's usual limit. They say where the whole message is.
-_MAX_LETTER_BYTES, _MAX_KEY_BYTES = 900_000, 1_000
-_MAX_TRACE_BYTES = 128
+# A protobuf event may begin with a line feed and a brace too, so a quoted name must follow.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"\x00-\x1f]+"\s*:')
+# Finds the id however deep it lies, also in JSON that is broken or is quoted inside a string.
+_JSON_ID = re.compile(
+    rb'listing_?id\\*["\']\s*:\s*(?:"((?:[^"\\]|\\.){1,1600})"|\\*["\']?([^"\'\\,}\s]{1,256}))',
+    re.I,
+)
+_MAX_MESSAGE_BYTES = 4 * MAX_EVENT_BYTES
+_MAX_NAMED = 1000
+# Schema Registry's framing: a zero byte, with which no event begins, and the schema's id.
+_FRAME_BYTES = 5
 
 
-class Batch:
-    def __init__(self, settings: ConsumerSettings) -> None:
-        self._settings = settings
-        self.entries: list[Entry] = []
-        self.traces: dict[Key, str] = {}
-        self.events = 0
-        self._dead_letters: list[Message] = []
+def read_event(message: bytes) -> Event:
+    """A clean event from protobuf or its JSON form, with or without Schema Registry's framing."""
+    if len(message) > _MAX_MESSAGE_BYTES:
+        raise InputError(f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
+    body = _unframed(message)
+    try:
+        if _JSON.match(body):
+            event = json_format.Parse(body.decode("utf-8-sig"), Event())
+        else:
+            event = Event.FromString(body)
+    except (json_format.ParseError, DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"not an Event in protobuf or JSON: {str(error)[:200]}") from None
+    clean_event(event)
+    return event
 
-    def add(self, message: ConsumerRecord, logged_at: float) -> None:
-        named = ""
-        try:
-            event = parse_event(message.value or b"")
-            named = event.listing_id
-            clean_event(event)
-        except InputError as error:
-            self._dead_letter(message, named, logged_at, str(error))
-            return
-        entry = entry_of(event, logged_at)
-        self.entries.append(entry)
-        self.events += 1
-        for name, value in message.headers:
-            if name == tracing.HEADER and value:
-                self.traces[entry.key] = value[:_MAX_TRACE_BYTES].decode(errors="replace")
 
-    def send_dead_letters(self, publisher: Publisher) -> None:
-        if not self._dead_letters:
-            return
-        _DEAD_LETTERS.inc(len(self._dead_letters))
-        try:
-            publisher.publish(self._settings.dead_letter_topic, self._dead_letters)
-        except UnavailableError as error:
-            _log.error("Dead letters were not copied, and are only in the events topic: %s", error)
+def listings_named(key: bytes | None, message: bytes) -> set[str]:
+    """Every listing that an unreadable message may be about."""
+    named: set[str] = set()
+    for text in (*_ids_in_key(key or b""), *_ids_in_body(_unframed(message))):
+        with suppress(InputError, UnicodeError):
+            if len(named) < _MAX_NAMED:
+                named.add(clean_id(text.decode() if isinstance(text, bytes) else text, "id"))
+    return named
 
-    def _dead_letter(
-        self, message: ConsumerRecord, named: str, logged_at: float, reason: str
-    ) -> None:
-        withheld = set()
-        for listing_id in (named, (message.key or b"").decode(errors="replace")):
-            with suppress(InputError):
-                withheld.add(clean_id(listing_id, "listing_id"))
-        self.entries += [withholding(listing_id, logged_at) for listing_id in withheld]
-        source = f"{message.topic}:{message.partition}:{message.offset}"
-        _log.error("Unreadable event at %s: %s. Withheld: %s", source, reason, sorted(withheld))
-        facts = {"reason": reason, "source": source, "region": self._settings.region}
-        headers = [(name, text.encode(errors="replace")) for name, text in facts.items()]
-        value = (message.value or b"")[:_MAX_LETTER_BYTES]
-        self._dead_letters.append((message.key and message.key[:_MAX_KEY_BYTES], value, headers))
+
+def _unframed(message: bytes) -> bytes:
+    if not message.startswith(b"\0"):
+        return message
+    body = message[_FRAME_BYTES:]
+    if _JSON.match(body):
+        return body
+    # Protobuf has the message's place in its file next: a count and that many numbers, zigzagged.
+    count, body = _varint(body)
+    for _ in range(min(count // 2, 100)):
+        body = _varint(body)[1]
+    return body
+
+
+def _ids_in_key(key: bytes) -> Iterator[bytes | str]:
+    """Producers write a key as text, as JSON, or as a big-endian integer."""
+    if len(key) in (4, 8) and key[0] < ord(" "):
+        yield str(int.from_bytes(key))
+    else:
+        yield from list(_ids_in_json(key)) or [key.strip().strip(b'"')]
+
+
+def _ids_in_body(body: bytes) -> Iterator[bytes | str]:
+    yield from _ids_in_json(body)
+    if not _JSON.match(body):
+        event = Event()
+        # Parsing stops at the fault, and keeps what came before it.
+        with suppress(DecodeError):
+            event.MergeFromString(body)
+        yield event.listing_id or event.listing.listing_id
+
+
+def _ids_in_json(text: bytes) -> Iterator[bytes | str]:
+    for match in _JSON_ID.finditer(text):
+        with suppress(ValueError):
+            yield json.loads(b'"%b"' % match[1]) if match[1] else match[2].removesuffix(b".0")
+
+
+def _varint(data: bytes) -> tuple[int, bytes]:
+    """The number at the start, and the rest."""
+    length = next((place + 1 for place, byte in enumerate(data[:10]) if byte < 0x80), 0)
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:length])), data[
+        length:
+    ]

@@ -1,14 +1,20 @@
-"""Settings of the consumer's events loop."""
+"""Settings of the consumer."""
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from coview.runtime.kafka.settings import KafkaSettings
-from coview.storage.ledger.settings import LedgerSettings
+from coview.storage.strips.settings import StripFileSettings
+from coview.storage.visitors.settings import VisitorSettings
 
 
-class ConsumerSettings(LedgerSettings, KafkaSettings):
+class ConsumerSettings(StripFileSettings, VisitorSettings, KafkaSettings):
+    store: str = Field(default="")
+    """The store, for the strip log and erasures. By default, that of the region's servers."""
+    strip_file_seconds: float = Field(default=300, gt=0)
+    """The longest that a served strip waits in Kafka for its file."""
+
     @model_validator(mode="after")
     def _has_a_region(self) -> Self:
         if self.redis is None or self.kafka is None:

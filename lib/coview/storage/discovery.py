@@ -4,52 +4,46 @@ A consumer that was given no store finds them there, and so still logs strips an
 """
 
 import threading
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
 
 from coview.core.errors import UnavailableError
-from coview.runtime.connections import open_redis, reaching_redis, redis_prefix
+from coview.runtime.redis.client import RedisClient, pairs
 from coview.runtime.running import keep_trying
 from coview.runtime.settings import RedisSettings
 from coview.storage.locations import Place
 from coview.storage.releases import Store
 
 _ANNOUNCE_SECONDS, _LOOK_SECONDS = 5.0, 0.5
+_KEY = "whereabouts"
 
 
 def announce(
     settings: RedisSettings, store: Place, strip_log: Place, stop: threading.Event
 ) -> None:
     """Again and again, since Redis may come back empty."""
-    places = {"store": store.absolute, "strip_log": strip_log.absolute}
+    places = "store", store.absolute, "strip_log", strip_log.absolute
 
     def repeat() -> None:
-        with open_redis(settings) as redis:
+        with closing(RedisClient(settings)) as redis:
             while not stop.is_set():
-                with suppress(UnavailableError), reaching_redis():
-                    redis.hset(_key(settings), mapping=places)
+                with suppress(UnavailableError):
+                    redis.call("HSET", redis.prefix + _KEY, *places)
                 stop.wait(_ANNOUNCE_SECONDS)
 
-    threading.Thread(target=repeat, name="whereabouts", daemon=True).start()
+    threading.Thread(target=repeat, name="discovery", daemon=True).start()
 
 
 def wait_for_places(settings: RedisSettings, stop: threading.Event) -> dict[str, str] | None:
     """The settings `store` and `strip_log`, or None if `stop` is set first."""
-    with open_redis(settings) as redis:
+    with closing(RedisClient(settings)) as redis:
 
         def look() -> dict[str, str]:
-            with reaching_redis():
-                found: Any = redis.hgetall(_key(settings))
-            if not found:
+            if not (found := redis.call("HGETALL", redis.prefix + _KEY)):
                 raise UnavailableError("no server of this region has named it")
-            places = {name.decode(): url.decode() for name, url in found.items()}
+            places = {name.decode(): url.decode() for name, url in pairs(found)}
             # A folder of the server's machine may not be on this one, or not be readable here.
             Store(places["store"]).current()
             return places
 
         warning = "Waiting for the store, as --store was not given"
         return keep_trying(look, stop, warning, pause=_LOOK_SECONDS)
-
-
-def _key(settings: RedisSettings) -> str:
-    return f"{redis_prefix(settings)}whereabouts"

@@ -1,12 +1,10 @@
-import json
 from datetime import date
 
 import pytest
-from google.protobuf.json_format import MessageToJson
 
 from coview.core.catalogue.listing import LISTINGS, Listing
 from coview.core.errors import InputError
-from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events, listing_of, parse_event
+from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events, listing_of
 from coview.v1 import inventory_pb2
 from tests.support.events import book, cancel, create, event, nights
 
@@ -92,26 +90,3 @@ def test_a_listing_has_the_columns_of_the_table_and_is_cleaned_like_a_row():
         host_since=date(2020, 2, 29),
         amenities=["sauna", "wifi"],
     )
-
-
-@pytest.mark.parametrize("listing_id", ["9007199254740993", '"' + "x" * 122])
-def test_protobuf_and_json_are_told_apart(listing_id):
-    # The second id makes the protobuf begin with a line feed, a brace and a quote.
-    sent = book(listing_id, "A", 1, 2, revision=2**62)
-    snake_case = MessageToJson(sent, preserving_proto_field_name=True)
-    for message in (
-        sent.SerializeToString(),
-        MessageToJson(sent).encode(),
-        b"\n" + json.dumps(json.loads(snake_case)).encode(),
-    ):
-        assert parse_event(message) == sent
-
-
-@pytest.mark.parametrize(
-    "message",
-    [b"\xff\xff", b'{"listing_id": ', b'{"listing": ' + b"[" * 99_999, b'{"canceled": 1}'],
-    ids=["binary", "cut short", "deep", "unknown field"],
-)
-def test_an_unreadable_message_is_an_input_error(message):
-    with pytest.raises(InputError, match="not an Event"):
-        parse_event(message)

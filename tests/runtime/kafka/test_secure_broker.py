@@ -66,7 +66,7 @@ def settings(kafka, tmp_path):
         authority.issue_cert(LOOPBACK).configure_cert(proxy.tls)
         authority.configure_trust(proxy.tls)
         proxy.tls.verify_mode = ssl.CERT_REQUIRED
-        proxy.broker = LOOPBACK, int(kafka.hosts.rpartition(":")[2])
+        proxy.broker = LOOPBACK, kafka.ports[0]
         kafka.advertise(1, *proxy.server_address)
         threading.Thread(target=proxy.serve_forever, args=(0.02,)).start()
         yield {
@@ -83,7 +83,7 @@ def settings(kafka, tmp_path):
 
 def publish(settings):
     with closing(Publisher(KafkaSettings(**settings))) as publisher:
-        publisher.publish("topic", [(b"key", b"value", [])])
+        publisher.publish("coview.events", [(b"key", b"value", [])])
 
 
 def test_a_message_gets_through_mutual_tls_and_sasl_only_with_the_password(settings):

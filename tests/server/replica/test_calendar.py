@@ -173,8 +173,7 @@ def test_no_valid_event_however_extreme_stops_a_replica(machine):
         assert all(math.isfinite(listing.score) for listing in strip.listings)
 
 
-def test_an_event_takes_effect_when_the_logs_clock_is_behind_the_cut(machine):
-    region = machine
+def test_an_event_takes_effect_when_the_logs_clock_is_behind_the_cut(region):
     ahead = datetime.now(UTC) + timedelta(hours=2)
     calendar = calendar_of(4, {2: [16]})
     region.publish(export_of(homes(4), calendar=calendar, as_of=ahead, read_at=ahead))

@@ -42,9 +42,9 @@ def read_state(stored: bytes | None) -> VisitorState:
 
 def read_update(message: bytes) -> VisitorState:
     """From Kafka, where anyone may have written it. ValueError if it is not an update."""
-    update = read_state(message)
-    if not update.received_at:
+    if not VisitorState.FromString(message).received_at:
         raise ValueError("it has no time of receipt")
+    update = read_state(message)
     lists = {name: entries_of(getattr(update, name)) for name in LIMITS}
     checked = update_of(update.received_at, **lists)
     checked.erased_at = update.erased_at

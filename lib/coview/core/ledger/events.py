@@ -1,11 +1,8 @@
 """Events as they arrive, checked and put in one canonical form."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from coview.core.catalogue.listing import MAX_ID_BYTES, Listing
@@ -22,20 +19,6 @@ HOLD = "hold"
 _SECONDS = range(-62_135_596_800, 253_402_300_800)
 
 _KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, "host": "host", "host_block": "host"}
-# A protobuf event may begin with a line feed and a brace too, so a quoted name must follow.
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[A-Za-z_]+"\s*:')
-
-
-def parse_event(message: bytes) -> Event:
-    """Read an event from protobuf or its JSON form. It is not clean yet."""
-    if len(message) > 4 * MAX_EVENT_BYTES:
-        raise InputError(f"an event may have at most {MAX_EVENT_BYTES:,} bytes")
-    try:
-        if _JSON.match(message):
-            return json_format.Parse(message.decode("utf-8-sig"), Event())
-        return Event.FromString(message)
-    except (json_format.ParseError, DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"not an Event in protobuf or JSON: {str(error)[:200]}") from None
 
 
 def clean_events(events: Sequence[Event]) -> None:

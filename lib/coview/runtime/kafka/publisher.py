@@ -1,58 +1,78 @@
 """Sending messages, and waiting until the brokers have them."""
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from typing import Any, TypeAlias
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from coview.core.errors import UnavailableError
+from coview.core.pauses import pause
 from coview.runtime.kafka.connection import TIMEOUT, open_producer, reaching_kafka
 from coview.runtime.kafka.settings import KafkaSettings
+from coview.runtime.kafka.topics import Topics
 from coview.runtime.shared_call import SharedCall
 
 # A key, a value and headers.
 Message: TypeAlias = tuple[bytes | None, bytes, list[tuple[str, bytes]]]
 
+# A broker answers one request at a time on a connection, each after its replicas have it. So
+# batches are large, and a bulk call has a connection on which it delays no single booking.
+_BATCH_BYTES = 500_000
+_BULK_MESSAGES, _BULK_BYTES = 100, 100_000
+# A bulk call waits for the brokers after this much, and so has a new time limit for each part.
+_WINDOW_MESSAGES, _WINDOW_BYTES = 2500, 2_000_000
+
 
 class Publisher:
     """Connects when first used, so that a process can start while Kafka is down."""
 
-    def __init__(self, settings: KafkaSettings, **overrides: Any) -> None:
-        self._settings, self._overrides = settings, overrides
-        self._producer: KafkaProducer | None = None
-        self._opening = SharedCall[None, KafkaProducer]()
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        # By topic, and by whether it is for bulk calls.
+        self._producers: dict[tuple[str, bool], KafkaProducer] = {}
+        self._openings: dict[tuple[str, bool], SharedCall[None, KafkaProducer]] = {}
 
-    def publish(self, topic: str, messages: Iterable[Message]) -> None:
+    def publish(self, topic: str, messages: Sequence[Message]) -> None:
         """After UnavailableError some may have been sent, or may yet be."""
-        producer = self._connected()
+        is_bulk = len(messages) > _BULK_MESSAGES or sum(len(m[1]) for m in messages) > _BULK_BYTES
         with reaching_kafka():
-            sent = [producer.send(topic, value, key, headers) for key, value, headers in messages]
-            deadline = time.monotonic() + TIMEOUT
-            for future in sent:
-                future.get(max(deadline - time.monotonic(), 0))
-
-    def partitions(self, topic: str) -> int:
-        """Asking makes a broker create the topic, if it is allowed to."""
-        producer = self._connected()
-        try:
-            return len(producer.partitions_for(topic))
-        except KafkaError as error:
-            raise UnavailableError(
-                f"Kafka cannot be reached, or has no topic {topic}: {error}"
-            ) from error
+            producer = self._producer(topic, is_bulk)
+            sent, size = [], 0
+            for key, value, headers in messages:
+                sent.append(producer.send(topic, value, key, headers))
+                size += len(value)
+                if len(sent) >= _WINDOW_MESSAGES or size >= _WINDOW_BYTES:
+                    _wait_for(sent)
+                    sent, size = [], 0
+                pause()
+            _wait_for(sent)
 
     def close(self) -> None:
-        if self._producer is not None:
+        for producer in self._producers.values():
             # Whoever sent a message has waited for it already.
             with suppress(KafkaError):
-                self._producer.close(timeout=0)
+                producer.close(timeout=0)
 
-    def _connected(self) -> KafkaProducer:
-        return self._producer or self._opening.join(None, self._open)
+    def _producer(self, topic: str, is_bulk: bool) -> KafkaProducer:
+        use = topic, is_bulk
 
-    def _open(self, _: object) -> KafkaProducer:
-        self._producer = self._producer or open_producer(self._settings, **self._overrides)
-        return self._producer
+        def connect(_: object) -> KafkaProducer:
+            if use not in self._producers:
+                with closing(Topics(self._settings)) as topics:
+                    topics.check(topic)
+                self._producers[use] = open_producer(
+                    self._settings, batch_size=_BATCH_BYTES, linger_ms=20 if is_bulk else 0
+                )
+            return self._producers[use]
+
+        if producer := self._producers.get(use):
+            return producer
+        return self._openings.setdefault(use, SharedCall()).join(None, connect)
+
+
+def _wait_for(futures: list[Any]) -> None:
+    deadline = time.monotonic() + TIMEOUT
+    for future in futures:
+        future.get(max(deadline - time.monotonic(), 0))

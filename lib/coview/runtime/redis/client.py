@@ -69,9 +69,9 @@ class RedisClient:
         """Send a script now. Calling the result waits for its reply."""
         return self._start(("EVALSHA", script.digest, 0, self.prefix, *arguments), script)
 
-    def check_server(self) -> None:
-        """Check again, since a proxy can change servers behind a connection that stays open."""
-        self._use(self._check_server)
+    def on_connection(self, work: Callable[[Call], None]) -> None:
+        """Let `work` send several commands to one server. It may be called twice."""
+        self._use(work)
 
     def close(self) -> None:
         self._primary.close()
@@ -145,7 +145,7 @@ class RedisClient:
         if work is not None and isinstance(error, _MOVED):
             return self._use(work, may_reuse=False)
         if isinstance(error, exceptions.ReadOnlyError):
-            raise UnavailableError("this Redis is a replica, and may be behind") from error
+            raise UnavailableError("this Redis is a replica, not the primary") from error
         raise UnavailableError(f"Redis cannot be used: {error}") from error
 
     def _disconnect(self) -> None:

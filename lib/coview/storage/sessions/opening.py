@@ -3,11 +3,11 @@
 from coview.storage.ledger.current import ledger_folder
 from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.releases import Store
-from coview.storage.sessions.sessions import Sessions
+from coview.storage.sessions.sessions import SessionStore
 from coview.storage.sessions.sqlite import SqliteSessions
 
 
-def open_sessions(settings: LedgerSettings, store: Store) -> Sessions:
+def open_sessions(settings: LedgerSettings, store: Store) -> SessionStore:
     """Open the ledger first, which refuses settings that give neither a place."""
     if settings.redis is not None:
         from coview.storage.sessions.redis import RedisSessions

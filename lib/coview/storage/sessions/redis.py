@@ -5,14 +5,14 @@ from typing import Any
 
 from coview.runtime.redis.client import RedisClient, RedisFullError, Script
 from coview.storage.ledger.settings import LedgerSettings
-from coview.storage.sessions.sessions import MAX_VISITORS, Memory, Sessions
+from coview.storage.sessions.sessions import MAX_VISITORS, Memory, SessionStore
 
 _RECALL, _REMEMBER, _ERASE, _SHED = (
     Script.load(__package__, "prelude", name) for name in ("recall", "remember", "erase", "shed")
 )
 
 
-class RedisSessions(Sessions):
+class RedisSessions(SessionStore):
     def __init__(self, settings: LedgerSettings) -> None:
         self._redis = RedisClient(settings)
         milliseconds = max(int(settings.session_minutes * 60_000), 1)

@@ -15,7 +15,7 @@ class Memory(NamedTuple):
     memory: bytes
 
 
-class Sessions(ABC):
+class SessionStore(ABC):
     """Safe to share between threads, and between processes that open the same store."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from coview.core.errors import UnavailableError
 from coview.runtime.connections import map_shared, open_sqlite, reaching_sqlite, transaction
-from coview.storage.sessions.sessions import MAX_VISITORS, Memory, Sessions
+from coview.storage.sessions.sessions import MAX_VISITORS, Memory, SessionStore
 
 FORMAT = 1
 # A replaced row goes to the end, so rows are in order of expiry and writes touch few pages.
@@ -56,7 +56,7 @@ class _Copy(NamedTuple):
     memory: bytes
 
 
-class SqliteSessions(Sessions):
+class SqliteSessions(SessionStore):
     """A query gives up the GIL, which costs a busy server a tenth of its rate. So a process keeps
     copies of what it stored. Each write leaves a random token in its sessions' slots of a shared
     table, and a copy is good while its token is still there.

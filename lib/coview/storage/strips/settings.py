@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from coview.runtime.kafka.settings import TOPIC_NAME, KafkaSettings
-from coview.runtime.settings import RedisSettings
+from coview.runtime.kafka.settings import TOPIC_NAME
 from coview.storage.settings import StoreSettings
 
 
@@ -14,8 +13,3 @@ class StripFileSettings(StoreSettings):
     """How many days of the strip log are kept, besides today."""
     strips_topic: str = Field(default="coview.strips", pattern=TOPIC_NAME)
     """The topic that carries served strips from a region's servers to the log."""
-
-
-class ArchiveSettings(StripFileSettings, RedisSettings, KafkaSettings):
-    strip_file_seconds: float = Field(default=300, gt=0)
-    """The longest that a served strip waits in Kafka for its file."""

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import count
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from coview.core.errors import CorruptReleaseError, InputError, UnavailableError
 from coview.runtime.kafka.publisher import Publisher
@@ -20,6 +22,10 @@ _MAX_BYTES = 900_000
 _MAX_STRIPS = 4000
 _WHO_TYPES = [pa.string(), pa.string(), pa.timestamp("us", "UTC")]
 _PATIENCE_SECONDS = 120
+_MALFORMED = (
+    *(LookupError, ValueError, TypeError, OverflowError, AttributeError),
+    *(OSError, pa.ArrowException),
+)
 
 
 class StripSender:
@@ -62,15 +68,27 @@ def read_batch(key: bytes | None, value: bytes | None, headers: dict[str, bytes]
         if int(headers["format"]) > FORMAT:
             raise CorruptReleaseError(
                 f"strips arrive in format {int(headers['format'])}, and this coview reads up to"
-                f" {FORMAT}. Upgrade the consumer; they wait in Kafka."
+                f" {FORMAT}. An upgraded consumer will go back for them."
             )
         strips = pa.ipc.open_stream(value).read_all()
         strips.validate(full=True)
-        if strips.select(WHO).schema.types != _WHO_TYPES or not strips["served_at"][0].is_valid:
+        if strips.select(WHO).schema.types != _WHO_TYPES or strips["served_at"].null_count:
             raise ValueError("it has other columns, or no time")
+        # A time that no date can hold would fail later, in the midst of other batches.
+        pc.min_max(strips["served_at"]).as_py()["max"].date()
         return Batch((key or b"").decode(), int(headers["number"]), strips)
-    except (LookupError, ValueError, TypeError, OSError, pa.ArrowException) as error:
+    except _MALFORMED as error:
         raise InputError(f"not a batch of strips: {error}") from None
+
+
+def widened(schema: pa.Schema, added: pa.Schema) -> pa.Schema:
+    """The columns of one file for both. A newer server may add some, but must change none."""
+    try:
+        if (united := pa.unify_schemas([schema, added])) != schema:
+            pq.write_table(united.empty_table(), pa.BufferOutputStream())
+    except _MALFORMED as error:
+        raise InputError(f"not a batch of strips: {error}") from None
+    return united
 
 
 def _messages(strips: pa.Table) -> Iterator[bytes]:

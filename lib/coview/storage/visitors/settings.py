@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
-from coview.runtime.kafka.settings import TOPIC_NAME, KafkaSettings
+from coview.runtime.kafka.settings import TOPIC_NAME
 from coview.storage.ledger.settings import LedgerSettings
-from coview.storage.settings import StoreSettings
 
 
 class VisitorSettings(LedgerSettings):
@@ -12,7 +11,3 @@ class VisitorSettings(LedgerSettings):
     """The topic that carries interactions and impressions to every region."""
     visitor_days: float = Field(default=400, gt=0, le=36_500)
     """How long a visitor's history is kept after it last changed."""
-
-
-class FollowingSettings(StoreSettings, VisitorSettings, KafkaSettings):
-    """For the consumer's visitors loop. The store holds the record of erasures."""

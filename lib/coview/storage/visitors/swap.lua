@@ -3,12 +3,11 @@
 --   visitor:KEY      string: a VisitorState
 --   counts:LISTING   hash: "DAY:tenths" and "DAY:impressions"
 --   counted          sorted set: listing, by the stamp of its last change
---   offsets          hash: topic:partition -> the next offset to read
 --
--- ARGV: the prefix, the lifetimes of states and of counts in seconds, and JSON [[partition, offset
--- before, offset after]]. Then for each visitor: key, state before, state after, JSON counts.
-local prefix, lifetime, counted_for = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local COUNTED, OFFSETS = prefix .. 'counted', prefix .. 'offsets'
+-- ARGV: the region's prefix, and the lifetimes of states and of counts in seconds.
+-- Then for each visitor: key, state before, state after, JSON counts.
+local prefix, lifetime, counted_for = ARGV[1] .. 'visitors:', ARGV[2], tonumber(ARGV[3])
+local COUNTED = prefix .. 'counted'
 local time = redis.call('TIME')
 local expired_day = math.floor((time[1] - counted_for) / 86400)
 
@@ -33,7 +32,7 @@ local function count(listing, day, tenths, impressions)
 end
 
 local lost = {}
-for place = 5, #ARGV, 4 do
+for place = 4, #ARGV, 4 do
   local visitor = prefix .. 'visitor:' .. ARGV[place]
   if (redis.call('GET', visitor) or '') == ARGV[place + 1] then
     redis.call('SET', visitor, ARGV[place + 2], 'EX', lifetime)
@@ -47,13 +46,4 @@ for place = 5, #ARGV, 4 do
   end
 end
 redis.call('ZREMRANGEBYSCORE', COUNTED, '-inf', string.format('%.0f', stamp - counted_for * 1e6))
-
-if #lost == 0 then
-  for _, move in ipairs(cjson.decode(ARGV[4])) do
-    -- Otherwise Redis has gone back in time, and the consumer must follow it there.
-    if (redis.call('HGET', OFFSETS, move[1]) or '0') == move[2] then
-      redis.call('HSET', OFFSETS, move[1], move[3])
-    end
-  end
-end
 return lost

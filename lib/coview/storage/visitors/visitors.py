@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from coview.core.feed.state import Count, count_changes, erasure_at, merge, read_state
@@ -29,7 +29,7 @@ class Visitors(ABC):
         return [read_state(stored) for stored in self._read([*map(visitor_key, visitor_ids)])]
 
     def record(self, key: str, update: VisitorState) -> None:
-        self._merge([(key, update)], self._swap)
+        self.record_all([(key, update)])
 
     def erase(self, erasure: Erasure) -> int:
         """1 if there was a history to forget."""
@@ -51,20 +51,17 @@ class Visitors(ABC):
     def _swap(self, swaps: list[Swap]) -> list[str]:
         """Store each state with its counts, unless it is no longer `before`. Return those keys."""
 
-    def _merge(
-        self, updates: Iterable[tuple[str, VisitorState]], swap: Callable[[list[Swap]], list[str]]
-    ) -> None:
+    def record_all(self, updates: Iterable[tuple[str, VisitorState]]) -> None:
         by_key = defaultdict(list)
         for key, update in updates:
             by_key[key].append(update)
         keys = list(by_key)
-        while True:
+        while keys:
             swaps = []
-            for key, stored in zip(keys, self._read(keys) if keys else [], strict=True):
+            for key, stored in zip(keys, self._read(keys), strict=True):
                 before = read_state(stored)
                 after = merge(before, *by_key[key])
                 if after != before:
                     changes = count_changes(before, after)
                     swaps.append(Swap(key, stored, after.SerializeToString(), changes))
-            if not (keys := swap(swaps)):
-                return
+            keys = self._swap(swaps)

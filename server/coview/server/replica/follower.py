@@ -12,14 +12,14 @@ from coview.runtime.telemetry import tracing
 from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger
 from coview.storage.ledger.sqlite import SqliteLedger
-from coview.storage.sessions.sessions import Sessions
+from coview.storage.sessions.sessions import SessionStore
 
 # The calendar's age, and the memory of each session that was asked about.
 _Head: TypeAlias = tuple[float, dict[str, bytes | None]]
 
 
 class Follower:
-    def __init__(self, index: Index, ledger: Ledger, sessions: Sessions) -> None:
+    def __init__(self, index: Index, ledger: Ledger, sessions: SessionStore) -> None:
         self.index, self._sessions = index, sessions
         self.live = LiveIndex(index)
         self.cursor = Cursor(ledger, self.live.baseline, self.live.note)

@@ -10,7 +10,7 @@ import time
 
 from coview.core.errors import CoviewError
 from coview.storage.erasures import visitor_key
-from coview.storage.sessions.sessions import MAX_VISITORS, Memory, Sessions
+from coview.storage.sessions.sessions import MAX_VISITORS, Memory, SessionStore
 
 _log = logging.getLogger(__name__)
 # A replica is busy once it is `_BURST` memories ahead of this rate.
@@ -22,7 +22,7 @@ _MAX_WAITING = 10_000
 
 
 class Memories:
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: SessionStore) -> None:
         self._sessions = sessions
         # Each stays here until it is stored, so that this process always reads its own writes.
         self.waiting: dict[str, Memory] = {}

@@ -19,7 +19,7 @@ from coview.storage.ledger.following import RESTARTED
 from coview.storage.ledger.ledger import Ledger
 from coview.storage.maps import give_back_pages
 from coview.storage.releases import Store
-from coview.storage.sessions.sessions import Sessions
+from coview.storage.sessions.sessions import SessionStore
 
 _log = logging.getLogger(__name__)
 _SWAP_FAILURES = Counter("coview_swap_failures_total", "Releases that a replica refused.")
@@ -41,7 +41,7 @@ class Upkeep:
         settings: ReplicaSettings,
         store: Store,
         ledger: Ledger,
-        sessions: Sessions,
+        sessions: SessionStore,
         warm: Callable[[Index], object],
         snapshot: str | None,
     ) -> None:

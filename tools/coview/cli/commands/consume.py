@@ -3,20 +3,13 @@
 import threading
 from contextlib import closing
 
-from pydantic import Field
-
 from coview.cli.options import CommandOptions
 from coview.consumer.settings import ConsumerSettings
 from coview.runtime.telemetry.settings import TelemetrySettings
-from coview.storage.strips.settings import ArchiveSettings
-from coview.storage.visitors.settings import FollowingSettings
 
 
-class Options(
-    CommandOptions, TelemetrySettings, ConsumerSettings, ArchiveSettings, FollowingSettings
-):
-    store: str = Field(default="")
-    """The store, for the strip log and erasures. By default, that of the region's servers."""
+class Options(CommandOptions, TelemetrySettings, ConsumerSettings):
+    pass
 
 
 def run(options: Options, as_json: bool) -> None:

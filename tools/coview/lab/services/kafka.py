@@ -10,9 +10,10 @@ from functools import cache
 from typing import Self
 
 from coview.core.errors import UnavailableError
+from coview.lab.services.bootstrap import BootstrapProxy
+from coview.lab.services.process import LOOPBACK
 
-# kafka-python cannot work out the mock's version by itself.
-API_VERSION = (2, 3)
+TOPICS = ("coview.events", "coview.dead-letters", "coview.strips", "coview.visitors")
 _PRODUCER = 0
 
 
@@ -29,9 +30,12 @@ def _library() -> ctypes.CDLL:
 
 
 class MockKafka:
-    """Runs on a thread of this process that never takes the GIL. Brokers are numbered from 1."""
+    """Runs on a thread of this process that never takes the GIL. Brokers are numbered from 1.
 
-    def __init__(self, brokers: int = 1) -> None:
+    It starts with coview's topics, of four partitions each.
+    """
+
+    def __init__(self, brokers: int = 1, port: int = 0) -> None:
         library = _library()
         self.brokers = range(1, brokers + 1)
         settings = ctypes.c_void_p(library.rd_kafka_conf_new())
@@ -40,8 +44,14 @@ class MockKafka:
             library.rd_kafka_new(_PRODUCER, settings, None, ctypes.c_size_t(0))
         )
         self._cluster = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(self._owner, brokers))
-        self.hosts: str = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
-        library.rd_kafka_mock_group_initial_rebalance_delay_ms(self._cluster, 100)
+        addresses = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
+        # The brokers' own ports, which clients learn from the one in `hosts`.
+        self.ports = [int(address.rpartition(":")[2]) for address in addresses.split(",")]
+        self._bootstrap = BootstrapProxy(self.ports, port)
+        self.port = self._bootstrap.port
+        self.hosts = f"{LOOPBACK}:{self.port}"
+        for topic in TOPICS:
+            self.create_topic(topic)
 
     def __enter__(self) -> Self:
         return self
@@ -50,12 +60,17 @@ class MockKafka:
         self.close()
 
     def close(self) -> None:
+        self._bootstrap.close()
         _library().rd_kafka_mock_cluster_destroy(self._cluster)
         _library().rd_kafka_destroy(self._owner)
 
     def create_topic(self, topic: str, partitions: int = 4) -> None:
-        """A topic that a client names first is created too, with four partitions."""
+        """An empty one, in place of any that has the name."""
+        self.delete_topic(topic)
         self._call("topic_create", topic.encode(), partitions, len(self.brokers))
+
+    def delete_topic(self, topic: str) -> None:
+        _library().rd_kafka_mock_topic_delete(self._cluster, topic.encode())
 
     def down(self, brokers: Iterable[int] | None = None) -> None:
         """Drop the brokers' connections and refuse new ones. Their messages are kept."""

@@ -1,6 +1,11 @@
 -- ARGV[3]: the last stamp seen. ARGV[4]: how many to read.
 -- ARGV[5..8], if given: the fields of Retired, and the last stamp that they hold for.
-local reply = {epoch, fresh_at and math.floor((now() - fresh_at) * 1000) or false, head}
+-- A primary that has become a replica may be behind. It gives itself away by refusing to write.
+local refusal = redis.pcall('HDEL', STATE, '')
+if type(refusal) == 'table' and string.find(refusal.err, 'READONLY') then
+  return redis.error_reply('READONLY this is a replica')
+end
+local reply = {epoch, head, fresh_at and math.floor((now() - fresh_at) * 1000) or false}
 if head == tonumber(ARGV[3]) then
   return reply
 end

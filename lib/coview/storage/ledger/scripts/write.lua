@@ -1,16 +1,11 @@
--- Compare and set. ARGV[3]: marks and the consumer's progress, as JSON, or nothing.
+-- Compare and set. ARGV[3]: marks to raise, as JSON.
 -- Then, for each key: the key, the value expected, and the new record (empty to delete it).
 -- A listing with an unexpected value is left as it is, and such keys and values are returned.
-local extra = ARGV[3] ~= '' and cjson.decode(ARGV[3]) or {}
-if extra.epoch and extra.epoch ~= epoch then
-  return redis.error_reply('a new epoch has begun')
-end
-
 local function listing_of(key)
   return string.sub(key, 2, (string.find(key, '\0', 1, true) or 0) - 1)
 end
 
-local unexpected, held_back = {}, {}
+local unexpected, held_back, grows = {}, {}, false
 for place = 4, #ARGV, 3 do
   local value = string.sub(redis.call('HGET', RECORDS, ARGV[place]) or '', HEADER_BYTES + 1)
   if value ~= ARGV[place + 1] then
@@ -18,11 +13,15 @@ for place = 4, #ARGV, 3 do
     unexpected[#unexpected + 1] = value
     held_back[listing_of(ARGV[place])] = true
   end
+  grows = grows or #ARGV[place + 2] > HEADER_BYTES + #ARGV[place + 1]
 end
 
--- Only a script's first write can be refused for lack of memory, so none is left half done.
+-- A full Redis refuses the first write or none, so nothing is left half done. It lets a sweep pass.
+if not grows then
+  write_even_if_full()
+end
 redis.call('HSET', STATE, 'head', head)
-for name, mark in pairs(extra.marks or {}) do
+for name, mark in pairs(cjson.decode(ARGV[3])) do
   if tonumber(mark) > (tonumber(redis.call('HGET', MARKS, name)) or -1) then
     redis.call('HSET', MARKS, name, mark)
     head = head + 1
@@ -44,21 +43,4 @@ for place = 4, #ARGV, 3 do
   end
 end
 redis.call('HSET', STATE, 'head', head)
-
-if extra.epoch and #unexpected == 0 then
-  for partition, offset in pairs(extra.offsets) do
-    redis.call('HSET', prefix .. 'offsets', partition, offset)
-  end
-  for partition, moment in pairs(extra.fresh) do
-    redis.call('HSET', FRESH, partition, moment)
-  end
-  -- The region is as fresh as its least fresh partition.
-  local least = math.huge
-  for partition = 0, extra.partitions - 1 do
-    least = math.min(least, tonumber(redis.call('HGET', FRESH, partition)) or 0)
-  end
-  if least > 0 then
-    redis.call('HSET', STATE, 'fresh_at', string.format('%.6f', least))
-  end
-end
 return unexpected

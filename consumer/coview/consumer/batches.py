@@ -1,0 +1,63 @@
+"""From Kafka's messages to the ledger's entries. An unreadable one never stalls its partition."""
+
+import logging
+
+from kafka.consumer.fetcher import ConsumerRecord
+from prometheus_client import Counter
+
+from coview.consumer.messages import listings_named, read_event
+from coview.consumer.settings import ConsumerSettings
+from coview.core.errors import InputError, UnavailableError
+from coview.core.ledger.merge import Entry, Key, entry_of, withholding
+from coview.runtime.kafka.publisher import Message, Publisher
+from coview.runtime.telemetry import tracing
+
+_log = logging.getLogger(__name__)
+_DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
+# Room for the headers under a broker's usual limit. They say where the whole message is.
+_MAX_LETTER_BYTES, _MAX_KEY_BYTES = 900_000, 1_000
+_MAX_TRACE_BYTES = 128
+
+
+class EventBatch:
+    def __init__(self, settings: ConsumerSettings) -> None:
+        self._settings = settings
+        self.entries: list[Entry] = []
+        self.traces: dict[Key, str] = {}
+        self.events = 0
+        self._dead_letters: list[Message] = []
+
+    def add(self, message: ConsumerRecord, logged_at: float) -> None:
+        # A tombstone says nothing of a listing. Outbox connectors send one after a deleted row.
+        if not message.value:
+            return
+        try:
+            event = read_event(message.value)
+        except InputError as error:
+            self._dead_letter(message, logged_at, str(error))
+            return
+        entry = entry_of(event, logged_at)
+        self.entries.append(entry)
+        self.events += 1
+        for name, value in message.headers:
+            if name == tracing.HEADER and value:
+                self.traces[entry.key] = value[:_MAX_TRACE_BYTES].decode(errors="replace")
+
+    def send_dead_letters(self, publisher: Publisher) -> None:
+        if not self._dead_letters:
+            return
+        _DEAD_LETTERS.inc(len(self._dead_letters))
+        try:
+            publisher.publish(self._settings.dead_letter_topic, self._dead_letters)
+        except UnavailableError as error:
+            _log.error("Dead letters were not copied, and are only in the events topic: %s", error)
+
+    def _dead_letter(self, message: ConsumerRecord, logged_at: float, reason: str) -> None:
+        withheld = listings_named(message.key, message.value)
+        self.entries += [withholding(one, logged_at, message.value) for one in withheld]
+        source = f"{message.topic}:{message.partition}:{message.offset}"
+        _log.error("Unreadable event at %s: %s. Withheld: %s", source, reason, sorted(withheld))
+        facts = {"reason": reason, "source": source, "region": self._settings.region}
+        headers = [(name, text.encode(errors="replace")) for name, text in facts.items()]
+        value = message.value[:_MAX_LETTER_BYTES]
+        self._dead_letters.append((message.key and message.key[:_MAX_KEY_BYTES], value, headers))
