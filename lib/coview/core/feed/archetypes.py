@@ -1,19 +1,20 @@
 """Archetypes as a new visitor sees them. A pick is a save, and there is no second path."""
 
 from coview.core.errors import InputError
-from coview.core.feed.survey import Survey
+from coview.core.feed.cache import FeedCache
 from coview.core.index.layout import OFFERED
 from coview.core.index.market import Market
+from coview.core.index.masks import has
 from coview.v1.feed_pb2 import ListArchetypesResponse
 
 DEFAULT_COUNT = 12
 _TAGS = 5
 
 
-def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
+def list_archetypes(cache: FeedCache, count: int) -> ListArchetypesResponse:
     if count < 0:
         raise InputError(f"count must not be negative, as {count} is")
-    index, space = survey.index, survey.space
+    index, space = cache.index, cache.space
     response = ListArchetypesResponse(snapshot_version=index.snapshot_version)
     ids = index.snapshot.listings["listing_id"]
     for row, share in zip(space.archetypes.tolist(), space.shares.tolist(), strict=True):
@@ -24,7 +25,7 @@ def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
                 listing_id=listing_id,
                 name=listing.name or "",
                 market=listing.market,
-                tags=survey.tags.kind_of(listing_id)[:_TAGS],
+                tags=cache.tags.kind_of(listing_id)[:_TAGS],
                 share=share,
             )
             if len(response.archetypes) == (count or DEFAULT_COUNT):
@@ -33,4 +34,4 @@ def list_archetypes(survey: Survey, count: int) -> ListArchetypesResponse:
 
 
 def _is_offered(market: Market, row: int) -> bool:
-    return bool(int(market.arrays.bits[OFFERED, row >> 6]) >> (row & 63) & 1)
+    return has(market.arrays.bits[OFFERED], row)

@@ -6,11 +6,13 @@ import numpy as np
 
 from coview.core.feed.replays import Interests
 from coview.core.feed.scope import Scope
-from coview.core.index.filters import Filters, eligible, rows_of
-from coview.core.index.layout import FACT_BYTES, Columns
+from coview.core.filters.fused import Filters, eligible
+from coview.core.index.columns import Columns
+from coview.core.index.layout import FACT_BYTES
 from coview.core.index.market import Market
+from coview.core.index.masks import rows_of
 from coview.core.index.scan import best, score
-from coview.core.kernels.compile import Direct, kernel
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 
 # An interest offers this many, and then a ring of as many again.
@@ -23,7 +25,7 @@ CANDIDATE = np.dtype(
         # Stands for the listing in every replica, which its row does not if an event brought it.
         ("mark", np.int32),
         ("cosine", np.float32),
-        ("market", np.int16),  # A place in `Pool.markets`.
+        ("market", np.int16),  # A place in `Offers.markets`.
         ("interest", np.uint8),
         ("prominence", np.uint8),
     ],
@@ -32,29 +34,29 @@ CANDIDATE = np.dtype(
 _NO_CANDIDATES = np.zeros(0, CANDIDATE)
 
 
-class Pool(NamedTuple):
+class Offers(NamedTuple):
     candidates: Array
     markets: list[Market]
     eligible_count: int
 
 
-def gather(scope: Scope, interests: Interests) -> Pool:
-    survey, every = scope.survey, list(range(len(interests.weights)))
-    wanted = {scope.market: every} if scope.market else survey.markets_for(interests)
+def gather(scope: Scope, interests: Interests) -> Offers:
+    cache, every = scope.cache, list(range(len(interests.weights)))
+    wanted = {scope.market: every} if scope.market else cache.markets_for(interests)
     found, eligible_count = [_NO_CANDIDATES], 0
     # Rises with each market, to what an interest's offers so far have already reached.
-    floors = np.full(len(every), 1 - survey.space.ceiling, np.float32)
+    floors = np.full(len(every), 1 - cache.space.ceiling, np.float32)
     for number, (market, scanning) in enumerate(wanted.items()):
         if filters := scope.filters(market):
-            some, count = _offers.call(
-                *(market.columns, filters, survey.prominence(market), number),
+            some, count = _offers(
+                *(market.columns, filters, cache.prominence(market), number),
                 *(interests.centroids, sum(1 << interest for interest in scanning), floors),
             )
             found.append(some)
             eligible_count += count
     # Joined as bytes, since numpy takes far longer to compare the record types.
     joined = np.concatenate([some.view(np.uint8) for some in found]).view(CANDIDATE)
-    return Pool(joined, list(wanted), eligible_count)
+    return Offers(joined, list(wanted), eligible_count)
 
 
 @kernel(inline="always")
@@ -67,7 +69,6 @@ def mark_of(columns: Columns, row: int) -> int:
     return mark
 
 
-@Direct
 @kernel()
 def _offers(
     columns: Columns,

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.catalogue.trip import Trip
 from coview.core.feed.replays import Taste
 from coview.core.feed.scope import Scope
+from coview.core.filters.filter import Trip
 from coview.core.index.market import Market
-from coview.core.kernels.compile import Direct
-from coview.core.strip.slots import Slots, write_slots
+from coview.core.ranking.slots import SLOT, Slots, describe
 from coview.v1.feed_pb2 import GetFeedResponse
 
 _PHRASES = {
@@ -19,10 +18,8 @@ _PHRASES = {
     "discover": "A little different from a home you ",
 }
 
-_write_slots = Direct(write_slots)
 
-
-class Hand:
+class PageBuilder:
     """The cards of one page. It passes over whatever must not be shown now."""
 
     def __init__(self, scope: Scope, count: int, passed_over: set[int]) -> None:
@@ -31,7 +28,7 @@ class Hand:
         self.listing_ids: list[str] = []
         # Clusters of twins.
         self.passed_over = passed_over
-        self._tags, self._blocked_tags = scope.survey.tags, scope.blocked_tags
+        self._tags, self._blocked_tags = scope.cache.tags, scope.blocked_tags
         self._cards: list[tuple[Market, int, float]] = []
 
     def add(
@@ -58,22 +55,17 @@ class Hand:
         self._cards.append((market, row, score))
         self.wanted -= 1
 
-    def slots(self) -> bytes:
-        """As the strip log takes them."""
-        wire = []
+    def slots(self) -> Slots:
+        parts = []
         for market, run in groupby(self._cards, lambda card: card[0]):
             _, rows, scores = zip(*run, strict=True)
-            slots = Slots(
-                np.array(rows, np.int32),
-                np.array(scores, np.float32),
-                np.zeros(len(rows)),
-                np.zeros(len(rows), np.int32),
-            )
-            wire.append(_write_slots.call(market.columns, slots).tobytes())
-        return b"".join(wire)
+            records = np.zeros(len(rows), SLOT)
+            records["row"], records["score"], records["probability"] = rows, scores, 1
+            parts.append(describe(market.columns, records))
+        return Slots.joined(parts)
 
 
-class Page(NamedTuple):
+class FeedPage(NamedTuple):
     """A response, and what the log keeps of it."""
 
     response: GetFeedResponse
@@ -81,7 +73,8 @@ class Page(NamedTuple):
     visitor_id: str
     market: str | None
     trip: Trip
+    currency: str | None
     count: int  # type: ignore[assignment]
     # In the markets that were scanned.
     eligible_count: int
-    slots: bytes
+    slots: Slots

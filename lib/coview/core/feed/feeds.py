@@ -8,15 +8,15 @@ from typing import Protocol
 
 from coview.core.errors import InputError
 from coview.core.feed.archetypes import list_archetypes
-from coview.core.feed.cards import Page
+from coview.core.feed.cache import FeedCache
+from coview.core.feed.cards import FeedPage
 from coview.core.feed.generation import Generation, Request
 from coview.core.feed.groups import MAX_MEMBERS, deal_to_group
 from coview.core.feed.popular import Popularity
 from coview.core.feed.state import DAY, Count, strongest
-from coview.core.feed.survey import Survey
 from coview.core.feed.updates import check_size, read_id
+from coview.core.filters.money import Rates
 from coview.core.index.index import Index
-from coview.core.strip.money import Rates
 from coview.internal.visitors_pb2 import VisitorState
 from coview.v1.feed_pb2 import (
     GetFeedRequest,
@@ -54,11 +54,11 @@ class Feeds:
     def __init__(self, records: Records, rates: Rates) -> None:
         self._records, self._rates = records, rates
         # Each goes when its index does, so a swap leaves nothing behind.
-        self._surveys = weakref.WeakKeyDictionary[Index, Survey]()
+        self._caches = weakref.WeakKeyDictionary[Index, FeedCache]()
         self._popularity = weakref.WeakKeyDictionary[Index, Popularity]()
         self._request_ids = map(f"{secrets.token_hex(8)}-{{:x}}".format, itertools.count())
 
-    def feed(self, index: Index, request: GetFeedRequest, now: int) -> Page:
+    def feed(self, index: Index, request: GetFeedRequest, now: int) -> FeedPage:
         visitor_id = read_id(request.visitor_id, "visitor_id")
         check_size(request.companion_ids, "companion_ids", MAX_MEMBERS)
         companions = self._states([visitor_id, *request.companion_ids], "each of companion_ids")
@@ -68,28 +68,28 @@ class Feeds:
             generation.deal_lanes(interests, _saved(companions.values(), generation.started_at))
         return self._finish(index, generation, now)
 
-    def group_feed(self, index: Index, request: GetGroupFeedRequest, now: int) -> Page:
+    def group_feed(self, index: Index, request: GetGroupFeedRequest, now: int) -> FeedPage:
         if not 0 < len(request.visitor_ids) <= MAX_MEMBERS:
             raise InputError(f"visitor_ids must name from 1 to {MAX_MEMBERS} visitors")
         visitors = self._states(request.visitor_ids, "each of visitor_ids")
         generation = self._generation(index, request, "group_feed", visitors, now)
         if members := generation.interests():
             generation.eligible_count = deal_to_group(
-                generation.hand, generation.scope, members, generation.shown_before
+                generation.builder, generation.scope, members, generation.shown_before
             )
         return self._finish(index, generation, now)
 
-    def popular(self, index: Index, request: GetPopularRequest, now: int) -> Page:
+    def popular(self, index: Index, request: GetPopularRequest, now: int) -> FeedPage:
         visitors = self._states([request.visitor_id], "visitor_id") if request.visitor_id else {}
         return self._finish(index, self._generation(index, request, "popular", visitors, now), now)
 
     def archetypes(self, index: Index, request: ListArchetypesRequest) -> ListArchetypesResponse:
-        return list_archetypes(self.survey(index), request.count)
+        return list_archetypes(self.cache(index), request.count)
 
-    def survey(self, index: Index) -> Survey:
-        if index not in self._surveys:
-            self._surveys[index] = Survey(weakref.proxy(index))
-        return self._surveys[index]
+    def cache(self, index: Index) -> FeedCache:
+        if index not in self._caches:
+            self._caches[index] = FeedCache(weakref.proxy(index))
+        return self._caches[index]
 
     def _states(self, given: Sequence[str], field: str) -> dict[str, VisitorState]:
         visitor_ids = list(dict.fromkeys(read_id(one, field) for one in given))
@@ -103,14 +103,14 @@ class Feeds:
         visitors: dict[str, VisitorState],
         now: int,
     ) -> Generation:
-        return Generation(self.survey(index), self._rates, request, surface, visitors, now)
+        return Generation(self.cache(index), self._rates, request, surface, visitors, now)
 
-    def _finish(self, index: Index, generation: Generation, now: int) -> Page:
+    def _finish(self, index: Index, generation: Generation, now: int) -> FeedPage:
         """Popular listings fill what is left."""
-        if generation.hand.wanted:
+        if generation.builder.wanted:
             popularity = self._popularity.get(index)
             if popularity is None or popularity.today < now // DAY:
-                popularity = self._popularity[index] = Popularity(self.survey(index), now // DAY)
+                popularity = self._popularity[index] = Popularity(self.cache(index), now // DAY)
             popularity.follow(self._records.counts_since)
             generation.deal_popular(popularity)
         return generation.page(next(self._request_ids))

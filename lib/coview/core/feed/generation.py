@@ -5,20 +5,20 @@ from typing import TypeAlias
 
 from xxhash import xxh3_64_intdigest
 
-from coview.core.catalogue.trip import read_trip
-from coview.core.errors import InputError
 from coview.core.feed import lanes, pages
+from coview.core.feed.cache import FeedCache
 from coview.core.feed.candidates import gather
-from coview.core.feed.cards import Hand, Page
+from coview.core.feed.cards import FeedPage, PageBuilder
 from coview.core.feed.fatigue import Fatigue, fatigue_of
 from coview.core.feed.popular import Popularity, PopularList
 from coview.core.feed.replays import Interests
-from coview.core.feed.scope import Homes, Scope
+from coview.core.feed.scope import HomeSet, Scope
 from coview.core.feed.state import DAY, LIMITS
-from coview.core.feed.survey import Survey
-from coview.core.feed.updates import check_size, generation_hash
-from coview.core.strip.money import Rates
-from coview.core.strip.recommender import DEFAULT_COUNT, MAX_COUNT, MAX_EXCLUDE_IDS
+from coview.core.feed.updates import generation_hash
+from coview.core.filters.excluded import MAX_EXCLUDE_IDS, read_ids
+from coview.core.filters.fused import read_trip
+from coview.core.filters.money import Rates
+from coview.core.ranking.slots import read_count
 from coview.internal.visitors_pb2 import FeedBookmark, VisitorState
 from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
 
@@ -28,43 +28,36 @@ Request: TypeAlias = GetFeedRequest | GetGroupFeedRequest | GetPopularRequest
 class Generation:
     def __init__(
         self,
-        survey: Survey,
+        cache: FeedCache,
         rates: Rates,
         request: Request,
         surface: str,
         visitors: dict[str, VisitorState],
         now: int,
     ) -> None:
-        index, market = survey.index, request.market.strip()
-        self._surface, self._visitors, self._count = (
-            surface,
-            visitors,
-            request.count or DEFAULT_COUNT,
-        )
-        if not 0 < self._count <= MAX_COUNT:
-            raise InputError(f"count must be from 1 to {MAX_COUNT}, not {self._count}")
-        check_size(request.exclude_ids, "exclude_ids", MAX_EXCLUDE_IDS)
-        trip = read_trip(request.trip, index.export.amenity_aliases)
-        belongs_to = _hash(surface, sorted(visitors), market, trip)
+        index, market = cache.index, request.market.strip()
+        self._surface, self._visitors, self._count = surface, visitors, read_count(request.count)
+        trip = read_trip(request.trip, index)
+        belongs_to = _hash(surface, sorted(visitors), market, pages.trip_key(trip))
         if request.page_token:
             self._bookmark = bookmark = pages.read_token(request.page_token, belongs_to)
         else:
             self._bookmark = bookmark = _begin(belongs_to, list(visitors.values()), now)
         self.name = f"{bookmark.started_at:x}-{belongs_to & 0xFFFFFF:06x}"
 
-        fatigue = Fatigue([one.strip() for one in request.exclude_ids], [], [], [])
+        fatigue = Fatigue(read_ids(request.exclude_ids, "exclude_ids", MAX_EXCLUDE_IDS), [], [], [])
         for state in visitors.values():
             own = fatigue_of(state, bookmark.started_at, generation_hash(self.name))
             for joint, more in zip(fatigue, own, strict=True):
                 joint += more
-        out, self._out_since = Homes(index, fatigue.out), fatigue.out_since
-        self.shown_before = Homes(index, fatigue.shown_before).clusters
-        self.scope = Scope(survey, rates, market, trip, out, fatigue.blocked_tags)
-        since = Homes(index, [*bookmark.dealt, *fatigue.out_since]).clusters
-        # The most cards that the lanes can deal and the hand pass over.
+        out, self._out_since = HomeSet(index, fatigue.out), fatigue.out_since
+        self.shown_before = HomeSet(index, fatigue.shown_before).clusters
+        self.scope = Scope(cache, rates, market, trip, out, fatigue.blocked_tags)
+        since = HomeSet(index, [*bookmark.dealt, *fatigue.out_since]).clusters
+        # The most cards that the lanes can deal and the builder pass over.
         self._behind = len(passed_over := set(since.tolist()))
         count = min(self._count, pages.MAX_CARDS - len(bookmark.dealt))
-        self.hand = Hand(self.scope, count, passed_over | set(out.clusters.tolist()))
+        self.builder = PageBuilder(self.scope, count, passed_over | set(out.clusters.tolist()))
         self.eligible_count = 0
 
     @property
@@ -73,61 +66,69 @@ class Generation:
 
     def interests(self) -> list[Interests]:
         """Of each visitor who has any."""
-        replays = self.scope.survey.replays
+        replays = self.scope.cache.replays
         found = (replays.interests(state, self.started_at) for state in self._visitors.values())
         return [interests for interests in found if interests.tastes]
 
     def deal_lanes(self, interests: Interests, companions_saved: Sequence[str] = ()) -> None:
-        """The generation is dealt from its first card, and the hand passes over earlier pages."""
-        scope, hand = self.scope, self.hand
+        """The generation is dealt from its first card, and the builder passes over earlier pages."""
+        scope, builder = self.scope, self.builder
         candidates, markets, self.eligible_count = gather(scope, interests)
-        saved = Homes(scope.survey.index, companions_saved).clusters
-        leanings = lanes.Leanings(
+        saved = HomeSet(scope.cache.index, companions_saved).clusters
+        inputs = lanes.LaneInputs(
             scope.out.clusters, self.shown_before, saved, self._bookmark.seed % 2**63
         )
-        places, dealt_to, scores = lanes.deal.call(
-            candidates, interests.weights, leanings, self._behind + hand.wanted
+        places, dealt_to, scores = lanes.deal(
+            candidates, interests.weights, inputs, self._behind + builder.wanted
         )
         cards = zip(
             candidates.take(places).tolist(), dealt_to.tolist(), scores.tolist(), strict=True
         )
         for (row, cluster, _, _, market, interest, _), lane, score in cards:
-            hand.add(
+            builder.add(
                 markets[market], row, cluster, score, lanes.LANES[lane], interests.tastes[interest]
             )
 
     def deal_popular(self, popularity: Popularity) -> None:
-        scope, hand, bookmark = self.scope, self.hand, self._bookmark
+        scope, builder, bookmark = self.scope, self.builder, self._bookmark
         seed = _hash(sorted(self._visitors), self.started_at // DAY) % 2**63
-        popular, wanted = PopularList(scope, popularity, seed, bookmark.popular), hand.wanted
-        shown = Homes(scope.survey.index, [*bookmark.dealt, *hand.listing_ids, *self._out_since])
-        for score, _, cluster, market, row in popular.draw(shown, hand.passed_over):
-            hand.add(market, row, cluster, score, "popular", f"Popular in {market.name}")
-            if not hand.wanted:
+        popular, wanted = PopularList(scope, popularity, seed, bookmark.popular), builder.wanted
+        shown = HomeSet(
+            scope.cache.index, [*bookmark.dealt, *builder.listing_ids, *self._out_since]
+        )
+        for score, _, cluster, market, row in popular.draw(shown, builder.passed_over):
+            builder.add(market, row, cluster, score, "popular", f"Popular in {market.name}")
+            if not builder.wanted:
                 break
-        bookmark.popular += wanted - hand.wanted
+        bookmark.popular += wanted - builder.wanted
         self.eligible_count = max(self.eligible_count, popular.eligible_count)
         scope.check_answered()
 
-    def page(self, request_id: str) -> Page:
-        scope, hand, bookmark = self.scope, self.hand, self._bookmark
-        response = hand.response
+    def page(self, request_id: str) -> FeedPage:
+        scope, builder, bookmark = self.scope, self.builder, self._bookmark
+        response = builder.response
         response.generation, response.request_id = self.name, request_id
-        response.snapshot_version = scope.survey.index.snapshot_version
-        bookmark.dealt.extend(hand.listing_ids)
-        if hand.wanted:
+        response.snapshot_version = scope.cache.index.snapshot_version
+        bookmark.dealt.extend(builder.listing_ids)
+        if builder.wanted:
             response.shortfall = (
                 "No other home passes the filters without being saved, booked, disliked, blocked, "
                 "resting or already in this feed."
             )
         elif len(bookmark.dealt) < pages.MAX_CARDS:
             response.next_page_token = pages.write_token(bookmark)
-        elif len(hand.listing_ids) < self._count:
+        elif len(builder.listing_ids) < self._count:
             response.shortfall = f"A feed ends after {pages.MAX_CARDS:,} cards."
-        return Page(
-            *(response, self._surface, next(iter(self._visitors), "")),
-            *(scope.market.name if scope.market else None, scope.trip, self._count),
-            *(self.eligible_count, hand.slots()),
+        return FeedPage(
+            response=response,
+            surface=self._surface,
+            visitor_id=next(iter(self._visitors), ""),
+            market=scope.market.name if scope.market else None,
+            trip=scope.trip,
+            currency=scope.currency,
+            count=self._count,
+            eligible_count=self.eligible_count,
+            slots=builder.slots(),
         )
 
 

@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from coview.core.feed.candidates import Pool, gather
-from coview.core.feed.cards import Hand
+from coview.core.feed.candidates import Offers, gather
+from coview.core.feed.cards import PageBuilder
 from coview.core.feed.fatigue import SHOWN_BEFORE
 from coview.core.feed.interests import vectors_of
 from coview.core.feed.replays import Interests, Taste
@@ -40,7 +40,7 @@ def group_scores(affinities: Array) -> tuple[Array, Array]:
 
 
 def deal_to_group(
-    hand: Hand, scope: Scope, members: Sequence[Interests], shown_before: Array
+    builder: PageBuilder, scope: Scope, members: Sequence[Interests], shown_before: Array
 ) -> int:
     """Returns the eligible count. Members with no interest have no say."""
     pools = [gather(scope, interests) for interests in chain(members, _common_ground(members))]
@@ -48,7 +48,7 @@ def deal_to_group(
     for pool in pools:
         for name, rows in _nearest_rows(pool):
             offered.setdefault(name, []).append(rows)
-    index = scope.survey.index
+    index = scope.cache.index
     found = [(index.market(name), np.unique(np.concatenate(x))) for name, x in offered.items()]
     if found:
         vectors = np.concatenate([vectors_of(market, rows) for market, rows in found])
@@ -60,11 +60,11 @@ def deal_to_group(
         scores, fans = group_scores(np.stack([own.max(0) for own in cosines]))
         scores[np.isin(clusters, shown_before)] *= SHOWN_BEFORE
         for at in np.lexsort((clusters, -scores)):
-            if not hand.wanted:
+            if not builder.wanted:
                 break
             why = "Suits all of you" if fans[at] == len(members) > 1 else "Suits some of you"
             market = found[owners[at]][0]
-            hand.add(market, int(rows[at]), int(clusters[at]), scores[at], "group", why)
+            builder.add(market, int(rows[at]), int(clusters[at]), scores[at], "group", why)
     return max(pool.eligible_count for pool in pools)
 
 
@@ -75,7 +75,7 @@ def _common_ground(members: Sequence[Interests]) -> Iterator[Interests]:
         yield Interests(mean / length, np.ones(1), [Taste("", "", [], [])])
 
 
-def _nearest_rows(pool: Pool) -> Iterator[tuple[str, Array]]:
+def _nearest_rows(pool: Offers) -> Iterator[tuple[str, Array]]:
     interests, cosines = pool.candidates["interest"], pool.candidates["cosine"]
     offering = np.unique(interests)
     kept = np.zeros(len(interests), bool)

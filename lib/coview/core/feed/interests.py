@@ -8,11 +8,13 @@ import numpy as np
 
 from coview.core.feed.space import Space
 from coview.core.feed.state import DAY, TENTHS
+from coview.core.index.columns import Columns
 from coview.core.index.index import Index
-from coview.core.index.layout import FACT_BYTES, Columns, line_bytes
+from coview.core.index.layout import FACT_BYTES
 from coview.core.index.market import Market
 from coview.core.index.scan import vector_of
-from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.compile import kernel
+from coview.core.model.snapshot import padded_width
 from coview.core.parts import Array
 
 MAX_INTERESTS = 6
@@ -45,12 +47,12 @@ class Clusters(NamedTuple):
 
 
 def vectors_of(market: Market, rows: Array) -> Array:
-    return _vectors_of.call(market.columns, rows)
+    return _vectors_of(market.columns, rows)
 
 
 def history_of(index: Index, strongest: Mapping[str, tuple[int, str]], today: int) -> History:
     ordered = sorted((time, listing_id, kind) for listing_id, (time, kind) in strongest.items())
-    width = line_bytes(index.snapshot.vectors.shape[1]) - FACT_BYTES
+    width = padded_width(index.snapshot.vectors.shape[1])
     vectors, markets = np.zeros((len(ordered), width), np.float32), {}
     for market, (places, rows) in index.locate([entry[1] for entry in ordered]).items():
         vectors[places] = vectors_of(market, rows)
@@ -66,7 +68,7 @@ def history_of(index: Index, strongest: Mapping[str, tuple[int, str]], today: in
 
 
 def cluster(history: History, space: Space) -> Clusters:
-    centroids, weights, owners = _replay.call(
+    centroids, weights, owners = _replay(
         history.vectors, history.weights, history.ages, space.merge, space.ceiling
     )
     strengths, slots = history.weights.tolist(), owners.tolist()
@@ -95,7 +97,6 @@ def attention(history: History, clusters: Clusters) -> Array:
     return np.array([2 ** (own - most) for own in doublings])
 
 
-@Direct
 @kernel()
 def _vectors_of(columns: Columns, rows: Array) -> Array:
     vectors = np.empty((len(rows), columns.lines.shape[1] - FACT_BYTES), np.float32)
@@ -105,7 +106,6 @@ def _vectors_of(columns: Columns, rows: Array) -> Array:
     return vectors
 
 
-@Direct
 @kernel()
 def _replay(
     vectors: Array, strengths: Array, ages: Array, merge: float, ceiling: float
@@ -136,7 +136,7 @@ def _replay(
     return centroids, weights, owners
 
 
-@leaf()
+@kernel()
 def _make_room(centroids: Array, weights: Array, owners: Array, new: int, ceiling: float) -> None:
     """Two interests that offer the same homes become one, before more than a view is given up."""
     kept, joined, closest = 0, 0, np.inf
@@ -152,7 +152,7 @@ def _make_room(centroids: Array, weights: Array, owners: Array, new: int, ceilin
         _close(weights, owners, weakest, np.int64(_NONE))  # type: ignore[arg-type]
 
 
-@leaf(fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _nearest(centroids: Array, weights: Array, vector: Array, first: int) -> tuple[int, float]:
     nearest, least = 0, np.inf
     for slot in range(first, len(weights)):
@@ -164,7 +164,7 @@ def _nearest(centroids: Array, weights: Array, vector: Array, first: int) -> tup
     return nearest, least
 
 
-@leaf()
+@kernel()
 def _weakest(weights: Array, on_a_tie: int) -> int:
     weakest = on_a_tie
     for slot in range(len(weights)):
@@ -173,7 +173,7 @@ def _weakest(weights: Array, on_a_tie: int) -> int:
     return weakest
 
 
-@leaf()
+@kernel()
 def _absorb(centroids: Array, weights: Array, slot: int, vector: Array, weight: float) -> None:
     centroid, squares = centroids[slot], 1e-30
     for axis in range(len(vector)):
@@ -184,7 +184,7 @@ def _absorb(centroids: Array, weights: Array, slot: int, vector: Array, weight: 
     weights[slot] += weight
 
 
-@leaf()
+@kernel()
 def _close(weights: Array, owners: Array, slot: int, heir: int) -> None:
     weights[slot] = 0
     for place in range(len(owners)):

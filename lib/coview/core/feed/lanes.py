@@ -7,7 +7,7 @@ import numpy as np
 from coview.core.feed.candidates import NEAREST
 from coview.core.feed.fatigue import SHOWN_BEFORE
 from coview.core.index.scan import best
-from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import count_bits
 from coview.core.parts import Array
 
@@ -28,7 +28,7 @@ _LEAST = 0.01
 _GONE = -1.0
 
 
-class Leanings(NamedTuple):
+class LaneInputs(NamedTuple):
     """Sorted int32 clusters of twins, and the generation's seed."""
 
     out: Array
@@ -38,7 +38,7 @@ class Leanings(NamedTuple):
     seed: int
 
 
-@leaf()
+@kernel()
 def occurrences(clusters: Array, cluster: int) -> int:
     low, high = 0, len(clusters)
     while low < high:
@@ -49,7 +49,7 @@ def occurrences(clusters: Array, cluster: int) -> int:
     return high - low
 
 
-@leaf()
+@kernel()
 def luck(seed: int, mark: int) -> float:
     """From 0 to 1, and always the same for a seed and a listing."""
     value = (np.uint64(seed) ^ np.uint64(mark)) * np.uint64(0x9E3779B97F4A7C15)
@@ -57,10 +57,9 @@ def luck(seed: int, mark: int) -> float:
     return (value >> np.uint64(40)) / 2.0**24
 
 
-@Direct
 @kernel()
 def deal(
-    candidates: Array, weights: Array, leanings: Leanings, count: int
+    candidates: Array, weights: Array, inputs: LaneInputs, count: int
 ) -> tuple[Array, Array, Array]:
     """A generation's first cards: their places among the candidates, their lanes and scores.
 
@@ -77,9 +76,7 @@ def deal(
         nearest, ring = _offered(candidates, interest)
         for lane in range(len(LANES)):
             offers = ring if lane == DISCOVER else nearest
-            _judge(
-                candidates, offers, lane, leanings, places[lane, interest], merits[lane, interest]
-            )
+            _judge(candidates, offers, lane, inputs, places[lane, interest], merits[lane, interest])
             heads[lane, interest] = _head(merits[lane, interest])
             factors[lane, interest] = np.log(weights[interest])
         waiting |= (len(nearest) > 0) << interest
@@ -102,7 +99,7 @@ def deal(
         merits[lane, interest, heads[lane, interest]] = _GONE
         heads[lane, interest] = _head(merits[lane, interest])
         cluster = candidates[place].cluster
-        repeats = occurrences(leanings.out, cluster)
+        repeats = occurrences(inputs.out, cluster)
         for earlier in range(filled):
             repeats += clusters[earlier] == cluster
         if not repeats:
@@ -132,9 +129,9 @@ def _offered(candidates: Array, interest: int) -> tuple[Array, Array]:
     return nearest, best(own, cosines, min(count - most, NEAREST)).rows
 
 
-@leaf()
+@kernel()
 def _judge(
-    candidates: Array, offers: Array, lane: int, leanings: Leanings, places: Array, merits: Array
+    candidates: Array, offers: Array, lane: int, inputs: LaneInputs, places: Array, merits: Array
 ) -> None:
     low, high, least, most = 2.0, -2.0, 255.0, 0.0
     for place in offers:
@@ -149,16 +146,16 @@ def _judge(
             continue
         if lane != DISCOVER:
             merit = (2 * merit + (prominence if lane == BEST else 1 - prominence)) / 3
-        merit = max(merit, _LEAST) * (1 + _JITTER[lane] * (2 * luck(leanings.seed, one.mark) - 1))
-        if occurrences(leanings.shown_before, one.cluster):
+        merit = max(merit, _LEAST) * (1 + _JITTER[lane] * (2 * luck(inputs.seed, one.mark) - 1))
+        if occurrences(inputs.shown_before, one.cluster):
             merit *= SHOWN_BEFORE
-        companions = occurrences(leanings.companions_saved, one.cluster)
+        companions = occurrences(inputs.companions_saved, one.cluster)
         if companions:
             merit *= 1 + _COMPANIONS[lane] * np.log(1.0 + companions)
         merits[number] = merit
 
 
-@leaf()
+@kernel()
 def _head(merits: Array) -> int:
     head, highest = 0, merits[0]
     for place in range(len(merits)):
@@ -167,7 +164,7 @@ def _head(merits: Array) -> int:
     return head
 
 
-@leaf()
+@kernel()
 def _leader(merits: Array, heads: Array, factors: Array, among: int) -> tuple[int, float]:
     """Of the interests with a bit in `among`: whose next scores highest, or -1, and its log."""
     leader, highest = -1, -np.inf

@@ -2,16 +2,32 @@
 
 import base64
 import zlib
+from collections import namedtuple
 
 from google.protobuf.message import DecodeError
 
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
+from coview.core.filters.dates import DatesFilter
+from coview.core.filters.filter import Trip
 from coview.internal.visitors_pb2 import FeedBookmark
 
 FORMAT = 1
 MAX_CARDS = 10_000
 _MAX_BYTES = MAX_CARDS * (MAX_ID_BYTES + 4)
+# A token holds a hash of this record's text, so its name and fields must stay as they are.
+_Key = namedtuple("Trip", "check_in nights guests min_price max_price currency amenities")  # type: ignore[name-match]
+_BLANK_KEY = _Key(0, 0, 0, "", "", "", ())
+
+
+def trip_key(trip: Trip) -> object:
+    """What a token remembers of its trip."""
+    values = {name: value for one in trip.values() for name, value in one.values.items()}
+    if dates := trip.find(DatesFilter):
+        values |= {"check_in": dates.check_in, "nights": dates.nights}
+        del values["check_out"]
+    key = _BLANK_KEY._replace(**{name: values.pop(name) for name in values.keys() & _Key._fields})
+    return (key, sorted(one.message for one in trip.values())) if values else key
 
 
 def write_token(bookmark: FeedBookmark) -> str:

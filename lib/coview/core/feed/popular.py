@@ -8,17 +8,19 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from coview.core.feed.cache import FeedCache
 from coview.core.feed.candidates import mark_of
 from coview.core.feed.interests import WEIGHTS
 from coview.core.feed.lanes import luck
-from coview.core.feed.scope import Homes, Scope
+from coview.core.feed.scope import HomeSet, Scope
 from coview.core.feed.state import Count
-from coview.core.feed.survey import Survey
-from coview.core.index.filters import Filters, eligible, rows_of
-from coview.core.index.layout import NIGHTS, Columns
+from coview.core.filters.fused import Filters, eligible
+from coview.core.index.columns import Columns
+from coview.core.index.layout import NIGHTS
 from coview.core.index.market import Market
+from coview.core.index.masks import rows_of
 from coview.core.index.scan import best
-from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 
 DAYS = 10
@@ -51,9 +53,9 @@ class Popular(NamedTuple):
 class Popularity:
     """Each listing's rate on one day. It follows the store's counts, a page for each request."""
 
-    def __init__(self, survey: Survey, today: int) -> None:
-        self.today, self._survey = today, survey
-        snapshot = survey.index.snapshot
+    def __init__(self, cache: FeedCache, today: int) -> None:
+        self.today, self._cache = today, cache
+        snapshot = cache.index.snapshot
         self._most_sessions = int(snapshot.sessions.max(initial=0))
         self._stamp, self._following = 0, threading.RLock()
         self._rates: dict[str, Array] = {}
@@ -71,10 +73,10 @@ class Popularity:
                 totals[listing_id][0] += weight * tenths / 10
                 totals[listing_id][1] += weight * impressions
             sums = np.array(list(totals.values()))
-            located = self._survey.index.locate(list(totals)) if totals else {}
+            located = self._cache.index.locate(list(totals)) if totals else {}
             for market, (places, rows) in located.items():
                 rates, (engagement, shown) = self.rates(market), sums[places].T
-                prior = self._prior(self._survey.sessions(market, rows))
+                prior = self._prior(self._cache.sessions(market, rows))
                 rates[rows] = (engagement + PRIOR_IMPRESSIONS * prior) / (shown + PRIOR_IMPRESSIONS)
                 self._tops[market.name] = float(rates.max())
             self._stamp = stamp
@@ -83,13 +85,13 @@ class Popularity:
         if len(self._rates.setdefault(market.name, _NO_RATES)) < market.size:
             with self._following:
                 rates = self._rates[market.name]
-                added = self._survey.sessions(market, np.arange(len(rates), market.size))
+                added = self._cache.sessions(market, np.arange(len(rates), market.size))
                 self._rates[market.name] = np.concatenate([rates, self._prior(added)])
         return self._rates[market.name]
 
     def markets(self) -> list[str]:
         """The most promising first."""
-        return sorted(self._survey.index.market_names(), key=self._tops.__getitem__, reverse=True)
+        return sorted(self._cache.index.market_names(), key=self._tops.__getitem__, reverse=True)
 
     def _prior(self, sessions: Array) -> Array:
         """From the build's log: the most seen listing is expected to earn a view each time."""
@@ -106,7 +108,7 @@ class PopularList:
         self._listed: dict[Market, list[Array]] = defaultdict(list)
         self.eligible_count = 0
 
-    def draw(self, shown: Homes, passed_over: set[int]) -> Iterator[Popular]:
+    def draw(self, shown: HomeSet, passed_over: set[int]) -> Iterator[Popular]:
         """What was shown is not ranked again, so its own impressions cannot reorder later pages."""
         dealt = self._dealt
         while shortlist := self._shortlist(shown, _SHORTLIST - dealt % _SHORTLIST):
@@ -121,7 +123,7 @@ class PopularList:
                 yield from sorted(ranked[max(stop - DRAWN_FROM, 0) : stop], key=lambda x: x.luck)
             dealt = 0
 
-    def _shortlist(self, shown: Homes, size: int) -> list[Popular]:
+    def _shortlist(self, shown: HomeSet, size: int) -> list[Popular]:
         """The best rates not yet listed. It forgets the markets that have nothing left."""
         scope, floor, eligible_count = self._scope, -1.0, 0
         found: list[tuple[Market, Array, Array]] = []
@@ -129,12 +131,12 @@ class PopularList:
         for name in self._markets:
             if len(found) >= DRAWN_FROM and len(rates) >= size:
                 break
-            market, count = scope.survey.index.market(name), 0
+            market, count = scope.cache.index.market(name), 0
             if filters := scope.filters(market):
                 out = [filters.excluded, shown.rows_in(market), *self._listed[market]]
                 filters = filters._replace(excluded=np.concatenate(out))
                 own = self._popularity.rates(market)
-                rows, top, count = _leaders.call(market.columns, filters, own, floor, size)
+                rows, top, count = _leaders(market.columns, filters, own, floor, size)
             if not count:
                 spent.add(name)
                 continue
@@ -155,15 +157,14 @@ class PopularList:
             if len(rows := rows[kept]):
                 self._listed[market].append(rows)
                 today = market.today() if market.profile.has_calendar else -1
-                columns = _scored.call(
-                    market.columns, rows, top[kept], today, scope.survey.space.lead_days, self._seed
+                columns = _scored(
+                    market.columns, rows, top[kept], today, scope.cache.space.lead_days, self._seed
                 )
                 each = zip(*(column.tolist() for column in columns), rows.tolist(), strict=True)
                 shortlist += [Popular(a, b, cluster, market, row) for a, b, cluster, row in each]
         return shortlist
 
 
-@Direct
 @kernel()
 def _leaders(
     columns: Columns, filters: Filters, rates: Array, floor: float, size: int
@@ -179,7 +180,6 @@ def _leaders(
     return top.rows, top.scores, len(rows)
 
 
-@Direct
 @kernel()
 def _scored(
     columns: Columns, rows: Array, rates: Array, today: int, lead_days: float, seed: int
@@ -192,14 +192,12 @@ def _scored(
         scores[place] = rates[place]
         if today >= 0:
             scores[place] *= _calendar_terms(columns.bits, row, first, lead_days)
-        lucks[place], clusters[place] = (
-            luck(seed, mark_of(columns, row)),
-            columns.facts[row].cluster,
-        )
+        lucks[place] = luck(seed, mark_of(columns, row))
+        clusters[place] = columns.facts[row].cluster
     return scores, lucks, clusters
 
 
-@leaf()
+@kernel()
 def _calendar_terms(bits: Array, row: int, first: int, lead_days: float) -> float:
     word, bit, plane = row >> 6, np.uint64(1) << np.uint64(row & 63), first
     while plane < len(bits) and not bits[plane, word] & bit:

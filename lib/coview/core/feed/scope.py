@@ -5,18 +5,20 @@ from itertools import filterfalse
 
 import numpy as np
 
-from coview.core.catalogue.trip import Trip
-from coview.core.errors import CoviewError, InputError, MissingDataError
-from coview.core.feed.survey import Survey
-from coview.core.index.filters import NO_ROWS, Filters
+from coview.core.errors import CoviewError, InputError
+from coview.core.feed.cache import FeedCache
+from coview.core.filters.currency import TripCurrency, trip_currency
+from coview.core.filters.filter import Search, Trip
+from coview.core.filters.fused import REFUSALS, Filters, prepare
+from coview.core.filters.money import Rates
+from coview.core.filters.price import PriceFilter
 from coview.core.index.index import Index
 from coview.core.index.market import Market
+from coview.core.index.masks import NO_ROWS
 from coview.core.parts import Array
-from coview.core.strip.filtering import filters_for, trip_currency
-from coview.core.strip.money import Rates
 
 
-class Homes:
+class HomeSet:
     """Some listings. A home is a cluster of twins, whichever of them was named."""
 
     def __init__(self, index: Index, listing_ids: Sequence[str]) -> None:
@@ -46,36 +48,32 @@ class Homes:
 class Scope:
     def __init__(
         self,
-        survey: Survey,
+        cache: FeedCache,
         rates: Rates,
         market: str,
         trip: Trip,
-        out: Homes,
+        out: HomeSet,
         blocked_tags: Collection[str],
     ) -> None:
-        self.survey, self.trip, self.out = survey, trip, out
-        self.blocked_tags = frozenset(map(survey.tags.canonical, blocked_tags))
-        self.market = survey.index.market(market) if market else None
+        self.cache, self.trip, self.out = cache, trip, out
+        self.blocked_tags = frozenset(map(cache.tags.canonical, blocked_tags))
+        self.market = cache.index.market(market) if market else None
         self._rates = rates
         self._filters: dict[Market, Filters | None] = {}
         self._refusal: CoviewError | None = None
-        priced = trip.min_price or trip.max_price
-        if priced and not (market or trip.currency):
-            if len(survey.currencies) > 1:
+        named = trip.find(TripCurrency)
+        self.currency = named.code if named else None
+        if PriceFilter in trip and not (market or named):
+            if len(cache.currencies) > 1:
                 raise InputError("the markets use several currencies, so name the trip's currency")
-            self.trip = trip._replace(currency=next(iter(survey.currencies), None) or "")
+            self.currency = next(iter(cache.currencies), None)
 
     def filters(self, market: Market) -> Filters | None:
         """None for a market that cannot answer the trip, since what is unknown fails a filter."""
         if market not in self._filters:
             try:
                 self._filters[market] = self._filters_for(market)
-            except (InputError, MissingDataError) as refusal:
-                known = self.survey.index.amenities
-                if isinstance(refusal, InputError) and not all(
-                    name in known for name in self.trip.amenities
-                ):
-                    raise
+            except REFUSALS as refusal:
                 self._filters[market] = None
                 # Its traceback would make a cycle, and keep the markets in memory after a swap.
                 self._refusal = self._refusal or refusal.with_traceback(None)
@@ -87,12 +85,12 @@ class Scope:
             raise self._refusal
 
     def _filters_for(self, market: Market) -> Filters:
-        index, trip, excluded = self.survey.index, self.trip, self.out.rows_in(market)
-        currency = trip_currency(market, trip, None)
-        filters = filters_for(index, market, trip, currency, self._rates, None, excluded)
+        currency = self.currency or trip_currency(market, self.trip, None)
+        search = prepare(Search(self.cache.index, market, self.trip, currency, self._rates), ())
+        filters = search.filters._replace(excluded=self.out.rows_in(market))
         if not self.blocked_tags:
             return filters
-        allowed = self.survey.tags.without(market, self.blocked_tags)
+        allowed = self.cache.tags.without(market, self.blocked_tags)
         if words := len(filters.within):
             allowed = allowed[:words] & filters.within
         return filters._replace(within=allowed)

@@ -12,6 +12,7 @@ from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.index.index import Index
 from coview.core.index.layout import words_for
 from coview.core.index.market import Market
+from coview.core.index.masks import packed
 from coview.core.parts import Array
 
 TOP_TAGS = 25
@@ -98,4 +99,4 @@ def _of_type(
         types = column.slice(first, count)
         if names := [x for x in types.unique().to_pylist() if x and canonical(x) in tags]:
             found[:count] |= np.asarray(pc.is_in(types, pa.array(names)))
-    return np.packbits(found, bitorder="little").view(np.uint64)
+    return packed(found)

@@ -9,9 +9,9 @@ from coview.core.catalogue.listing import Listing, listings_table
 from coview.core.days import Clock
 from coview.core.feed.feeds import Feeds, FixedRecords
 from coview.core.feed.state import update_of
+from coview.core.filters.money import Rates
 from coview.core.index.index import Index
 from coview.core.model.snapshot import Coviews, Snapshot
-from coview.core.strip.money import Rates
 from coview.v1.feed_pb2 import GetFeedRequest
 
 

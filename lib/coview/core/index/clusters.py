@@ -31,7 +31,7 @@ _EVIDENCE = (
 _DEGREES = 0.003
 
 
-class Clusters:
+class TwinClusters:
     """An exported cluster is numbered by its founder's row, and a later one below zero."""
 
     def __init__(self, export: Export) -> None:

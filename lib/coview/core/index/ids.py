@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coview.core.kernels.compile import Direct, kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
@@ -40,12 +40,12 @@ class IdTable:
         self.slots = slots
 
     def row(self, listing_id: str) -> int:
-        return _find_one.call(self.slots, *self.ids, listing_id.encode())
+        return _find_one(self.slots, *self.ids, listing_id.encode())
 
     def rows(self, listing_ids: Iterable[str], first: int, count: int) -> Array:
         """Rows counted from `first`, and MISSING unless they are among the next `count`."""
         joined = b"\xff".join([*map(str.encode, listing_ids), b""])
-        return _find_joined.call(self.slots, *self.ids, joined, first, count)
+        return _find_joined(self.slots, *self.ids, joined, first, count)
 
     def rows_of(self, others: Texts) -> Array:
         rows = np.empty(len(others.starts) - 1, np.int32)
@@ -72,7 +72,7 @@ def hash_texts(starts: Array, data: Array) -> Array:
     return hashes
 
 
-@leaf()
+@kernel()
 def _insert_all(slots: Array, starts: Array, data: Array) -> None:
     last = len(slots) - 1
     for row in range(len(starts) - 1):
@@ -92,7 +92,7 @@ def _is(starts: Array, data: Array, row: int, text: Array | bytes, start: int, s
     return place == stop
 
 
-@leaf()
+@kernel()
 def _find(
     slots: Array, starts: Array, data: Array, text: Array | bytes, start: int, stop: int
 ) -> int:
@@ -106,13 +106,11 @@ def _find(
     return MISSING
 
 
-@Direct
 @kernel()
 def _find_one(slots: Array, starts: Array, data: Array, text: bytes) -> int:
     return _find(slots, starts, data, text, np.int64(0), len(text))  # type: ignore[arg-type]
 
 
-@Direct
 @kernel()
 def _find_joined(
     slots: Array, starts: Array, data: Array, joined: bytes, first: int, count: int
@@ -136,7 +134,7 @@ def _find_joined(
     return rows[:found]
 
 
-@leaf()
+@kernel()
 def _find_all(
     slots: Array, starts: Array, data: Array, other_starts: Array, other: Array, rows: Array
 ) -> None:

@@ -11,13 +11,12 @@ from coview.core.catalogue.listing import Listing, listing_at, listings_table
 from coview.core.days import Clock, Horizon
 from coview.core.errors import NotFoundError
 from coview.core.index.atlas import Atlas
-from coview.core.index.clusters import Clusters
-from coview.core.index.coviews import links_of
-from coview.core.index.filters import NO_ROWS
+from coview.core.index.clusters import TwinClusters
 from coview.core.index.ids import MISSING
 from coview.core.index.join import Joined, join, learned
-from coview.core.index.layout import line_bytes
-from coview.core.index.market import Market, Profile, empty_arrays, room_for
+from coview.core.index.layout import Arrays, Size, line_bytes
+from coview.core.index.market import Market, Profile, room_for
+from coview.core.index.masks import NO_ROWS
 from coview.core.index.viewed import gather
 from coview.core.index.writing import encode
 from coview.core.model.session.model import SessionModels
@@ -39,11 +38,10 @@ class Index:
     ) -> None:
         self.export, self.snapshot, self.clock = export, snapshot, clock
         self.export_version, self.snapshot_version = export_version, snapshot_version
-        self._joined = Joined(joined, export, clock)
+        self._joined = Joined(joined, export, snapshot, clock)
         self.horizon = self._joined.horizon
         self.amenities = self._joined.amenities
-        parts = joined.parts
-        self.links = links_of(snapshot, parts["export_rows"], parts["snapshot_rows"])
+        self.links = self._joined.links
         self.session_models = SessionModels.kept_in(snapshot)
         self._ids = self._joined.ids
         self._firsts = [profile.first for profile in self._joined.profiles]
@@ -55,7 +53,7 @@ class Index:
         # Listings that events have put in a row other than the export's.
         self._placed: dict[str, tuple[Market, int]] = {}
         self._changed: dict[str, Listing] = {}
-        self._clusters = Clusters(export)
+        self._clusters = TwinClusters(export)
         self._founded: list[Market] = []
         self._atlas: Atlas | None = None
 
@@ -127,7 +125,7 @@ class Index:
     def viewed(self, market: Market, listing_ids: Sequence[str]) -> tuple[Array, Array]:
         """Each listing's row in a market or MISSING, and its line from whichever it is in."""
         export_rows = self._ids.rows(listing_ids, 0, len(self.links.snapshot_rows))
-        rows, lines = gather.call(market.columns, self._joined.all_lines, export_rows)
+        rows, lines = gather(market.columns, self._joined.all_lines, export_rows)
         if self._placed and not self._placed.keys().isdisjoint(listing_ids):
             for place, listing_id in enumerate(listing_ids):
                 if listing_id in self._placed:
@@ -237,7 +235,9 @@ class Index:
             end = self.horizon.end_day if dated else None
             profile = Profile(name, timezone=listing.timezone, calendar_end=end, has_calendar=dated)
             line = line_bytes(self.snapshot.vectors.shape[1])
-            arrays = empty_arrays(room_for(0), 1, line, self.horizon.nights)
-            self._markets[name] = Market(profile, arrays, self.amenities, self.horizon, self.clock)
+            arrays = Arrays.blank(Size(room_for(0), line, self.horizon.nights))
+            self._markets[name] = Market(
+                profile, arrays, self.links, self.amenities, self.horizon, self.clock
+            )
             insort(self._names, name)
         return self.market(name)

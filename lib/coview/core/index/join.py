@@ -11,54 +11,52 @@ import pyarrow.compute as pc
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
 from coview.core.index.amenities import Amenities, invert
+from coview.core.index.columns import Links
 from coview.core.index.ids import MISSING, IdTable, Texts
-from coview.core.index.layout import NIGHTS, Arrays, line_bytes, words_for
-from coview.core.index.market import Market, Profile, empty_arrays, room_for
+from coview.core.index.layout import INDEX_COLUMNS, Arrays, IndexColumn, Size, line_bytes
+from coview.core.index.market import Market, Profile, room_for
+from coview.core.index.nights import block_starts, write_nights
 from coview.core.index.viewed import AllLines
-from coview.core.index.writing import close_blocks, encode, open_from_calendar
+from coview.core.index.writing import encode
 from coview.core.model.placement import place
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
 from coview.core.parts import Array, Bundle, Part
 
 # Changes whenever these arrays would, so that a cached join of another release is not read.
-LAYOUT = 1
-_FLAT = ("lines", "bits", "prices", "price_ranges", "stays", "soonest", "id_starts")
+LAYOUT = 2
+# A market's part of these is a view of the export's array, so the join does not store it again.
+_VIEWS = ("rules", "id_bytes")
+_STORED = {name: column for name, column in INDEX_COLUMNS.items() if name not in _VIEWS}
 
 
 class Joined:
-    """A join, and where each market lies in it."""
+    """A join, and where each market lies in it. Each column holds its markets end to end."""
 
-    def __init__(self, bundle: Bundle, export: Export, clock: Clock) -> None:
-        self.parts = parts = bundle.parts
+    def __init__(self, bundle: Bundle, export: Export, snapshot: Snapshot, clock: Clock) -> None:
+        self._parts = parts = bundle.parts
         self.horizon = Horizon(*bundle.facts["horizon"])
         self.profiles = [Profile(**profile) for profile in bundle.facts["markets"]]
         self.ids = IdTable(Texts(parts["export_id_starts"], parts["id_bytes"]), parts["id_slots"])
         self.amenities = Amenities(parts["amenities"])
-        self._rules, self._clock = export.rules, clock
-        self._row_starts, self._word_starts = _starts(self.profiles)
-        firsts = np.array([profile.first for profile in self.profiles], np.int64)
-        self.all_lines = AllLines(parts["lines"], firsts, np.array(self._row_starts))
+        self.links = Links.of(snapshot, parts["export_rows"], parts["snapshot_rows"])
+        self._export, self._clock = export, clock
+        self._shapes = {name: parts[f"{name}_shapes"] for name in _STORED}
+        self._starts = {name: _starts(shapes.prod(1)) for name, shapes in self._shapes.items()}
+        self.all_lines = AllLines(
+            parts["lines"].reshape(-1, line_bytes(snapshot.vectors.shape[1])),
+            np.array([profile.first for profile in self.profiles], np.int64),
+            _starts(self._shapes["lines"][:, 0]),
+        )
 
     def market(self, number: int) -> Market:
-        profile, parts = self.profiles[number], self.parts
-        first_row, stop_row = self._row_starts[number : number + 2]
-        first_word, stop_word = self._word_starts[number : number + 2]
-        planes, ends = (
-            NIGHTS + self.horizon.nights,
-            [profile.first, profile.first + profile.exported],
+        profile = self.profiles[number]
+        arrays = _views(profile, self._export, self.ids.ids)
+        for name, shapes in self._shapes.items():
+            start, stop = self._starts[name][number : number + 2]
+            arrays[name] = self._parts[name][start:stop].reshape(shapes[number])
+        return Market(
+            profile, Arrays(**arrays), self.links, self.amenities, self.horizon, self._clock
         )
-        arrays = Arrays(
-            lines=parts["lines"][first_row:stop_row],
-            bits=parts["bits"][first_word * planes : stop_word * planes].reshape(planes, -1),
-            prices=parts["prices"][first_row:stop_row],
-            price_ranges=parts["price_ranges"][first_word:stop_word],
-            stays=parts["stays"][first_row:stop_row],
-            soonest=parts["soonest"][first_row:stop_row],
-            rules=self._rules.runs[slice(*self._rules.starts[ends])],
-            id_starts=parts["id_starts"][first_row + number : stop_row + number + 1],
-            id_bytes=parts["id_bytes"][slice(*self.ids.ids.starts[ends])],
-        )
-        return Market(profile, arrays, self.amenities, self.horizon, self._clock)
 
 
 def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
@@ -76,35 +74,53 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
     snapshot_rows[export_rows[export_rows != MISSING]] = np.flatnonzero(export_rows != MISSING)
 
     starts = market_starts(listings).tolist()
-    spans = pairwise(starts)
-    profiles = [_profile(export, first, stop, horizon) for first, stop in spans]
-    rows, words = (starts[-1] for starts in _starts(profiles))
-    flat = empty_arrays(rows, words, line_bytes(snapshot.vectors.shape[1]), horizon.nights)
-    id_starts = np.zeros(rows + len(profiles), np.int64)
-    flat = flat._replace(bits=flat.bits.ravel(), id_starts=id_starts)
-    parts: dict[str, Part] = {name: getattr(flat, name) for name in _FLAT} | {
+    profiles = [_profile(export, first, stop, horizon) for first, stop in pairwise(starts)]
+    blocks, line = block_starts(export, starts), line_bytes(snapshot.vectors.shape[1])
+    # Writing a market reads no amenities.
+    amenities = Amenities(invert(listings["amenities"][:0]))
+    pieces: dict[str, list[Array]] = {name: [] for name in _STORED}
+    for number, profile in enumerate(profiles):
+        arrays = Arrays.blank(Size(room_for(profile.exported), line, horizon.nights))
+        arrays = arrays._replace(**_views(profile, export, ids.ids))
+        market = Market(profile, arrays, Links(), amenities, horizon, clock)
+        write_nights(market, export, horizon, blocks[number], blocks[number + 1])
+        _write_listings(market, export, snapshot, snapshot_rows, ids.ids)
+        for name in _STORED:
+            pieces[name].append(getattr(market.arrays, name))
+
+    parts: dict[str, Part] = {
         "export_id_starts": ids.ids.starts,
         "id_bytes": ids.ids.data,
         "id_slots": ids.slots,
         "export_rows": export_rows,
         "snapshot_rows": snapshot_rows,
-        # Writing a market reads none.
-        "amenities": invert(listings["amenities"][:0]),
     }
-    facts = {"horizon": list(horizon), "markets": [asdict(profile) for profile in profiles]}
-    joined = Joined(Bundle(parts, facts), export, clock)
-    blocks = _block_starts(export, starts)
-    for number, profile in enumerate(joined.profiles):
-        market = joined.market(number)
-        profile.today = clock.local_day(profile.timezone)[0]
-        _write_nights(market, export, horizon, blocks[number], blocks[number + 1])
-        _write_listings(market, export, snapshot, snapshot_rows, ids.ids)
-    return Bundle(parts, facts | {"markets": [asdict(profile) for profile in joined.profiles]})
+    for name, column in _STORED.items():
+        parts[name], parts[f"{name}_shapes"] = _end_to_end(pieces.pop(name), column)
+    return Bundle(parts, {"horizon": list(horizon), "markets": list(map(asdict, profiles))})
 
 
-def _starts(profiles: list[Profile]) -> tuple[list[int], list[int]]:
-    rows = [room_for(profile.exported) for profile in profiles]
-    return np.cumsum([0, *rows]).tolist(), np.cumsum([0, *map(words_for, rows)]).tolist()
+def _views(profile: Profile, export: Export, ids: Texts) -> dict[str, Array]:
+    ends = [profile.first, profile.first + profile.exported]
+    return {
+        "rules": export.rules.runs[slice(*export.rules.starts[ends])],
+        "id_bytes": ids.data[slice(*ids.starts[ends])],
+    }
+
+
+def _end_to_end(pieces: list[Array], column: IndexColumn) -> tuple[Array, Array]:
+    """One flat array, and each piece's shape. A piece is freed as soon as it is copied."""
+    dimensions = len(column.shape(Size(0, 0, 0)))
+    shapes = np.array([piece.shape for piece in pieces], np.int64).reshape(-1, dimensions)
+    starts = _starts(shapes.prod(1))
+    flat = column._replace(blank=0).allocate((starts[-1],))
+    for start, stop in reversed(list(pairwise(starts))):
+        flat[start:stop] = pieces.pop().ravel()
+    return flat, shapes
+
+
+def _starts(sizes: Array) -> Array:
+    return np.append(0, np.cumsum(sizes))
 
 
 def _commonest_first(column: pa.ChunkedArray) -> list[str | None]:
@@ -131,37 +147,6 @@ def _profile(export: Export, first: int, stop: int, horizon: Horizon) -> Profile
     )
 
 
-def _block_starts(export: Export, starts: list[int]) -> Array:
-    """Where each market's blocks start. Chunk by chunk, so that the column is never copied."""
-    chunks = export.blocks["row"].chunks if export.blocks is not None else []
-    rows = np.array(starts, np.int32)
-    before = (np.searchsorted(np.asarray(chunk), rows) for chunk in chunks)
-    return sum(before, np.zeros(len(starts), np.int64))
-
-
-def _write_nights(market: Market, export: Export, horizon: Horizon, first: int, stop: int) -> None:
-    profile, arrays = market.profile, market.arrays
-    rows = slice(profile.first, profile.first + profile.exported)
-    if export.calendar is not None and export.calendar_end(market.name) is not None:
-        shift = horizon.first_day - export.calendar.span.first_day
-        open_from_calendar(arrays.bits, export.calendar.open[rows], shift)
-    elif profile.has_calendar:
-        exported = np.arange(arrays.bits.shape[1] * 64) < profile.exported
-        arrays.bits[NIGHTS:] = np.packbits(exported, bitorder="little").view(np.uint64)
-    if export.blocks is not None and stop > first:
-        blocks = export.blocks.slice(first, stop - first)
-        live = ~np.asarray(blocks["cancelled"])
-        check_in, check_out = (
-            np.asarray(blocks[name].cast(pa.int32()))[live] - np.int32(horizon.first_day)
-            for name in ("check_in", "check_out")
-        )
-        closed = np.asarray(blocks["row"])[live] - np.int32(profile.first)
-        close_blocks(arrays.bits, closed, check_in, check_out)
-    rule_starts = export.rules.starts[rows.start : rows.stop + 1]
-    arrays.stays["rule_start"][: profile.exported] = rule_starts[:-1] - rule_starts[0]
-    arrays.stays["rule_count"][: profile.exported] = np.diff(rule_starts)
-
-
 def _write_listings(
     market: Market, export: Export, snapshot: Snapshot, snapshot_rows: Array, ids: Texts
 ) -> None:
@@ -169,6 +154,9 @@ def _write_listings(
     listings = export.listings.slice(first, count)
     id_starts = ids.starts[first : first + count + 1]
     market.arrays.id_starts[: count + 1] = id_starts - id_starts[0]
+    rule_starts = export.rules.starts[first : first + count + 1]
+    market.arrays.stays["rule_start"][:count] = rule_starts[:-1] - rule_starts[0]
+    market.arrays.stays["rule_count"][:count] = np.diff(rule_starts)
     facts, entries = encode(listings)
     facts["cluster"] = export.founders[first : first + count]
     if len(market.currencies) > 1:

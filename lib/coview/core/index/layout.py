@@ -1,13 +1,12 @@
 """How one market lies in memory. A listing's row is its place in its market."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
-import numba
 import numpy as np
-from numba.experimental import structref
 
-from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import borrowed
+from coview.core.kernels.vectors import CACHE_LINE
+from coview.core.model.snapshot import padded_width
 from coview.core.parts import Array
 
 # The scan waits on memory, so a listing's facts and its vector, as 32 signed bytes, share one
@@ -26,7 +25,6 @@ FACTS = np.dtype(
     ],
 )
 FACT_BYTES = FACTS.itemsize
-LANES = 32
 
 # A full turn is 2**32, so differences of longitude wrap at the date line by themselves.
 ANGLE = 2**32 / 360
@@ -54,117 +52,80 @@ ALLOWS = SLEEPS + GUEST_PLANES  # + (nights - 1): allows that stay, or has dated
 NIGHTS = ALLOWS + STAY_PLANES  # + (day - first_day): that night is open.
 
 
+class Size(NamedTuple):
+    """The dimensions of a market's arrays."""
+
+    rows: int
+    line_bytes: int
+    nights: int
+
+    @property
+    def words(self) -> int:
+        return words_for(self.rows)
+
+
+class IndexColumn(NamedTuple):
+    """One array of a market. The join, the kernels' view and growth all follow from this."""
+
+    dtype: Any
+    # A first dimension of 0 starts empty, and grows as it is written.
+    shape: Callable[[Size], tuple[int, ...]] = lambda size: (size.rows,)
+    blank: Any = 0
+
+    def allocate(self, shape: tuple[int, ...]) -> Array:
+        """Aligned to a cache line."""
+        length = int(np.prod(shape)) * np.dtype(self.dtype).itemsize
+        raw = np.zeros(length + CACHE_LINE, np.uint8)
+        array = raw[-raw.ctypes.data % CACHE_LINE :][:length].view(self.dtype).reshape(shape)
+        if self.blank:
+            array[:] = self.blank
+        return array
+
+
 class Arrays(NamedTuple):
     """A market's arrays. They have spare rows, which are not offered."""
 
-    lines: Array  # int8[rows, FACT_BYTES + width]
-    bits: Array  # uint64[planes, words]
-    prices: Array  # float64[rows]
-    price_ranges: Array  # float64[words, 2]: the lowest and highest price of each word's rows
-    stays: Array  # STAYS[rows]
-    soonest: Array  # uint16[rows]: the shortest stay that can start soon, or NEVER
-    rules: Array  # int32[runs, 3]
-    id_starts: Array  # int64[rows + 1]
-    id_bytes: Array  # uint8
-
-
-@structref.register
-class _ColumnsType(numba.types.StructRef):  # type: ignore[misc]
-    pass
-
-
-class Columns(structref.StructRefProxy):  # type: ignore[misc]
-    """`Arrays` as one kernel argument, which costs far less to pass than nine.
-
-    Kernels hold the interpreter's lock, so each sees a market between two writes.
-    """
-
-    if TYPE_CHECKING:
-        lines: Array
-        facts: Array
-        bits: Array
-        prices: Array
-        price_ranges: Array
-        stays: Array
-        soonest: Array
-        rules: Array
-        id_starts: Array
-        id_bytes: Array
-        first_day: int
-        first: int
-        exported: int
-        mixed_currencies: bool
-        owned: Arrays
-
-
-structref.define_boxing(_ColumnsType, Columns)
-_ARRAYS = {
-    "lines": numba.int8[:, ::1],
-    "bits": numba.uint64[:, ::1],
-    "prices": numba.float64[::1],
-    "price_ranges": numba.float64[:, ::1],
-    "stays": numba.from_dtype(STAYS)[::1],
-    "soonest": numba.uint16[::1],
-    "rules": numba.int32[:, ::1],
-    "id_starts": numba.int64[::1],
-    "id_bytes": numba.uint8[::1],
-}
-_COLUMNS = _ColumnsType(
-    [
-        *_ARRAYS.items(),
-        ("facts", numba.from_dtype(FACTS)[:]),
-        ("first_day", numba.int64),
-        # The export's rows [first, first + exported) are this market's first rows.
-        ("first", numba.int64),
-        ("exported", numba.int64),
-        ("mixed_currencies", numba.boolean),
-        ("owned", numba.types.NamedTuple(list(_ARRAYS.values()), Arrays)),
+    # FACTS, and then the vector.
+    lines: Annotated[Array, IndexColumn(np.int8, lambda size: (size.rows, size.line_bytes))]
+    bits: Annotated[Array, IndexColumn(np.uint64, lambda size: (NIGHTS + size.nights, size.words))]
+    prices: Annotated[Array, IndexColumn(np.float64)]
+    # The lowest and the highest price of each word's 64 rows.
+    price_ranges: Annotated[
+        Array, IndexColumn(np.float64, lambda size: (size.words, 2), (np.inf, -np.inf))
     ]
-)
+    stays: Annotated[Array, IndexColumn(STAYS)]
+    # The shortest stay that can start soon, or NEVER.
+    soonest: Annotated[Array, IndexColumn(np.uint16, blank=NEVER)]
+    # Runs, as in StayRules.
+    rules: Annotated[Array, IndexColumn(np.int32, lambda _: (0, 3))]
+    id_starts: Annotated[Array, IndexColumn(np.int64, lambda size: (size.rows + 1,))]
+    id_bytes: Annotated[Array, IndexColumn(np.uint8, lambda _: (0,))]
+
+    @classmethod
+    def blank(cls, size: Size) -> "Arrays":
+        return cls(*(column.allocate(column.shape(size)) for column in INDEX_COLUMNS.values()))
+
+    def grown(self, size: Size) -> "Arrays":
+        """A copy with room for more rows."""
+        arrays = []
+        for old, column in zip(self, INDEX_COLUMNS.values(), strict=True):
+            arrays.append(column.allocate(tuple(map(max, old.shape, column.shape(size)))))
+            arrays[-1][tuple(map(slice, old.shape))] = old
+        return Arrays(*arrays)
+
+
+INDEX_COLUMNS: dict[str, IndexColumn] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(Arrays, include_extras=True).items()
+}
 
 
 def line_bytes(width: int) -> int:
-    return FACT_BYTES + -(-width // LANES) * LANES
+    return FACT_BYTES + padded_width(width)
 
 
 def words_for(rows: int) -> int:
     return -(-rows // 64)
 
 
-def aligned_lines(rows: int, line: int) -> Array:
-    raw = np.zeros(rows * line + 64, np.int8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + rows * line].reshape(rows, line)
-
-
 def facts_of(lines: Array) -> Array:
     return lines.view(FACTS)[:, 0]
-
-
-@kernel()
-def new_columns(first_day: int, first: int, exported: int, mixed_currencies: bool) -> Columns:
-    columns: Columns = structref.new(_COLUMNS)
-    columns.first_day = first_day
-    columns.first = first
-    columns.exported = exported
-    columns.mixed_currencies = mixed_currencies
-    return columns
-
-
-@kernel()
-def attach(columns: Columns, arrays: Arrays, facts: Array) -> None:
-    """Replace every array at once. No kernel may return a view of one.
-
-    They are borrowed, since each count of references would be one more miss of the cache.
-    """
-    columns.owned = arrays
-    columns.lines = borrowed(arrays.lines)
-    columns.facts = borrowed(facts)
-    columns.bits = borrowed(arrays.bits)
-    columns.prices = borrowed(arrays.prices)
-    columns.price_ranges = borrowed(arrays.price_ranges)
-    columns.stays = borrowed(arrays.stays)
-    columns.soonest = borrowed(arrays.soonest)
-    columns.rules = borrowed(arrays.rules)
-    columns.id_starts = borrowed(arrays.id_starts)
-    columns.id_bytes = borrowed(arrays.id_bytes)

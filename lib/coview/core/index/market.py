@@ -8,18 +8,9 @@ import numpy as np
 
 from coview.core.days import Clock, Horizon
 from coview.core.index.amenities import Amenities
-from coview.core.index.layout import (
-    NEVER,
-    NIGHTS,
-    OFFERED,
-    STAYS,
-    Arrays,
-    aligned_lines,
-    attach,
-    facts_of,
-    new_columns,
-    words_for,
-)
+from coview.core.index.columns import Links, attach, new_columns
+from coview.core.index.layout import NIGHTS, OFFERED, Arrays, Size, facts_of
+from coview.core.index.masks import packed
 from coview.core.index.stays import find_soonest
 from coview.core.index.writing import set_bit, write_calendar, write_listings
 from coview.core.parts import Array
@@ -53,30 +44,21 @@ def room_for(listings: int) -> int:
     return listings + listings // 32 + 2
 
 
-def empty_arrays(rows: int, words: int, line: int, nights: int) -> Arrays:
-    return Arrays(
-        lines=aligned_lines(rows, line),
-        bits=np.zeros((NIGHTS + nights, words), np.uint64),
-        prices=np.zeros(rows),
-        price_ranges=np.tile([np.inf, -np.inf], (words, 1)),
-        stays=np.zeros(rows, STAYS),
-        soonest=np.full(rows, NEVER, np.uint16),
-        rules=np.zeros((0, 3), np.int32),
-        id_starts=np.zeros(rows + 1, np.int64),
-        id_bytes=np.zeros(0, np.uint8),
-    )
-
-
 class Market:
     def __init__(
-        self, profile: Profile, arrays: Arrays, amenities: Amenities, horizon: Horizon, clock: Clock
+        self,
+        profile: Profile,
+        arrays: Arrays,
+        links: Links,
+        amenities: Amenities,
+        horizon: Horizon,
+        clock: Clock,
     ) -> None:
         self.profile = profile
         self.name = profile.name
         self.size = profile.exported
         self.currencies = tuple(profile.currencies)
-        mixed = len(self.currencies) > 1
-        self.columns = new_columns(horizon.first_day, profile.first, profile.exported, mixed)
+        self.columns = new_columns(links, horizon.first_day, profile.first, profile.exported)
         self._attach(arrays)
         self._amenities, self._horizon, self._clock = amenities, horizon, clock
         self._rules_used = len(arrays.rules)
@@ -145,15 +127,15 @@ class Market:
         if open_nights:
             end = horizon.first_day + open_nights.bit_length()
             self.profile.calendar_end = max(self.profile.calendar_end or 0, end)
-        packed = open_nights.to_bytes(-(-horizon.nights // 8), "little")
+        nights = open_nights.to_bytes(-(-horizon.nights // 8), "little")
         start = self._store_rules(row, rules) if len(rules) else 0
-        write_calendar(self.columns, row, packed, start, len(rules), self.today())
+        write_calendar(self.columns, row, nights, start, len(rules), self.today())
 
     def calendar(self, row: int) -> tuple[int, Array]:
         """A row's open nights and dated rules, as `set_calendar` takes them."""
         nights = self.arrays.bits[NIGHTS:, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
-        packed = np.packbits(nights.astype(bool), bitorder="little").tobytes()
-        return int.from_bytes(packed, "little"), self._rules_of(row)
+        in_bytes = np.packbits(nights.astype(bool), bitorder="little").tobytes()
+        return int.from_bytes(in_bytes, "little"), self._rules_of(row)
 
     def _rules_of(self, row: int) -> Array:
         stay = self.arrays.stays[row]
@@ -180,18 +162,14 @@ class Market:
         self._attach(self.arrays._replace(stays=stays, rules=rules))
 
     def _grow(self, rows: int) -> None:
-        old = self.arrays
-        new = empty_arrays(rows, words_for(rows), old.lines.shape[1], self._horizon.nights)
-        new = new._replace(rules=old.rules, id_bytes=old.id_bytes)
-        for source, target in zip(old, new, strict=True):
-            target[tuple(slice(length) for length in source.shape)] = source
+        new = self.arrays.grown(Size(rows, self.arrays.lines.shape[1], self._horizon.nights))
         with self._amenity_lock:
             self._amenity_masks.clear()
             self._attach(new)
 
     def _attach(self, arrays: Arrays) -> None:
         self.arrays, self.facts = arrays, facts_of(arrays.lines)
-        attach(self.columns, arrays, self.facts)
+        attach(self.columns, arrays, len(self.currencies) > 1)
 
     def _amenity_mask(self, name: str) -> Array:
         if name not in self._amenity_masks:
@@ -201,5 +179,5 @@ class Market:
             has[self._amenities.rows(name, self.profile.first, self.profile.exported)] = True
             for row, names in self._changed_amenities.items():
                 has[row] = name in names
-            self._amenity_masks[name] = np.packbits(has, bitorder="little").view(np.uint64)
+            self._amenity_masks[name] = packed(has)
         return self._amenity_masks[name]

@@ -6,10 +6,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from coview.core.index.filters import Filters, eligible, rows_of
-from coview.core.index.layout import FACT_BYTES, LANES, Columns
+from coview.core.index.columns import Columns
+from coview.core.index.layout import FACT_BYTES
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import call_llvm, intrinsic, prefetch, row_address
+from coview.core.model.snapshot import LANES
 from coview.core.parts import Array
 
 # How many rows ahead to ask memory for.
@@ -125,26 +126,3 @@ def _places_from(bins: Array, edge: int, count: int) -> Array:
         places[found] = place
         found += np.uint64(bins[place] >= edge)
     return places[:count]
-
-
-@kernel()
-def in_order(found: Scored) -> Scored:
-    """Highest first. Counting what beats each score is quicker than a sort for a few hundred."""
-    rows, scores = found
-    ordered = Scored(np.empty(len(rows), np.int32), np.empty(len(rows), np.float32))
-    taken = np.zeros(len(rows), np.int32)
-    for place in range(len(rows)):
-        rank = np.int32(0)
-        for other in range(len(rows)):
-            rank = np.int32(rank + np.int32(scores[other] > scores[place]))
-        slot = rank + taken[rank]
-        taken[rank] += 1
-        ordered.rows[slot], ordered.scores[slot] = rows[place], scores[place]
-    return ordered
-
-
-@kernel()
-def nearest(columns: Columns, filters: Filters, query: Array, count: int) -> Scored:
-    """The eligible rows nearest to a query by cosine alone, nearest first."""
-    rows = rows_of(eligible(columns, filters))
-    return in_order(best(rows, score(columns, rows, query, 0.0), count))

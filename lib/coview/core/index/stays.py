@@ -3,7 +3,8 @@
 import numpy as np
 
 from coview.core.catalogue.export import INHERIT
-from coview.core.index.layout import NEVER, NIGHTS, Columns
+from coview.core.index.columns import Columns
+from coview.core.index.layout import NEVER, NIGHTS
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 

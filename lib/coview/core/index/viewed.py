@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.index.columns import Columns
 from coview.core.index.coviews import place_of
 from coview.core.index.ids import MISSING
-from coview.core.index.layout import Columns
-from coview.core.kernels.compile import Direct, kernel
+from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
@@ -21,7 +21,6 @@ class AllLines(NamedTuple):
     starts: Array
 
 
-@Direct
 @kernel()
 def gather(columns: Columns, everything: AllLines, export_rows: Array) -> tuple[Array, Array]:
     """Each listing's row in this market or MISSING, and its line, which is zero if unknown."""

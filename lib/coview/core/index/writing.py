@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from coview.core.index.columns import Columns
 from coview.core.index.ids import Texts, hash_texts
 from coview.core.index.layout import (
     ALLOWS,
@@ -19,7 +20,6 @@ from coview.core.index.layout import (
     OFFERED,
     SLEEPS,
     STAY_PLANES,
-    Columns,
 )
 from coview.core.index.stays import find_soonest
 from coview.core.kernels.compile import kernel
@@ -124,29 +124,3 @@ def write_calendar(
         stays[row].rule_start, stays[row].rule_count = rule_start, rule_count
         _mark_stays(bits, stays, row)
     find_soonest(columns, row, row + 1, today)
-
-
-@kernel()
-def open_from_calendar(bits: Array, calendar: Array, shift: int) -> None:
-    """Transpose the export's calendar. `shift` is the horizon's first night within it."""
-    nights = len(bits) - NIGHTS
-    eight = np.empty(8, np.uint64)
-    for word in range((len(calendar) + 63) >> 6):
-        for byte in range(max(shift, 0) >> 3, min(calendar.shape[1], (shift + nights + 7) >> 3)):
-            eight[:] = 0
-            for row in range(word << 6, min(len(calendar), (word + 1) << 6)):
-                for bit in range(8):
-                    eight[bit] |= np.uint64(calendar[row, byte] >> bit & 1) << np.uint64(row & 63)
-            for bit in range(8):
-                if 0 <= byte * 8 + bit - shift < nights:
-                    bits[NIGHTS + byte * 8 + bit - shift, word] = eight[bit]
-
-
-@kernel()
-def close_blocks(bits: Array, rows: Array, first_nights: Array, stop_nights: Array) -> None:
-    for place, row in enumerate(rows):
-        others = ~(np.uint64(1) << np.uint64(row & 63))
-        for night in range(
-            max(first_nights[place], 0), min(stop_nights[place], len(bits) - NIGHTS)
-        ):
-            bits[NIGHTS + night, row >> 6] &= others

@@ -1,17 +1,23 @@
 """The decorator for compiled code."""
 
+import sys
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
+from coview.core.errors import CoviewError
 from coview.core.kernels.cache import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[F], F]:
-    """`numba.njit`, cached on disk. Kernels check no bounds: validate before calling one."""
+    """`numba.njit`, cached on disk.
+
+    A call checks the types of its arguments. Indices are checked only under NUMBA_BOUNDSCHECK=1,
+    so validate them first.
+    """
 
     def compile_lazily(function: F) -> F:
         folder = cache_folder(function.__module__)
@@ -26,26 +32,10 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return compile_lazily
 
 
-def leaf(**options: Any) -> Callable[[F], F]:
-    """A kernel that makes and returns no array, and so need not count references to any.
-
-    Those counts are atomic, and cost more than a short loop does.
-    """
-    return kernel(_nrt=False, **options)
-
-
-class Direct(Generic[F]):
-    """A kernel called without numba's check of argument types, which takes microseconds.
-
-    The first call compiles it, and every later one must pass the same types.
-    """
-
-    call: F
-
-    def __init__(self, dispatcher: F) -> None:
-        def first_call(*arguments: Any) -> Any:
-            types = tuple(numba.typeof(argument) for argument in arguments)
-            self.call = cast(Any, dispatcher).compile(types)
-            return self.call(*arguments)
-
-        self.call = cast(F, first_call)
+def require_gil() -> None:
+    """The index has no locks: a kernel holds the GIL, and so never sees half of a write."""
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        raise CoviewError(
+            "coview cannot serve on a Python without the GIL, which keeps requests from seeing "
+            "half of a change to the calendar. Set PYTHON_GIL=1, or use a standard build."
+        )

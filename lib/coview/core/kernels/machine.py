@@ -55,13 +55,9 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-@intrinsic
-def borrowed(_: Any, array: Any) -> Any:
+def borrowed(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     """The same array with no count of references. Something else must keep it alive."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        fields = context.make_array(signature.args[0])(context, builder, arguments[0])
-        fields.meminfo, fields.parent = fields.meminfo.type(None), fields.parent.type(None)
-        return fields._getvalue()
-
-    return array(array), generate
+    model = context.data_model_manager[array_type]
+    for owner in "meminfo", "parent":
+        array = model.set(builder, array, model.get(builder, array, owner).type(None), owner)
+    return array

@@ -16,6 +16,8 @@ from coview.core.parts import Array, Bundle, Part
 
 # A listing seen in fewer sessions than this is cold, and may take the explore slot.
 COLD_SESSIONS = 40
+# The scan reads this many numbers of a vector at a time.
+LANES = 32
 
 _WEIGHTS = ("price_weight", "party_weight", "hubness_weight", "new_term")
 
@@ -117,6 +119,11 @@ class Snapshot:
             "sessions": self.sessions,
             **{f"{group}_{name}": part for group in groups for name, part in groups[group].items()},
         }
+
+
+def padded_width(width: int) -> int:
+    """The length of a query, and of a vector in the index: whole LANES, filled up with zeros."""
+    return -(-width // LANES) * LANES
 
 
 def market_starts(listings: pa.Table) -> Array:

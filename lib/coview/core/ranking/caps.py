@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.index.layout import ANGLE, NOWHERE
-from coview.core.kernels.compile import kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 
@@ -77,7 +77,7 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
     return pool
 
 
-@leaf()
+@kernel()
 def _gather(pool: Pool, facts: Array, rows: Array) -> None:
     latitude, longitude, hosts, clusters, _ = pool
     for place in range(len(rows)):
@@ -87,7 +87,7 @@ def _gather(pool: Pool, facts: Array, rows: Array) -> None:
         hosts[place], clusters[place] = listing.host, listing.cluster
 
 
-@leaf()
+@kernel()
 def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
     latitude, longitude, hosts, clusters, tally = pool
     origin, reach = centre(facts, row), np.float32(caps.metres**2)
@@ -100,7 +100,7 @@ def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
         )
 
 
-@leaf()
+@kernel()
 def anchor_is_crowded(facts: Array, anchor: int, shown: Array, caps: Caps) -> bool:
     origin, reach, near = centre(facts, anchor), np.float32(caps.metres**2), 0
     for row in shown:

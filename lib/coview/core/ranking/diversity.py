@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.core.ranking.caps import (
     Caps,
@@ -16,7 +16,7 @@ from coview.core.ranking.caps import (
     open_pool,
     squared_metres,
 )
-from coview.core.strip.guesses import log_price
+from coview.core.ranking.guesses import log_price
 
 # Homes this far apart are half alike in place.
 _HALF_ALIKE = np.float32(500.0**2)
@@ -64,7 +64,7 @@ def open_shortlist(
     return shortlist
 
 
-@leaf()
+@kernel()
 def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rates: Array) -> None:
     pool, log_prices, likeness = shortlist.pool, shortlist.log_prices, shortlist.likeness
     count_slot(pool, facts, row, caps)
@@ -79,7 +79,7 @@ def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rate
         likeness[place] = max(likeness[place], alike)
 
 
-@leaf()
+@kernel()
 def next_place(shortlist: Shortlist, crowded: bool, caps: Caps) -> int:
     """Where the best candidate for the next slot stands, or -1 if the caps leave none."""
     scores, tally, likeness = shortlist.found.scores, shortlist.pool.tally, shortlist.likeness

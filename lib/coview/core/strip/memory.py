@@ -1,50 +1,42 @@
 """What a session has stated and viewed, carried from one request to the next."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
-from coview.core.catalogue.trip import Trip, read_trip
-from coview.core.days import date_text
+from coview.core.filters.currency import TripCurrency
+from coview.core.filters.filter import Trip
+from coview.core.filters.fused import read_trip
+from coview.core.filters.price import PriceFilter
+from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.internal.memory_pb2 import SessionMemory
-from coview.v1 import similar_pb2
 
 FORMAT = 1
 RECENT_VIEWS = 20
 _MARKETS = 10
 
 
-class Recalled(NamedTuple):
-    trip: Trip
-    viewed_ids: list[str]
-    # What to store for the next request, or None if that has not changed.
-    memory: bytes | None
-
-
-def recall(
-    stored: bytes | None,
-    market: Market,
-    stated: Trip,
-    anchor_id: str,
-    viewed_ids: list[str],
-    aliases: Mapping[str, str],
-) -> Recalled:
-    """Complete a trip and the recent views from a session's memory."""
+def open_memory(stored: bytes | None) -> SessionMemory:
     memory = SessionMemory.FromString(stored or b"")
-    if memory.format != FORMAT:
-        memory = SessionMemory(format=FORMAT)
+    return memory if memory.format == FORMAT else SessionMemory(format=FORMAT)
 
-    trips = memory.trips
-    entry = next((entry for entry in trips if entry.market == market.name), None)
-    before = read_trip(entry.trip, aliases) if entry else Trip()
-    trip = _completed(stated, before, market.today()) if entry else stated
-    if trip != before:
-        if entry is None:
-            del trips[: 1 - _MARKETS]
-            entry = trips.add(market=market.name)
-        entry.ClearField("trip")
-        write_trip(entry.trip, trip)
 
+def recall_trip(memory: SessionMemory, index: Index, market: Market, stated: Trip) -> Trip:
+    """Complete a trip from what was last stated in a market, and remember the result."""
+    entry = next((entry for entry in memory.trips if entry.market == market.name), None)
+    before = read_trip(entry.trip, index) if entry else Trip()
+    today = market.today()
+    trip = Trip({kind: one for kind, one in before.items() if not one.is_past(before, today)})
+    if PriceFilter in stated or PriceFilter not in trip:
+        trip.pop(TripCurrency, None)
+    trip = Trip(trip | stated | {kind: trip[kind] for kind in trip.keys() & {TripCurrency}})
+    if entry is None and trip:
+        del memory.trips[: 1 - _MARKETS]
+        entry = memory.trips.add(market=market.name)
+    if entry:
+        entry.trip.ParseFromString(b"".join([one.message for one in trip.values()]))
+    return trip
+
+
+def recall_views(memory: SessionMemory, anchor_id: str, viewed_ids: list[str]) -> list[str]:
+    """The views before the anchor: those given, or else those remembered."""
     views = memory.viewed_ids
     if viewed_ids:
         views[:] = viewed_ids
@@ -52,36 +44,4 @@ def recall(
     if not views or views[-1] != anchor_id:
         views.append(anchor_id)
     del views[: -RECENT_VIEWS - 1]
-    updated = memory.SerializeToString()
-    return Recalled(trip, views[:-1], None if updated == stored else updated)
-
-
-def _completed(stated: Trip, before: Trip, today: int) -> Trip:
-    dates = stated if stated.nights or before.check_in < today else before
-    budget = stated if stated.min_price or stated.max_price else before
-    priced = budget.min_price or budget.max_price
-    return Trip(
-        dates.check_in,
-        dates.nights,
-        stated.guests or before.guests,
-        budget.min_price,
-        budget.max_price,
-        budget.currency if priced else stated.currency,
-        stated.amenities or before.amenities,
-    )
-
-
-def write_trip(message: similar_pb2.Trip | similar_pb2.UsedTrip, trip: Trip) -> None:
-    check_in, nights, guests, min_price, max_price, currency, amenities = trip
-    if nights:
-        message.check_in, message.check_out = date_text(check_in), date_text(check_in + nights)
-    if guests:
-        message.guests = guests
-    if min_price:
-        message.min_price = min_price
-    if max_price:
-        message.max_price = max_price
-    if currency:
-        message.currency = currency
-    if amenities:
-        message.amenities.extend(amenities)
+    return views[:-1]

@@ -16,7 +16,6 @@ from coview.core.pauses import pause
 from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.core.strip.slots import read_slots
 from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest, Surface
 
 _OPENED_MARKETS = 3000
@@ -60,9 +59,8 @@ def _compile(reads_sessions: bool) -> None:
     trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
     request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["c"])  # type: ignore[arg-type]
     recommender = Recommender(StripSettings())
-    strip = recommender.strip(index, request)
+    recommender.strip(index, request)
     explain(recommender, index, ExplainRequest(request=request, candidate_id="b"))
-    read_slots([strip.slots], [strip.shown])
     request.recent_listing_ids.append("b")
     for request.surface, candidate_id in zip(Surface.values(), "bbnf", strict=True):
         explain(recommender, index, ExplainRequest(request=request, candidate_id=candidate_id))

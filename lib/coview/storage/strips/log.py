@@ -4,21 +4,24 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from prometheus_client import Counter
 
-from coview.core.feed.cards import Page
+from coview.core.feed.cards import FeedPage
+from coview.core.filters.filter import Trip, TripFilter
+from coview.core.filters.fused import TRIP_FILTERS
 from coview.core.index.index import Index
 from coview.core.pauses import beside_requests, pause
-from coview.core.strip.plan import SURFACES
+from coview.core.ranking.slots import Slots
 from coview.core.strip.recommender import Strip
-from coview.core.strip.slots import read_slots
+from coview.core.strip.request import SURFACES
 
 FORMAT = 1
+TRIP_COLUMNS = {name: type for kind in TRIP_FILTERS for name, type in kind.fields.items()}
 STRIPS = pa.schema(
     [
         ("request_id", pa.string()),
@@ -34,13 +37,7 @@ STRIPS = pa.schema(
         ("visitor_id", pa.string()),
         ("anchor_id", pa.string()),
         ("market", pa.string()),
-        ("check_in", pa.date32()),
-        ("check_out", pa.date32()),
-        ("guests", pa.int32()),
-        ("min_price", pa.string()),
-        ("max_price", pa.string()),
-        ("currency", pa.string()),
-        ("amenities", pa.list_(pa.string())),
+        *TRIP_COLUMNS.items(),
         ("count", pa.int32()),
         ("eligible_count", pa.int32()),
         # The random slots drew from all eligible listings, not only the cold ones.
@@ -53,15 +50,8 @@ STRIPS = pa.schema(
     metadata={"coview_format": str(FORMAT)},
 )
 
-# The fields of a record, as `StripLog.add` queues it.
-_RECORD = (
-    *("request_id", "served_at", "snapshot_version", "export_version", "calendar_age"),
-    *("experiment", "arm", "surface", "session_id", "visitor_id", "anchor_id", "market"),
-    *("check_in", "nights", "guests", "min_price", "max_price", "currency", "amenities"),
-    *("count", "eligible_count", "explore_all", "slots", "shown"),
-)
-# Where these are empty or zero, the log has null.
-_OPTIONAL = {"experiment", "arm", "session_id", "visitor_id", "guests", "min_price", "max_price"}
+# Where these are empty, the log has null.
+_OPTIONAL = {"experiment", "arm", "session_id", "visitor_id"}
 _MAX_WAITING = 200_000
 # Records become columns this many at a time, so that requests never wait long for the interpreter.
 _BATCH = 2000
@@ -73,6 +63,29 @@ _log = logging.getLogger(__name__)
 Sink = Callable[[pa.Table], None]
 
 
+class _Served(NamedTuple):
+    """A row of the log, while it waits."""
+
+    request_id: str
+    served_at: float
+    snapshot_version: str
+    export_version: str
+    calendar_age: float
+    surface: str
+    visitor_id: str
+    market: str | None
+    trip: Trip
+    currency: str | None
+    count: int  # type: ignore[assignment]
+    eligible_count: int
+    slots: Slots
+    anchor_id: str | None = None
+    session_id: str = ""
+    experiment: str = ""
+    arm: str = ""
+    explore_all: bool = False
+
+
 class StripLog:
     """Hands what was served to a sink every `flush_seconds`, from a thread of its own."""
 
@@ -81,7 +94,7 @@ class StripLog:
     ) -> None:
         self._now = now
         self._sink, self._region, self._flush_seconds = sink, region, flush_seconds
-        self._waiting: deque[tuple[Any, ...]] = deque()
+        self._waiting: deque[_Served] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="strip-log", daemon=True)
         self._thread.start()
@@ -95,37 +108,42 @@ class StripLog:
         experiment: str = "",
         arm: str = "",
     ) -> None:
-        request_id, session_id, anchor_id, market, _, trip, currency, _, ask, _, surface, _, _ = (
-            strip.plan
+        plan, request = strip.plan, strip.plan.request
+        served = _Served(
+            request_id=plan.request_id,
+            served_at=self._now(),
+            snapshot_version=index.snapshot_version,
+            export_version=index.export_version,
+            calendar_age=calendar_age,
+            surface=SURFACES[request.surface],
+            visitor_id=visitor_id,
+            market=request.market.name,
+            trip=request.trip,
+            currency=plan.home.currency,
+            count=plan.query.count,
+            eligible_count=strip.eligible_count,
+            slots=strip.slots,
+            anchor_id=request.anchor_id,
+            session_id=request.session_id,
+            experiment=experiment,
+            arm=arm,
+            explore_all=plan.query.explore_all,
         )
-        check_in, nights, guests, min_price, max_price, _, amenities = trip
-        # fmt: off
-        self._queue((
-            request_id, self._now(), index.snapshot_version, index.export_version, calendar_age,
-            experiment, arm, SURFACES[surface], session_id, visitor_id, anchor_id, market.name,
-            check_in, nights, guests, min_price, max_price, currency, amenities,
-            ask.count, strip.eligible_count, ask.explore_all, strip.slots, strip.shown,
-        ))
-        # fmt: on
+        self._queue(served)
 
-    def add_feed(self, page: Page, index: Index, calendar_age: float) -> None:
+    def add_feed(self, page: FeedPage, index: Index, calendar_age: float) -> None:
         """A page of a feed is logged as a strip with no anchor."""
-        response, surface, visitor_id, market, trip, count, eligible_count, slots = page
-        # fmt: off
-        self._queue((
-            response.request_id, self._now(), index.snapshot_version, index.export_version,
-            calendar_age, "", "", surface, "", visitor_id, None, market,
-            *trip[:5], trip.currency or None, trip.amenities,
-            count, eligible_count, False, slots, len(response.listings),
-        ))
-        # fmt: on
+        fields = page._asdict()
+        request_id = fields.pop("response").request_id
+        versions = index.snapshot_version, index.export_version
+        self._queue(_Served(request_id, self._now(), *versions, calendar_age, **fields))
 
     def close(self, timeout: float = 10.0) -> None:
         """Write what is waiting."""
         self._closing.set()
         self._thread.join(timeout)
 
-    def _queue(self, record: tuple[Any, ...]) -> None:
+    def _queue(self, record: _Served) -> None:
         if len(self._waiting) < _MAX_WAITING:
             self._waiting.append(record)
         else:
@@ -154,7 +172,7 @@ class StripLog:
             _log.warning("dropped %d strips from the log: %s", table.num_rows, error)
 
 
-def _table(records: list[tuple[Any, ...]], region: str) -> pa.Table:
+def _table(records: list[_Served], region: str) -> pa.Table:
     columns = {}
     # A full batch means a backlog, which pauses would let grow.
     with beside_requests(len(records) < _BATCH):
@@ -164,14 +182,40 @@ def _table(records: list[tuple[Any, ...]], region: str) -> pa.Table:
     return pa.table([columns[name] for name in STRIPS.names], schema=STRIPS)
 
 
-def _columns(records: list[tuple[Any, ...]], region: str) -> Iterator[tuple[str, pa.Array]]:
-    fields = dict(zip(_RECORD, zip(*records, strict=True), strict=True))
+def _columns(records: list[_Served], region: str) -> Iterator[tuple[str, pa.Array]]:
+    fields = dict(zip(_Served._fields, zip(*records, strict=True), strict=True))
     yield "region", pa.array([region] * len(records), pa.string())
-    yield from read_slots(fields.pop("slots"), fields.pop("shown")).items()
     yield "served_at", pa.array((np.array(fields.pop("served_at")) * 1e6).astype(np.int64))
-    check_in, nights = (np.array(fields.pop(name), np.int32) for name in ("check_in", "nights"))
-    yield "check_in", pa.array(check_in, mask=nights == 0)
-    yield "check_out", pa.array(check_in + nights, mask=nights == 0)
+    yield from _slot_columns(fields.pop("slots"))
+    yield from _trip_columns(fields.pop("trip"))
+    # The currency that was used comes last, and so replaces the one that was stated.
     for name, values in fields.items():
         known = [value or None for value in values] if name in _OPTIONAL else values
         yield name, pa.array(known, STRIPS.field(name).type)
+
+
+def _trip_columns(trips: Sequence[Trip]) -> Iterator[tuple[str, pa.Array]]:
+    """What a trip does not state is null, or an empty list."""
+    for kind in TRIP_FILTERS:
+        places: dict[TripFilter | None, int] = {}
+        # Requests that state the same share one filter, which is converted once.
+        rows = pa.array([places.setdefault(trip.get(kind), len(places)) for trip in trips])
+        logged = [one.logged if one else {} for one in places]
+        for name, type in kind.fields.items():
+            blank: Any = () if pa.types.is_list(type) else None
+            yield name, pa.array([one.get(name) or blank for one in logged], type).take(rows)
+
+
+def _slot_columns(strips: Sequence[Slots]) -> Iterator[tuple[str, pa.Array]]:
+    offsets = pa.array(np.cumsum([0, *(len(slots.records) for slots in strips)]), pa.int32())
+    records, ids = Slots.joined(strips)
+    id_starts = np.append(0, records["id_length"].cumsum()).astype(np.int32)
+    buffers = pa.py_buffer(id_starts), pa.py_buffer(ids)
+    columns = {
+        "listing_ids": pa.StringArray.from_buffers(len(records), *buffers),
+        "scores": records["score"],
+        "explore": records["explore"],
+        "probabilities": records["probability"],
+    }
+    for name, values in columns.items():
+        yield name, pa.ListArray.from_arrays(offsets, values)

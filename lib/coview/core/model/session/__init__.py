@@ -1,1 +1,1 @@
-"""The session as the query: the query tower, facts about pairs, and the ranker."""
+"""The session as the query: the query tower and the ranker."""

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coview.core.errors import CorruptReleaseError
-from coview.core.index.layout import FACT_BYTES, line_bytes
-from coview.core.model.session.pairs import FEATURES, HISTORY
+from coview.core.model.session.features import FEATURES, HISTORY
 from coview.core.model.session.tower import QueryTower
 from coview.core.model.session.trees import Forest
-from coview.core.model.snapshot import Snapshot
+from coview.core.model.snapshot import Snapshot, padded_width
 from coview.core.parts import Array, Bundle, Part
 
 MODEL = "session"
@@ -29,7 +28,7 @@ class SessionModel(NamedTuple):
 
     @classmethod
     def usual(cls, snapshot: Snapshot) -> "SessionModel":
-        width = line_bytes(snapshot.vectors.shape[1]) - FACT_BYTES
+        width = padded_width(snapshot.vectors.shape[1])
         return cls(QueryTower.blank(width), np.array([1, 1, 0, 0, 0], np.float32))
 
     def unranked(self) -> "SessionModel":

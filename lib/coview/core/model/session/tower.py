@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
-from coview.core.model.session.views import DECAY, TRIP_INPUTS, VIEW_INPUTS
+from coview.core.model.session.features import DECAY, TRIP_INPUTS, VIEW_INPUTS
 from coview.core.parts import Array
 
 UNITS = 16
@@ -90,7 +90,7 @@ def encode(tower: QueryTower, vectors: Array, inputs: Array, trip: Array) -> tup
     return query, shares
 
 
-@kernel(fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _add_product(total: Array, vector: Array, matrix: Array) -> None:
     """Adds `vector @ matrix[: len(vector)]`."""
     for line in range(len(vector)):

@@ -6,38 +6,38 @@ import numpy as np
 
 from coview.core.parts import Array
 from coview.core.ranking import caps
-from coview.core.strip.explain.contest import Contest
+from coview.core.strip.explain.scoreboard import Scoreboard
 from coview.v1.similar_pb2 import GetSimilarListingsResponse, Obstacle, ScoreTerm, ScoreTerms
 
 
-def scored(contest: Contest, row: int) -> tuple[ScoreTerms, int]:
+def scored(board: Scoreboard, row: int) -> tuple[ScoreTerms, int]:
     """A survivor's terms and its rank."""
-    place = int(np.searchsorted(contest.candidates.survivors.rows, row))
-    total = contest.totals[place]
-    named = [ScoreTerm(name=name, value=value) for name, value in contest.terms(place).items()]
-    return ScoreTerms(total=total, terms=named), 1 + int((contest.totals > total).sum())
+    place = int(np.searchsorted(board.candidates.survivors.rows, row))
+    total = board.totals[place]
+    named = [ScoreTerm(name=name, value=value) for name, value in board.terms(place).items()]
+    return ScoreTerms(total=total, terms=named), 1 + int((board.totals > total).sum())
 
 
 def skipped_by(
-    contest: Contest, strip: GetSimilarListingsResponse, limits: caps.Caps, row: int, total: float
+    board: Scoreboard, strip: GetSimilarListingsResponse, limits: caps.Caps, row: int, total: float
 ) -> list[Obstacle]:
     """What stood in a candidate's way at the first slot that a lower score, or nothing, took."""
     slots = strip.listings
-    ids = {contest.row_of(slot.listing_id): slot.listing_id for slot in slots}
+    ids = {board.row_of(slot.listing_id): slot.listing_id for slot in slots}
     # An event may have closed a listing since the strip was filled.
     shown = np.array([one for one in ids if one is not None], np.int32)
 
     def broken(slots_before: int) -> list[Obstacle]:
-        return list(_broken(contest, limits, row, shown[:slots_before], ids))
+        return list(_broken(board, limits, row, shown[:slots_before], ids))
 
     if twin := broken(0):
         return twin
     lost = [place for place, slot in enumerate(slots) if slot.score < total]
     ranked = [place for place in lost if not slots[place].explore]
-    if len(slots) < contest.ask.count:
+    if len(slots) < board.query.count:
         return broken(len(slots))
     # Half the market outscores a home drawn at random, and few of them would have had its slot.
-    if not lost or (not ranked and (contest.totals > total).sum() >= len(slots)):
+    if not lost or (not ranked and (board.totals > total).sum() >= len(slots)):
         return []
     # Caps only tighten, so the last slot that it could have won shows every one that applies.
     place = (ranked or lost)[-1]
@@ -45,7 +45,7 @@ def skipped_by(
         return obstacles
     if not ranked:
         return [Obstacle(name="explore", detail=f"slot {place + 1} was drawn at random")]
-    if row not in contest.candidates.shortlist.rows:
+    if row not in board.candidates.shortlist.rows:
         detail = "it was not among the best before the guessed price and party were weighed"
         return [Obstacle(name="shortlist", detail=detail)]
     detail = f"slot {place + 1} went to a listing less like the earlier ones"
@@ -53,9 +53,9 @@ def skipped_by(
 
 
 def _broken(
-    contest: Contest, limits: caps.Caps, row: int, shown: Array, ids: dict[int | None, str]
+    board: Scoreboard, limits: caps.Caps, row: int, shown: Array, ids: dict[int | None, str]
 ) -> Iterator[Obstacle]:
-    facts, anchor = contest.facts, contest.ask.anchor
+    facts, anchor = board.facts, board.query.anchor
 
     def tally(after: Array) -> int:
         return int(caps.open_pool(facts, np.array([row], np.int32), anchor, after, limits).tally[0])

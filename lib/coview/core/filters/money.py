@@ -30,7 +30,9 @@ class Rates:
         return float(Decimal(amount) * self._rates[target] / self._rates[source])
 
     def _bounds(self, low: str, high: str, stated: str | None, used: Currencies) -> Array | None:
-        """`Filters.price_bounds` for a market, or None if no price of it can be compared."""
+        """float64[currencies + 1, 2]: the lowest and highest price in each currency of a market,
+        and last in any that an event brings meanwhile. None if no price of it can be compared.
+        """
         bounds = []
         for currency in used:
             lowest = self._convert(low or "0", stated, currency)
@@ -41,6 +43,6 @@ class Rates:
         return np.array([*bounds, _NOTHING]) if comparable else None
 
     def _log_rates(self, stated: str | None, used: Currencies) -> Array:
-        """`Leaning.log_rates` for a market."""
+        """`GuessWeights.log_rates` for a market."""
         rates = [self._convert("1", currency, stated) or math.nan for currency in used]
         return np.log([*rates, math.nan], dtype=np.float32)

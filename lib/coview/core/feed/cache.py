@@ -19,7 +19,7 @@ MOST_MARKETS = 8
 ENOUGH_LISTINGS = 30_000
 
 
-class Survey:
+class FeedCache:
     def __init__(self, index: Index) -> None:
         self.index, self.space, self.tags = index, Space.of(index.snapshot), Tags(index)
         self.replays = Replays(index, self.space, self.tags)

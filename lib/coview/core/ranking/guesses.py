@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.filters.filter import Search
+from coview.core.filters.guests import GuestsFilter
+from coview.core.filters.price import PriceFilter
 from coview.core.index.scan import Scored
-from coview.core.kernels.compile import kernel, leaf
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 
 
-class Leaning(NamedTuple):
-    """How to guess. A weight is 0 where the traveller has stated the value."""
+class GuessWeights(NamedTuple):
+    """What a listing loses for each unit of distance from the guesses."""
 
     price_weight: float
     party_weight: float
@@ -25,6 +28,15 @@ class Guess(NamedTuple):
     party: float
 
 
+def guess_weights(search: Search, price_weight: float, party_weight: float) -> GuessWeights:
+    """What the trip states is a filter, and is not guessed as well."""
+    return GuessWeights(
+        0.0 if PriceFilter in search.trip else price_weight,
+        0.0 if GuestsFilter in search.trip else party_weight,
+        search.rates.log_rates(search.currency, search.market.currencies),
+    )
+
+
 @kernel(inline="always")
 def log_price(facts: Array, row: int, log_rates: Array) -> float:
     """In the trip's currency, or NaN."""
@@ -32,7 +44,7 @@ def log_price(facts: Array, row: int, log_rates: Array) -> float:
     return facts[row].log_price + rate  # type: ignore[no-any-return]
 
 
-@leaf()
+@kernel()
 def guess(facts: Array, anchor: int, recent: Array, log_rates: Array) -> Guess:
     """Geometric means over the anchor and the recent views."""
     prices, priced, parties, sized = 0.0, 0.0, 0.0, 0.0
@@ -46,20 +58,20 @@ def guess(facts: Array, anchor: int, recent: Array, log_rates: Array) -> Guess:
     return Guess(prices / priced, np.rint(np.exp(parties / sized)))
 
 
-@leaf()
-def apply_guess(found: Scored, facts: Array, guessed: Guess, leaning: Leaning) -> None:
+@kernel()
+def apply_guess(found: Scored, facts: Array, guessed: Guess, weights: GuessWeights) -> None:
     """Lower each score by the listing's distance from the guess. Unknown counts as half way."""
-    by_price = leaning.price_weight != 0 and not np.isnan(guessed.log_price)
-    by_party = leaning.party_weight != 0 and not np.isnan(guessed.party)
+    by_price = weights.price_weight != 0 and not np.isnan(guessed.log_price)
+    by_party = weights.party_weight != 0 and not np.isnan(guessed.party)
     log_party = np.log(guessed.party)
     for place, row in enumerate(found.rows):
         if by_price:
-            gap = abs(log_price(facts, row, leaning.log_rates) - guessed.log_price)
-            found.scores[place] -= leaning.price_weight * (0.5 if np.isnan(gap) else min(gap, 1.0))
+            gap = abs(log_price(facts, row, weights.log_rates) - guessed.log_price)
+            found.scores[place] -= weights.price_weight * (0.5 if np.isnan(gap) else min(gap, 1.0))
         if by_party:
             capacity = min(facts[row].capacity, len(_LOGS) - 1)
             gap = abs(_LOGS[capacity] - log_party)
-            found.scores[place] -= leaning.party_weight * (min(gap, 1.0) if capacity else 0.5)
+            found.scores[place] -= weights.party_weight * (min(gap, 1.0) if capacity else 0.5)
 
 
 _LOGS = np.log(np.arange(128).clip(1))

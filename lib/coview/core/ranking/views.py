@@ -4,19 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.filters.fused import Filters
 from coview.core.index.coviews import place_of
-from coview.core.index.filters import Filters
 from coview.core.index.ids import MISSING
 from coview.core.index.layout import FACT_BYTES, FACTS
 from coview.core.kernels.compile import kernel
+from coview.core.model.session.features import TRIP_INPUTS, VIEW_INPUTS, TripInput, ViewInput
 from coview.core.parts import Array
 from coview.core.ranking.caps import centre, squared_metres
-
-# The anchor and the twenty views before it.
-MAX_VIEWS = 21
-VIEW_INPUTS, TRIP_INPUTS = 14, 6
-# With nothing learned, each view counts this much of the next.
-DECAY = 0.75
 
 
 class Session(NamedTuple):
@@ -54,7 +49,7 @@ def open_views(session: Session) -> Views:
     return Views(rows[:age], markets[:age], facts[:age], vectors[:age])
 
 
-@kernel(fastmath={"reassoc", "contract"}, _nrt=False)
+@kernel(fastmath={"reassoc", "contract"})
 def cosine(vectors: Array, one: int, other: int) -> float:
     total = np.float32(0)
     for axis in range(vectors.shape[1]):
@@ -64,37 +59,47 @@ def cosine(vectors: Array, one: int, other: int) -> float:
 
 @kernel()
 def tower_inputs(views: Views, filters: Filters) -> tuple[Array, Array]:
-    """float32[views, VIEW_INPUTS] and float32[TRIP_INPUTS]. Zero stands for unknown."""
+    """float32[views, VIEW_INPUTS] and float32[TRIP_INPUTS]."""
     facts, vectors, count = views.facts, views.vectors, len(views.rows)
     inputs, trip = np.zeros((count, VIEW_INPUTS), np.float32), np.zeros(TRIP_INPUTS, np.float32)
     if filters.guests:
-        trip[0], trip[1] = 1, np.log(filters.guests / 3)
+        trip[TripInput.HAS_GUESTS.value] = 1
+        trip[TripInput.LOG_GUESTS.value] = np.log(filters.guests / 3)
     if filters.nights:
         season = 2 * np.pi * filters.check_in / 365.25
-        trip[2], trip[3] = 1, np.log(filters.nights / 4)
-        trip[4], trip[5] = np.sin(season), np.cos(season)
+        trip[TripInput.HAS_DATES.value] = 1
+        trip[TripInput.LOG_NIGHTS.value] = np.log(filters.nights / 4)
+        trip[TripInput.SEASON_SINE.value] = np.sin(season)
+        trip[TripInput.SEASON_COSINE.value] = np.cos(season)
 
     anchor, origin = facts[0], centre(facts, 0)
     for age in range(count):
         view, own = facts[age], inputs[age]
-        own[0], own[1], own[2], own[3] = age == 0, age == count - 1, 1 / (1 + age), 2 / (1 + count)
+        own[ViewInput.IS_ANCHOR.value] = age == 0
+        own[ViewInput.IS_FIRST.value] = age == count - 1
+        own[ViewInput.RECENCY.value] = 1 / (1 + age)
+        own[ViewInput.SHORT_SESSION.value] = 2 / (1 + count)
         for other in range(age):
             # A view that resembles the others says more about the trip than a stray one.
             alike = cosine(vectors, age, other)
             if alike > 0.9999:
-                own[4], inputs[other, 5] = 1, 1
+                own[ViewInput.REPEATED_LATER.value] = 1
+                inputs[other, ViewInput.IS_REPEAT.value] = 1
             else:
-                own[6] += alike / count
-                inputs[other, 6] += alike / count
+                own[ViewInput.MEAN_COSINE.value] += alike / count
+                inputs[other, ViewInput.MEAN_COSINE.value] += alike / count
             if other == 0:
-                own[7] = alike
-        own[8] = 4 * view.term
+                own[ViewInput.ANCHOR_COSINE.value] = alike
+        own[ViewInput.TERM.value] = 4 * view.term
         if views.markets[age] == views.markets[0]:
+            apart = squared_metres(origin, view.latitude, view.longitude)
             gap = abs(view.log_price - anchor.log_price)
-            own[9] = 1
-            own[10] = min(gap, 1) if view.currency == anchor.currency and gap > 0 else 0
-            own[11] = 1e6 / (1e6 + squared_metres(origin, view.latitude, view.longitude))
+            own[ViewInput.SAME_MARKET.value] = 1
+            own[ViewInput.PRICE_GAP.value] = (
+                min(gap, 1) if view.currency == anchor.currency and gap > 0 else 0
+            )
+            own[ViewInput.NEARNESS.value] = 1e6 / (1e6 + apart)
         if filters.guests and view.capacity:
-            own[12] = view.capacity < filters.guests
-            own[13] = 1 - min(filters.guests / view.capacity, 1)
+            own[ViewInput.TOO_SMALL.value] = view.capacity < filters.guests
+            own[ViewInput.SPARE_BEDS.value] = 1 - min(filters.guests / view.capacity, 1)
     return inputs, trip

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from coview.core.kernels.compile import leaf
+from coview.core.index.columns import Columns
+from coview.core.index.coviews import often_compared
+from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.core.ranking.caps import centre, squared_metres
-from coview.core.strip.guesses import log_price
+from coview.core.ranking.guesses import log_price
+from coview.core.ranking.query import StripQuery
 
 REASONS = (
     "Something different",
@@ -30,31 +33,24 @@ _CLOSE = 1000.0**2
 _LESS = np.log(0.95)
 
 
-def phrases() -> tuple[Array, Array]:
-    """REASONS end to end, and where each starts.
-
-    A kernel's cache follows the functions that its module imports, but not the constants.
-    """
-    encoded = [reason.encode() for reason in REASONS]
-    return np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)])
-
-
-@leaf()
+@kernel()
 def is_cheaper(facts: Array, row: int, anchor: int, log_rates: Array) -> bool:
     saving = log_price(facts, row, log_rates) - log_price(facts, anchor, log_rates)
     return bool(saving < _LESS and facts[row].capacity >= facts[anchor].capacity > 0)
 
 
-@leaf()
-def reason_for(
-    facts: Array,
-    row: int,
-    anchor: int,
-    recent: Array,
-    compared: Array,
-    log_rates: Array,
-    otherwise: int,
-) -> int:
+@kernel()
+def give_reasons(columns: Columns, slots: Array, query: StripQuery, otherwise: int) -> None:
+    compared = often_compared(columns, query.anchor)
+    for slot in slots:
+        slot.reason = (
+            DRAWN if slot.explore else _reason(columns.facts, slot.row, query, compared, otherwise)
+        )
+
+
+@kernel()
+def _reason(facts: Array, row: int, query: StripQuery, compared: Array, otherwise: int) -> int:
+    anchor, recent, log_rates = query.anchor, query.recent, query.weights.log_rates
     for viewed in recent:
         if viewed == row:
             return VIEWED

@@ -3,82 +3,29 @@
 This one function gives the ranker's features in training and in serving.
 """
 
-from enum import IntEnum, auto
-
 import numpy as np
 
-from coview.core.index.coviews import Links, place_of, source_of, span_of
-from coview.core.index.filters import Filters
+from coview.core.filters.fused import Filters
+from coview.core.index.columns import Columns
+from coview.core.index.coviews import place_of, source_of, span_of
 from coview.core.index.ids import MISSING
-from coview.core.index.layout import Columns
 from coview.core.index.scan import Scored, score
 from coview.core.kernels.compile import kernel
+from coview.core.model.session.features import FEATURES, HISTORY, F
 from coview.core.model.session.trees import LANES
-from coview.core.model.session.views import Views, cosine
 from coview.core.parts import Array
 from coview.core.ranking.caps import centre, squared_metres
+from coview.core.ranking.views import Views, cosine
 
-# What the sessions say of each listing, as int8 sixteenths of a logarithm.
-HISTORY = (
-    "sessions",
-    "lately",
-    "trend",
-    "surge",
-    "market_share",
-    "booked",
-    "revisited",
-    "reloaded",
-)
-_HISTORY = len(HISTORY)
+_FEATURES, _HISTORY = len(FEATURES), len(HISTORY)
 _UNKNOWN = np.float32(-9)
 # Room for the largest shortlist, four times over.
 _SLOTS = 1024
 
 
-class F(IntEnum):
-    """A weighted sum is by the views' shares of attention."""
-
-    SCORE = 0
-    BEHIND_BEST = auto()
-    PLACE = auto()
-    TERM = auto()
-    QUERY_COSINE = auto()
-    ANCHOR_COSINE = auto()
-    PREVIOUS_COSINE = auto()
-    BEST_COSINE = auto()
-    MEAN_COSINE = auto()
-    COVIEWS = auto()
-    ANCHOR_COVIEWS = auto()
-    BEST_COVIEWS = auto()
-    COMPARED = auto()
-    COMPARED_SHARE = auto()
-    LINKED_VIEWS = auto()
-    VIEWED = auto()
-    ATTENTION = auto()
-    AGE = auto()
-    SAME_MARKET = auto()
-    MARKET_ATTENTION = auto()
-    SAME_HOST = auto()
-    PRICE_RATIO = auto()
-    PRICE_GAP = auto()
-    SPARE_BEDS = auto()
-    ANCHOR_NEARNESS = auto()
-    NEARNESS = auto()
-    VIEWS = auto()
-    NEW_VIEWS = auto()
-    LAST_STEP = auto()
-    ANCHOR_SESSIONS = auto()
-    HISTORY = auto()
-
-
-FEATURES = (*(feature.name.lower() for feature in F if feature != F.HISTORY), *HISTORY)
-_FEATURES = len(FEATURES)
-
-
 @kernel()
 def pair_features(
     columns: Columns,
-    links: Links,
     history: Array,
     filters: Filters,
     borders: Array,
@@ -105,17 +52,15 @@ def pair_features(
         # The server has no rows for another market's views, so it cannot tell their repeats.
         new_views += views.markets[age] != views.markets[0] or _is_latest(views.rows, age)
     last_step = cosine(views.vectors, np.int64(0), min(1, len(shares) - 1))  # type: ignore[arg-type]
-    anchor_source = source_of(columns, links, views.rows[0])
+    anchor_source = source_of(columns, views.rows[0])
 
     for place, row in enumerate(rows):
-        home, source = columns.facts[row], source_of(columns, links, row)
+        home, source = columns.facts[row], source_of(columns, row)
         ahead = np.int32(0)
         for other in range(len(scores)):
             ahead += np.int32(rivals[other] > scores[place])
-        table[F.SCORE.value, place], table[F.BEHIND_BEST.value, place] = (
-            scores[place],
-            best - scores[place],
-        )
+        table[F.SCORE.value, place] = scores[place]
+        table[F.BEHIND_BEST.value, place] = best - scores[place]
         table[F.PLACE.value, place], table[F.TERM.value, place] = ahead, home.term
         table[F.QUERY_COSINE.value, place] = to_query[place]
         table[F.SAME_MARKET.value, place] = markets[place] == views.markets[0]
@@ -126,21 +71,18 @@ def pair_features(
         table[F.SPARE_BEDS.value, place] = (
             home.capacity - party if home.capacity and party else _UNKNOWN
         )
-        table[F.VIEWS.value, place], table[F.NEW_VIEWS.value, place] = (
-            len(shares),
-            new_views / len(shares),
-        )
+        table[F.VIEWS.value, place] = len(shares)
+        table[F.NEW_VIEWS.value, place] = new_views / len(shares)
         table[F.LAST_STEP.value, place] = last_step
-        table[F.AGE.value, place] = table[F.BEST_COSINE.value, place] = table[
-            F.PREVIOUS_COSINE.value, place
-        ] = _UNKNOWN
+        for feature in F.AGE.value, F.BEST_COSINE.value, F.PREVIOUS_COSINE.value:
+            table[feature, place] = _UNKNOWN
         if anchor_source != MISSING:
             table[F.ANCHOR_SESSIONS.value, place] = history[anchor_source, 0]
         if source != MISSING:
             for column in range(_HISTORY):
                 table[F.HISTORY.value + column, place] = history[source, column]
     _add_views(table, columns, views, shares, rows, markets)
-    _add_coviews(table, columns, links, history, views, shares, rows)
+    _add_coviews(table, columns, history, views, shares, rows)
     return table
 
 
@@ -169,10 +111,8 @@ def _add_views(
             table[F.NEARNESS.value, place] += share * nearness
             table[F.MEAN_COSINE.value, place] += alike / np.float32(len(shares))
             if age == 0:
-                table[F.ANCHOR_COSINE.value, place], table[F.ANCHOR_NEARNESS.value, place] = (
-                    alike,
-                    nearness,
-                )
+                table[F.ANCHOR_COSINE.value, place] = alike
+                table[F.ANCHOR_NEARNESS.value, place] = nearness
             elif age == 1:
                 table[F.PREVIOUS_COSINE.value, place] = alike
             if rows[place] == views.rows[age]:
@@ -195,7 +135,6 @@ def _add_views(
 def _add_coviews(
     table: Array,
     columns: Columns,
-    links: Links,
     history: Array,
     views: Views,
     shares: Array,
@@ -204,24 +143,24 @@ def _add_coviews(
     # An open-addressed table from a row of the snapshot to its place in the shortlist.
     keys, places = np.full(_SLOTS, MISSING, np.int32), np.empty(_SLOTS, np.int32)
     for place, row in enumerate(rows):
-        source = source_of(columns, links, row)
+        source = source_of(columns, row)
         slot = _slot_of(keys, source)
         keys[slot], places[slot] = source, place
     for age in range(len(shares)):
-        start, stop = span_of(columns, links, views.rows[age])
+        start, stop = span_of(columns, views.rows[age])
         if start == stop:
             continue
-        rarity = np.exp(-history[source_of(columns, links, views.rows[age]), 0] / 16)
+        rarity = np.exp(-history[source_of(columns, views.rows[age]), 0] / 16)
         latest = _is_latest(views.rows, age)
         for link in range(start, stop):
-            slot = _slot_of(keys, links.rows[link])
+            slot = _slot_of(keys, columns.coview_rows[link])
             if keys[slot] != MISSING:
-                place, term = places[slot], links.terms[link]
+                place, term = places[slot], columns.coview_terms[link]
                 table[F.COVIEWS.value, place] += shares[age] * term
                 table[F.ANCHOR_COVIEWS.value, place] += term * (age == 0)
                 table[F.BEST_COVIEWS.value, place] = max(table[F.BEST_COVIEWS.value, place], term)
-                if len(links.counts):
-                    count = _from_half(links.counts[link])
+                if len(columns.coview_counts):
+                    count = _from_half(columns.coview_counts[link])
                     table[F.COMPARED.value, place] += latest * count
                     table[F.COMPARED_SHARE.value, place] += shares[age] * count * rarity
                     table[F.LINKED_VIEWS.value, place] += (latest and count > 0) / len(shares)

@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.index.filters import drop, eligible
-from coview.core.index.index import Index
+from coview.core.filters.fused import eligible
 from coview.core.index.scan import Scored, score, vector_of
 from coview.core.model.session.model import TERM
 from coview.core.model.trips import Weights
 from coview.core.parts import Array
+from coview.core.ranking.guesses import apply_guess
+from coview.core.ranking.query import Candidates, StripQuery
+from coview.core.ranking.scoring import score_for_anchor
+from coview.core.ranking.session import weigh
 from coview.core.strip.cross_market.legs import Leg
 from coview.core.strip.cross_market.merging import merge, survivors_of
 from coview.core.strip.cross_market.scoring import each_term
-from coview.core.strip.fill import Ask, Candidates, retrieve
-from coview.core.strip.guesses import apply_guess
 from coview.core.strip.plan import Plan
-from coview.core.strip.session import weigh
 
 
-class Contest(NamedTuple):
+class Scoreboard(NamedTuple):
     """Its rows are those of `facts`, which may come from several markets."""
 
     facts: Array
-    ask: Ask
+    query: StripQuery
     candidates: Candidates
     # The survivors' scores, with everything counted.
     totals: Array
@@ -34,25 +34,25 @@ class Contest(NamedTuple):
     terms: Callable[[int], dict[str, float]]
 
 
-def contest_of(index: Index, plan: Plan) -> Contest | None:
+def scoreboard_of(plan: Plan) -> Scoreboard | None:
     """None if no other market has an eligible listing."""
-    return _at_home(index, plan) if plan.legs is None else _elsewhere(index, plan, plan.legs)
+    return _at_home(plan) if plan.legs is None else _across_markets(plan, plan.legs)
 
 
-def _at_home(index: Index, plan: Plan) -> Contest:
-    market, ask, columns = plan.market, plan.ask, plan.market.columns
-    weighed, query, term_weight = None, vector_of(columns, ask.anchor), 1.0
-    if plan.query is None:
-        candidates = retrieve(columns, index.links, plan.filters, ask)
+def _at_home(plan: Plan) -> Scoreboard:
+    index, market, filters, query = plan.home.index, plan.home.market, plan.home.filters, plan.query
+    columns = market.columns
+    mask = eligible(columns, filters)
+    weighed, vector, term_weight = None, vector_of(columns, query.anchor), 1.0
+    if plan.session is None:
+        candidates = score_for_anchor(columns, mask, query)
     else:
-        mask = eligible(columns, plan.filters)
-        drop(mask, ask.anchor)
-        weighed = weigh(columns, index.links, plan.filters, ask, *plan.query, mask)
-        candidates, query = weighed.candidates, weighed.query
-        term_weight = float(plan.query[0].weights[TERM])
+        weighed = weigh(columns, filters, query, *plan.session, mask)
+        candidates, vector = weighed.candidates, weighed.vector
+        term_weight = float(plan.session.model.weights[TERM])
     rows, scores = candidates.survivors
     totals = scores.copy()
-    apply_guess(Scored(rows, totals), market.facts, candidates.guessed, ask.leaning)
+    apply_guess(Scored(rows, totals), market.facts, candidates.guessed, query.weights)
 
     def row_of(listing_id: str) -> int | None:
         home, row = index.find(listing_id)
@@ -60,8 +60,8 @@ def _at_home(index: Index, plan: Plan) -> Contest:
 
     def terms(place: int) -> dict[str, float]:
         alone = rows[place : place + 1]
-        cosine = score(columns, alone, vector_of(columns, ask.anchor), 0.0)[0]
-        queried, dense = (score(columns, alone, query, weight)[0] for weight in (0.0, term_weight))
+        cosine = score(columns, alone, vector_of(columns, query.anchor), 0.0)[0]
+        queried, dense = (score(columns, alone, vector, weight)[0] for weight in (0.0, term_weight))
         named = {"cosine": cosine, "session": queried - cosine, "listing": dense - queried}
         named |= {"coviews": scores[place] - dense, "viewed": 0.0}
         named["guesses"] = totals[place] - scores[place]
@@ -74,29 +74,29 @@ def _at_home(index: Index, plan: Plan) -> Contest:
         named["coviews"] -= named["viewed"] + named.get("ranker", 0)
         return named
 
-    return Contest(market.facts, ask, candidates, totals, row_of, terms)
+    return Scoreboard(market.facts, query, candidates, totals, row_of, terms)
 
 
-def _elsewhere(index: Index, plan: Plan, legs: list[Leg]) -> Contest | None:
-    survivors = [survivors_of(index, leg) for leg in legs]
+def _across_markets(plan: Plan, legs: list[Leg]) -> Scoreboard | None:
+    index, survivors = plan.home.index, list(map(survivors_of, legs))
     if not any(len(one.rows) for one in survivors):
         return None
-    merged = merge(plan.market, plan.ask, legs, survivors)
+    merged = merge(plan.home.market, plan.query, legs, survivors)
     totals = merged.candidates.survivors.scores
 
     def row_of(listing_id: str) -> int | None:
         home, row = index.find(listing_id)
         places = np.flatnonzero(merged.rows == row).tolist()
-        return next((place for place in places if legs[merged.legs[place]].market is home), None)
+        return next(
+            (place for place in places if legs[merged.legs[place]].search.market is home), None
+        )
 
     def terms(place: int) -> dict[str, float]:
         leg, alone = legs[merged.legs[place]], merged.rows[place : place + 1]
-        plain = each_term(
-            leg.market.columns, index.links, index.atlas.trips.tastes, alone, leg.wish
-        )
+        plain = each_term(leg.search.market.columns, index.atlas.trips.tastes, alone, leg.wanted)
         own = Weights(*plain[0] * leg.weights)
         named = {"cosine": own.cosine, "listing": own.term, "guesses": own.price + own.party}
         named |= {"trips": own.taste} if leg.weights.taste else {}
         return named | {"destination": totals[place] - sum(own)}
 
-    return Contest(merged.facts, merged.ask, merged.candidates, totals, row_of, terms)
+    return Scoreboard(merged.facts, merged.query, merged.candidates, totals, row_of, terms)

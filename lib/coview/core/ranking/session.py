@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.index.coviews import Links, add_terms, place_of, prefetch_links, seen_with
-from coview.core.index.filters import Filters, drop, eligible, rows_of
+from coview.core.filters.fused import Filters
+from coview.core.index.columns import Columns
+from coview.core.index.coviews import add_terms, place_of, prefetch_links, seen_with
 from coview.core.index.ids import MISSING
-from coview.core.index.layout import Columns
+from coview.core.index.masks import rows_of
 from coview.core.index.scan import Scored, score
 from coview.core.kernels.compile import kernel
 from coview.core.model.session.model import (
@@ -18,22 +19,28 @@ from coview.core.model.session.model import (
     VIEWED,
     SessionModel,
 )
-from coview.core.model.session.pairs import pair_features
 from coview.core.model.session.tower import encode
 from coview.core.model.session.trees import predict
-from coview.core.model.session.views import Session, open_views, tower_inputs
 from coview.core.parts import Array
-from coview.core.strip.fill import Ask, Candidates, Policy, finish_strip, shortlist_of
-from coview.core.strip.guesses import guess
-from coview.core.strip.reasons import LIKE_VIEWED, SIMILAR
+from coview.core.ranking.guesses import guess
+from coview.core.ranking.pairs import pair_features
+from coview.core.ranking.query import Candidates, StripQuery
+from coview.core.ranking.scoring import shortlist_of
+from coview.core.ranking.views import Session, open_views, tower_inputs
 
 # The co-views of a view with less attention would hardly move a score, and cost as much to fetch.
 _LEAST_SHARE = 0.02
 
 
+class SessionQuery(NamedTuple):
+    model: SessionModel
+    views: Session
+
+
 class Weighed(NamedTuple):
     candidates: Candidates
-    query: Array
+    # The tower's.
+    vector: Array
     # What each view in the market gains for having been viewed.
     viewed: Scored
     # For the shortlist: the ranker's features, and what it added. Empty with no history.
@@ -44,29 +51,10 @@ class Weighed(NamedTuple):
 
 
 @kernel()
-def fill_session_strip(
-    columns: Columns,
-    links: Links,
-    filters: Filters,
-    ask: Ask,
-    policy: Policy,
-    model: SessionModel,
-    session: Session,
-) -> tuple[Array, int, int, float, float]:
-    """As `fill_strip`."""
-    mask = eligible(columns, filters)
-    drop(mask, ask.anchor)
-    weighed = weigh(columns, links, filters, ask, model, session, mask)
-    reason = LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
-    return finish_strip(columns, links, weighed.candidates, ask, policy, reason)
-
-
-@kernel()
 def weigh(
     columns: Columns,
-    links: Links,
     filters: Filters,
-    ask: Ask,
+    query: StripQuery,
     model: SessionModel,
     session: Session,
     mask: Array,
@@ -74,25 +62,25 @@ def weigh(
     """Score the rows of `mask`. The server, training and evaluation all come through here."""
     views, weights = open_views(session), model.weights
     inputs, trip = tower_inputs(views, filters)
-    query, shares = encode(model.tower, views.vectors, inputs, trip)
+    vector, shares = encode(model.tower, views.vectors, inputs, trip)
 
     linked = np.empty(len(shares), np.int32)
     for age, row in enumerate(views.rows):
         linked[age] = row if age == 0 or shares[age] >= _LEAST_SHARE else MISSING
-    prefetch_links(columns, links, linked)
+    prefetch_links(columns, linked)
 
     rows = rows_of(mask)
-    survivors = Scored(rows, score(columns, rows, query, np.float64(weights[TERM])))
+    survivors = Scored(rows, score(columns, rows, vector, np.float64(weights[TERM])))
     viewed, count = Scored(np.empty(len(shares), np.int32), np.empty(len(shares), np.float32)), 0
     beyond_anchor = False
     for age, row in enumerate(views.rows):
-        beyond_anchor |= row != ask.anchor
+        beyond_anchor |= row != query.anchor
         if row != MISSING:
             viewed.rows[count] = row
             viewed.scores[count] = weights[VIEWED] + weights[ATTENTION] * shares[age]
             count += 1
         if linked[age] != MISSING:
-            sparse = seen_with(columns, links, np.int64(row))  # type: ignore[arg-type]
+            sparse = seen_with(columns, np.int64(row))  # type: ignore[arg-type]
             weight = weights[COVIEWS] * shares[age] + weights[ANCHOR_COVIEWS] * (age == 0)
             for link in range(len(sparse.rows)):
                 sparse.scores[link] *= weight
@@ -100,20 +88,20 @@ def weigh(
     viewed = Scored(viewed.rows[:count], viewed.scores[:count])
     add_terms(survivors, mask, viewed)
 
-    guessed = guess(columns.facts, ask.anchor, ask.recent, ask.leaning.log_rates)
-    found = shortlist_of(columns.facts, survivors, guessed, ask)
+    guessed = guess(columns.facts, query.anchor, query.recent, query.weights.log_rates)
+    found = shortlist_of(columns.facts, survivors, guessed, query)
     features, lifts = np.empty((0, 0), np.float32), np.empty(0, np.float32)
     if len(model.history):
         features = pair_features(
-            columns, links, model.history, filters, session.borders, views, query, shares, found
+            columns, model.history, filters, session.borders, views, vector, shares, found
         )
         lifts = predict(model.forest, features, len(found.rows))
         _lift(survivors, found, lifts)
     candidates = Candidates(mask, survivors, guessed, found)
-    return Weighed(candidates, query, viewed, features, lifts, beyond_anchor)
+    return Weighed(candidates, vector, viewed, features, lifts, beyond_anchor)
 
 
-@kernel(_nrt=False)
+@kernel()
 def _lift(survivors: Scored, found: Scored, lifts: Array) -> None:
     """The ranker only raises scores, so that the shortlist stays ahead of what it never saw."""
     lowest = np.float32(np.inf)

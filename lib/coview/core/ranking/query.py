@@ -1,0 +1,39 @@
+"""A request and its candidates, as the ranking kernels take them."""
+
+from typing import NamedTuple
+
+from coview.core.index.scan import Scored
+from coview.core.parts import Array
+from coview.core.ranking.caps import Caps
+from coview.core.ranking.guesses import Guess, GuessWeights
+
+SHORTLIST = 100
+
+
+class Policy(NamedTuple):
+    """The settings of one market."""
+
+    caps: Caps
+    diversity: float
+    explore_slots: int
+
+
+class StripQuery(NamedTuple):
+    """One request, in rows and numbers."""
+
+    anchor: int
+    recent: Array  # int32 rows, oldest first
+    count: int  # type: ignore[assignment]
+    weights: GuessWeights
+    # Decides the random slots.
+    seed: int
+    explore_all: bool
+
+
+class Candidates(NamedTuple):
+    """The eligible listings, scored."""
+
+    mask: Array
+    survivors: Scored
+    guessed: Guess
+    shortlist: Scored
