@@ -24,14 +24,14 @@ from benchmarks.support.load import Server
 from benchmarks.support.postgres import Postgres, load_listings, night_masks, open_for
 from benchmarks.support.reference import TODAY, open_reference, reference_store, requests_for
 from benchmarks.support.report import median_times, report
+from coview.core.feed.cache import FeedCache
 from coview.core.feed.candidates import NEAREST, gather
 from coview.core.feed.generation import Generation
 from coview.core.feed.interests import MAX_INTERESTS
 from coview.core.feed.state import merge
-from coview.core.feed.survey import Survey
 from coview.core.feed.updates import impressions_update, interactions_update
+from coview.core.filters.money import Rates
 from coview.core.index.stays import SOON_NIGHTS
-from coview.core.strip.money import Rates
 from coview.lab.simulator.markets import market_sizes
 from coview.v1 import feed_pb2
 from coview.v1.feed_pb2_grpc import FeedStub
@@ -63,9 +63,9 @@ class Case(NamedTuple):
     offered: set
 
 
-def enrol(feed, survey, number, rng):
+def enrol(feed, cache, number, rng):
     """A visitor with six interests, from 10 saves and 20 views, who has seen 40 cards."""
-    index, now, visitor_id = survey.index, time.time_ns() // 10**6, f"visitor-{number}"
+    index, now, visitor_id = cache.index, time.time_ns() // 10**6, f"visitor-{number}"
     ids = index.export.listings["listing_id"]
     named = [ids[row].as_py() for row in rng.integers(len(ids), size=70).tolist()]
     did = feed_pb2.RecordInteractionsRequest(visitor_id=visitor_id)
@@ -82,12 +82,12 @@ def enrol(feed, survey, number, rng):
     return visitor_id, merge(interactions_update(did, now), impressions_update(saw, now))
 
 
-def case_of(survey, request, state):
-    index, now = survey.index, time.time_ns() // 10**6
-    generation = Generation(survey, Rates({}), request, "feed", {request.visitor_id: state}, now)
+def case_of(cache, request, state):
+    index, now = cache.index, time.time_ns() // 10**6
+    generation = Generation(cache, Rates({}), request, "feed", {request.visitor_id: state}, now)
     (interests,), scope = generation.interests(), generation.scope
     assert len(interests.weights) == MAX_INTERESTS
-    wanted = {scope.market: range(6)} if scope.market else survey.markets_for(interests)
+    wanted = {scope.market: range(6)} if scope.market else cache.markets_for(interests)
     numbers = {market: index.market_names().index(market.name) for market in wanted}
     scans = [[numbers[x] for x in wanted if interest in wanted[x]] for interest in range(6)]
     out = [int(market.listing_id(row)) for market in wanted for row in scope.out.rows_in(market)]
@@ -95,7 +95,7 @@ def case_of(survey, request, state):
         "centroids": list(interests.centroids),
         "scans": ["{" + ",".join(map(str, own)) + "}" for own in scans],
         "markets": list(numbers.values()),
-        "ceiling": survey.space.ceiling,
+        "ceiling": cache.space.ceiling,
         "out": out,
     }
     filters, trip = f"soonest <= {SOON_NIGHTS}", scope.trip
@@ -167,10 +167,10 @@ def race(feed, connection, cases):
     return min(times.values()), ours, anew
 
 
-def against_pgvector(feed, survey, states):
-    index, races, rows = survey.index, defaultdict(list), []
+def against_pgvector(feed, cache, states):
+    index, races, rows = cache.index, defaultdict(list), []
     kinds = {
-        kind: [case_of(survey, one, states[one.visitor_id]) for one in requests]
+        kind: [case_of(cache, one, states[one.visitor_id]) for one in requests]
         for kind, requests in requests_by_kind(index, MARKET, list(states))
     }
     with Postgres() as postgres, postgres.connect() as connection:
@@ -214,7 +214,7 @@ def main():
     parser.add_argument("--reference", action="store_true")
     reference = parser.parse_args().reference
     store = reference_store(market_sizes(5_000_000).tolist() if reference else (MARKET,) * 20)
-    survey, rng = Survey(open_reference(store)), np.random.default_rng(0)
+    cache, rng = FeedCache(open_reference(store)), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--store", store.url, "--port", "{port}", "--today", TODAY]
         flags += ["--strip-log", f"{folder}/strips", "--ledger-folder", folder]
@@ -223,11 +223,11 @@ def main():
             grpc.insecure_channel(f"127.0.0.1:{server.port}") as channel,
         ):
             feed = FeedStub(channel)
-            states = dict(enrol(feed, survey, number, rng) for number in range(VISITORS))
+            states = dict(enrol(feed, cache, number, rng) for number in range(VISITORS))
             if reference:
-                alone(feed, survey.index, list(states))
+                alone(feed, cache.index, list(states))
             else:
-                against_pgvector(feed, survey, states)
+                against_pgvector(feed, cache, states)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
+from benchmarks.support.nearest import nearest
 from benchmarks.support.reference import open_reference, reference_store, requests_for
 from benchmarks.support.report import median_times, report
-from coview.core.index.filters import eligible
-from coview.core.index.scan import nearest
-from coview.core.kernels.compile import Direct
+from coview.core.filters.fused import eligible
 from coview.core.strip.recommender import Recommender
+from coview.core.strip.request import read_request
 from coview.core.strip.settings import StripSettings
 
 TOP = 100
@@ -33,26 +33,27 @@ class Case(NamedTuple):
 def cases_for(index, recommender, size, count):
     flats, cases = {}, []
     for request in requests_for(index, size, count):
-        plan = recommender.plan(index, request, None)
-        market, first = plan.market, plan.market.profile.first
+        plan = recommender.plan(index, read_request(index, request, None))
+        market, first = plan.request.market, plan.request.market.profile.first
         if market.name not in flats:
             flats[market.name] = faiss.IndexFlatIP(32)
             flats[market.name].add(index.snapshot.vectors[first : first + size].astype(np.float32))
-        bitmap = eligible(market.columns, plan.filters).view(np.uint8)
+        bitmap = eligible(market.columns, plan.home.filters).view(np.uint8)
         parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
-        query = index.snapshot.vectors[first + plan.ask.anchor].astype(np.float32)
+        query = index.snapshot.vectors[first + plan.query.anchor].astype(np.float32)
         flat = flats[market.name]
-        cases.append(Case(request, market.columns, plan.filters, query, flat, parameters, bitmap))
+        cases.append(
+            Case(request, market.columns, plan.home.filters, query, flat, parameters, bitmap)
+        )
     return cases
 
 
 def main():
     faiss.omp_set_num_threads(1)
     index, recommender = open_reference(reference_store()), Recommender(StripSettings())
-    search = Direct(nearest)
     calls = {
         "faiss": lambda case: case.flat.search(case.query[None], TOP, params=case.parameters),
-        "search": lambda case: search.call(case.columns, case.filters, case.query, TOP),
+        "search": lambda case: nearest(case.columns, case.filters, case.query, TOP),
         "strip": lambda case: recommender.strip(index, case.request),
     }
     rows = []

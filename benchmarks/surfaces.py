@@ -20,6 +20,7 @@ from coview.core.errors import InputError
 from coview.core.intervals import gain_of, share_of
 from coview.core.model.snapshot import market_starts
 from coview.core.strip.recommender import Recommender
+from coview.core.strip.request import read_request
 from coview.core.strip.settings import StripSettings
 from coview.indexer.evaluation.past import PastIndex
 from coview.indexer.inputs.read import read_inputs
@@ -91,7 +92,9 @@ class Judge:
             request.surface = SURFACE_LISTING_PAGE
             usual = self.strip(request)
             request.surface = surface
-            for market, _ in self.recommender.plan(index, request, None).searched():
+            for market, _ in self.recommender.plan(
+                index, read_request(index, request, None)
+            ).searched():
                 self.past.wind(market, int(self.late.times[session]))
             own, eligible = self.strip(request), self.recommender.eligible(index, request)
         except InputError:

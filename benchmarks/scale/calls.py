@@ -19,7 +19,7 @@ from benchmarks.support.load import GET_SIMILAR, Server, empty_server
 from benchmarks.support.reference import TODAY, open_reference
 from benchmarks.support.report import report
 from coview.cli.output import progress
-from coview.core.strip.recommender import MAX_EXCLUDE_IDS
+from coview.core.filters.excluded import MAX_EXCLUDE_IDS
 from coview.lab.services.process import free_port
 from coview.v1 import admin_pb2, feed_pb2, inventory_pb2, similar_pb2
 

@@ -11,8 +11,8 @@ from coview.core.days import Clock
 from coview.core.feed.feeds import Feeds
 from coview.core.feed.state import DAY
 from coview.core.feed.updates import impressions_update, interactions_update
+from coview.core.filters.money import Rates
 from coview.core.index.index import Index
-from coview.core.strip.money import Rates
 from coview.storage.erasures import visitor_key
 from coview.storage.visitors.sqlite import SqliteVisitors
 from coview.v1 import feed_pb2

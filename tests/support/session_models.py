@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from coview.core.model.session.features import FEATURES, HISTORY
 from coview.core.model.session.model import MODEL, SessionModel, SessionModels
-from coview.core.model.session.pairs import FEATURES, HISTORY
 from coview.core.model.session.tower import QueryTower
 from coview.core.model.session.trees import Forest
 

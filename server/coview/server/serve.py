@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from coview.core.errors import CoviewError, UnavailableError
+from coview.core.gil import require_gil
 from coview.runtime.running import stop_on_signals
 from coview.runtime.telemetry.logs import logging_to_stderr
 from coview.server.ports import Ports, reserve
@@ -27,6 +28,7 @@ class _Worker(NamedTuple):
 
 def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
     """Serve until SIGTERM or SIGINT. `ready` is told the ports once every worker answers."""
+    require_gil()
     stop = stop_on_signals()
     if settings.workers == 1:
         _work(settings, ready, stop)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coview.core.feed.candidates import CANDIDATE
-from coview.core.feed.lanes import BEST, DISCOVER, GEM, SLOTS, Leanings, deal
+from coview.core.feed.lanes import BEST, DISCOVER, GEM, SLOTS, LaneInputs, deal
 from tests.support.catalogue import export_of, home, homes, ids_of, snapshot_of
 from tests.support.feed import taste_of, tastes_export, tastes_snapshot
 
@@ -21,7 +21,7 @@ def offers(count, interests=1):
 
 def dealt(candidates, count=40, weights=(1,), shown=(), saved=(), seed=1):
     clusters = (np.array(given, np.int32) for given in ((), shown, saved))
-    return deal.call(candidates, np.array(weights, float), Leanings(*clusters, seed), count)
+    return deal(candidates, np.array(weights, float), LaneInputs(*clusters, seed), count)
 
 
 def scaled(values):

@@ -192,7 +192,7 @@ def test_a_feed_ends_at_its_limit(site, monkeypatch):
 def test_nothing_of_an_index_outlives_it(site):
     site.record("save", "ski-1", block_tags=["flat"])
     everything(site.feed)
-    left = [weakref.ref(site.feeds.survey(site.index).tags), weakref.ref(site.index.market("Lyon"))]
+    left = [weakref.ref(site.feeds.cache(site.index).tags), weakref.ref(site.index.market("Lyon"))]
     gc.disable()
     try:
         del site.index

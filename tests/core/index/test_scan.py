@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from coview.core.index.filters import Filters, rows_of
-from coview.core.index.scan import best, nearest, vector_of
+from coview.core.index.masks import rows_of
+from coview.core.index.scan import best, score, vector_of
 from tests.support.catalogue import homes, index_of
 
 
@@ -25,10 +25,11 @@ def test_rows_of_lists_the_set_bits(share):
 
 
 @pytest.mark.parametrize("width", [5, 32, 100])
-def test_the_scan_gives_cosines_in_order_at_any_width(width):
+def test_the_scan_gives_the_highest_cosines_at_any_width(width):
     index = index_of(homes(500), width=width)
     columns, vectors = index.market("Lisbon").columns, index.snapshot.vectors.astype(np.float32)
-    rows, scores = nearest(columns, Filters(), vector_of(columns, 7), 50)
+    rows = np.arange(500, dtype=np.int32)
+    rows, scores = best(rows, score(columns, rows, vector_of(columns, 7), 0.0), 50)
     cosines = vectors @ vectors[7]
     assert scores == pytest.approx(cosines[rows], abs=0.01)
-    assert scores == pytest.approx(np.sort(cosines)[::-1][:50], abs=0.01)
+    assert np.sort(scores) == pytest.approx(np.sort(cosines)[-50:], abs=0.01)

@@ -98,7 +98,7 @@ def test_a_listing_that_an_event_created_counts_as_a_view_and_as_the_anchor(circ
     )
     assert [x.score for x in alone] != [x.score for x in after]
     strip = RANKED.strip(circle, request("new", recent_listing_ids=["3"]))
-    assert strip.shown == (10 if market == "Lisbon" else 0)
+    assert len(strip.response.listings) == (10 if market == "Lisbon" else 0)
 
 
 def test_a_session_id_brings_its_own_views(circle):
@@ -138,7 +138,7 @@ def test_the_ranker_reorders_and_can_be_switched_off(busy):
     asked = request(5, recent_listing_ids=["7", "200"], count=30)
     off = Recommender(StripSettings(explore_slots=0, diversity=0, ranker=False))
     never = Index.of(export, reading(plain, made_up_model(plain).unranked()), Clock(TODAY))
-    assert off.strip(index, asked).slots == RANKED.strip(never, asked).slots
+    assert off.strip(index, asked).response.listings == RANKED.strip(never, asked).response.listings
     assert ids_of(off.strip(index, asked).response) != ids_of(RANKED.strip(index, asked).response)
 
 

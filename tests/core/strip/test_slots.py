@@ -9,7 +9,7 @@ from coview.core.model.snapshot import Coviews
 from coview.core.parts import Bundle
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from coview.core.strip.slots import read_slots
+from coview.storage.strips.log import StripLog
 from coview.v1.similar_pb2 import SOURCE_GUESS, SOURCE_REQUEST, SOURCE_SESSION
 from tests.support.catalogue import (
     TODAY,
@@ -142,15 +142,22 @@ def test_with_no_cold_listing_the_slot_is_ranked_unless_it_draws_from_all():
     assert strip(index, request(0), explore_all_share=1).listings[9].probability == 1 / 20
 
 
-def test_slots_are_read_back_as_protobuf_reads_them():
+def test_the_log_has_the_slots_that_the_response_has():
     names = ["a", "é" * 128, "x" * 127, "y" * 128, *map(str, range(20))]
     index, recommender = ranked(list(map(home, names)), cold=["19"]), Recommender(StripSettings())
     strips = [recommender.strip(index, request("a", count=count)) for count in (10, 1, 100)]
-    read = read_slots([x.slots for x in strips], [x.shown for x in strips])
+    tables = []
+    log = StripLog(tables.append, "here", 60)
+    for one in strips:
+        log.add(one, index, "", 0)
+    log.close()
+    read = tables[0].select(["listing_ids", "scores", "explore", "probabilities"])
     assert ids_of(strips[0].response)[:3] == names[1:4]
-    for column, field in zip(read, ["listing_id", "score", "explore", "probability"], strict=True):
+    for column, field in zip(
+        read.columns, ["listing_id", "score", "explore", "probability"], strict=True
+    ):
         expected = [[getattr(slot, field) for slot in x.response.listings] for x in strips]
-        assert read[column].to_pylist() == expected
+        assert column.to_pylist() == expected
 
 
 def test_a_session_remembers_each_market_and_forgets_past_dates():
@@ -165,7 +172,7 @@ def test_a_session_remembers_each_market_and_forgets_past_dates():
     trip = second.response.trip
     assert (trip.check_in, trip.max_price, trip.guests) == ("2027-07-03", "90", 3)
     assert (trip.dates_source, trip.guests_source) == (SOURCE_SESSION, SOURCE_REQUEST)
-    assert [second.plan.market.listing_id(row) for row in second.plan.ask.recent] == ["0"]
+    assert [second.plan.request.market.listing_id(row) for row in second.plan.query.recent] == ["0"]
 
     elsewhere = recommender.strip(index, request("p0", session_id="s"), second.memory)
     assert not elsewhere.response.trip.check_in

@@ -9,12 +9,12 @@ import pytest
 
 from coview.core.days import Clock
 from coview.core.index.index import Index
-from coview.core.model.session.pairs import FEATURES, F
+from coview.core.model.session.features import FEATURES, F
 from coview.core.model.session.tower import forward
 from coview.core.model.session.trees import LANES, predict
 from coview.core.model.snapshot import Coviews
+from coview.core.ranking.session import weigh
 from coview.core.strip.recommender import Recommender
-from coview.core.strip.session import weigh
 from coview.core.strip.settings import StripSettings
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions
@@ -73,8 +73,8 @@ def test_the_ranker_is_served_the_features_that_it_learns_on(world):
     *viewed, anchor = (f"{row:03}" for row in views)
     asked = request(anchor, recent_listing_ids=viewed)
     plan = Recommender(StripSettings()).plan(served_index, asked, None)
-    columns, mask = plan.market.columns, trained.candidates.mask
-    served = weigh(columns, served_index.links, plan.filters, plan.ask, *plan.query, mask)
+    columns, mask = plan.request.market.columns, trained.candidates.mask
+    served = weigh(columns, plan.home.filters, plan.query, *plan.session, mask)
     for name, one, other in zip(FEATURES, served.features, trained.features, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-5, err_msg=name)
 

@@ -16,10 +16,10 @@ from coview.core.feed.generation import Generation
 from coview.core.feed.interests import DAILY_DECAY, History, history_of
 from coview.core.feed.replays import Interests, Taste
 from coview.core.feed.state import DAY, LIMITS, Entry, strongest, update_of
+from coview.core.filters.money import Rates
 from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.snapshot import Snapshot
-from coview.core.strip.money import Rates
 from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
@@ -152,17 +152,17 @@ class _Models:
         request = GetFeedRequest(visitor_id=str(visit.visitor), count=CARDS, exclude_ids=opened)
         cards = self._feeds.feed(index, request, visit.time).response.listings
 
-        visitors, survey = {request.visitor_id: state}, self._feeds.survey(index)
+        visitors, cache = {request.visitor_id: state}, self._feeds.cache(index)
         history = history_of(index, strongest(state), visit.time // DAY)
         ranked = {FEED: self._homes([card.listing_id for card in cards])}
         for name, decay in AVERAGES.items():
-            plain = Generation(survey, self._rates, request, "feed", visitors, visit.time)
+            plain = Generation(cache, self._rates, request, "feed", visitors, visit.time)
             nearest: list[int] = []
             if average := _average(history, decay):
                 plain.deal_lanes(average)
                 found = gather(plain.scope, average).candidates
                 nearest = found["cluster"][np.argsort(-found["cosine"])].tolist()
-            ranked |= {name: self._homes(plain.hand.listing_ids), f"{name}, no lanes": nearest}
+            ranked |= {name: self._homes(plain.builder.listing_ids), f"{name}, no lanes": nearest}
         ranked[POPULARITY] = []
         out = set(self._founders[visit.rows].tolist())
         popular = self._most_seen[: 50 * CARDS + len(out)].tolist()

@@ -10,7 +10,7 @@ from coview.core.catalogue.export import Export
 from coview.core.intervals import Estimate, gain_of
 from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
 from coview.core.parts import Array
-from coview.core.strip.recommender import DEFAULT_COUNT
+from coview.core.ranking.slots import DEFAULT_COUNT
 from coview.indexer.evaluation.measures import Basis, Figures, measure
 from coview.indexer.evaluation.replay import COVIEW, Replay, replay, uncapped
 from coview.indexer.evaluation.settings import EvaluationSettings

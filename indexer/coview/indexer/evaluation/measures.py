@@ -6,7 +6,7 @@ import numpy as np
 
 from coview.core.intervals import Estimate, gain_of, jackknife, share_of
 from coview.core.parts import Array
-from coview.core.strip.recommender import DEFAULT_COUNT, MAX_COUNT
+from coview.core.ranking.slots import DEFAULT_COUNT, MAX_COUNT
 from coview.indexer.evaluation.replay import COVIEW, MISSED, Replay
 
 

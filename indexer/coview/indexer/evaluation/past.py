@@ -81,7 +81,7 @@ class PastIndex:
     def request(self, session: int, view: int, recent: int) -> GetSimilarListingsRequest | None:
         """What a view would have asked, with its market wound to the end of its session.
 
-        Ask in the order of time. None is a session too far from the others to replay.
+        StripQuery in the order of time. None is a session too far from the others to replay.
         """
         sessions = self._sessions
         seen = sessions.rows[max(sessions.starts[session], view - recent) : view + 1]

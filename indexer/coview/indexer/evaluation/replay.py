@@ -1,4 +1,4 @@
-"""Ask for each case's strip as it would have been served, and note where the target came."""
+"""StripQuery for each case's strip as it would have been served, and note where the target came."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,11 +9,14 @@ import numpy as np
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import InputError
-from coview.core.index.filters import eligible, rows_of
+from coview.core.filters.fused import eligible
 from coview.core.index.index import Index
+from coview.core.index.masks import rows_of
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
-from coview.core.strip.recommender import DEFAULT_COUNT, MAX_COUNT, Recommender
+from coview.core.ranking.slots import DEFAULT_COUNT, MAX_COUNT
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.request import read_request
 from coview.core.strip.settings import StripSettings
 from coview.indexer.evaluation.baselines import Scorer
 from coview.indexer.evaluation.past import PastIndex
@@ -89,16 +92,23 @@ def replay(
             left_out["its time is over a year from most others"] += 1
             continue
         try:
-            plan = recommenders[COVIEW].plan(past.index, request, None)
+            plan = recommenders[COVIEW].plan(past.index, read_request(past.index, request, None))
         except InputError:
             left_out["the trip would have been refused"] += 1
             continue
-        rows = rows_of(eligible(plan.market.columns, plan.filters)) + plan.market.profile.first
+        rows = (
+            rows_of(eligible(plan.request.market.columns, plan.home.filters))
+            + plan.request.market.profile.first
+        )
         rows = rows[rows != anchor]
         if target not in rows:
             left_out["the target was not eligible at the time"] += 1
             continue
-        sizes[case], market_sizes[case], ever_eligible[rows] = len(rows), plan.market.size, True
+        sizes[case], market_sizes[case], ever_eligible[rows] = (
+            len(rows),
+            plan.request.market.size,
+            True,
+        )
         for name, recommender in recommenders.items():
             strips = (
                 _shown(recommender, past.index, request, k) for k in (DEFAULT_COUNT, MAX_COUNT)
@@ -124,7 +134,7 @@ def _shown(
 ) -> Array:
     request.count = count
     strip = recommender.strip(index, request)
-    ids, market = [slot.listing_id for slot in strip.response.listings], strip.plan.market
+    ids, market = [slot.listing_id for slot in strip.response.listings], strip.plan.request.market
     return index.rows_in(market, ids) + market.profile.first
 
 

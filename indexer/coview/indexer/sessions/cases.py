@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coview.core.model.session.views import MAX_VIEWS
+from coview.core.model.session.features import MAX_VIEWS
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
 

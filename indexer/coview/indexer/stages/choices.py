@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.model.session.features import FEATURES, F
 from coview.core.model.session.model import SessionModel
-from coview.core.model.session.pairs import FEATURES, F
 from coview.core.parts import Array
-from coview.core.strip.fill import SHORTLIST
+from coview.core.ranking.query import SHORTLIST
 from coview.indexer.score.weights import likeliest_weights
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.index import TrainingIndex

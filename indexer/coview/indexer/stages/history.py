@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coview.core.model.session.pairs import HISTORY
+from coview.core.model.session.features import HISTORY
 from coview.core.parts import Array
 from coview.indexer.score.popularity import recency
 from coview.indexer.sessions.sessions import NO_ROW, Sessions

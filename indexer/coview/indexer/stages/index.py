@@ -6,29 +6,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.index.coviews import links_of
+from coview.core.index.columns import Links, attach, new_columns
 from coview.core.index.filters import Filters, drop
 from coview.core.index.ids import MISSING
 from coview.core.index.join import learned
-from coview.core.index.layout import attach, facts_of, line_bytes, new_columns, words_for
-from coview.core.index.market import empty_arrays, room_for
+from coview.core.index.layout import Arrays, Size, facts_of, line_bytes, words_for
+from coview.core.index.market import room_for
 from coview.core.index.writing import encode, write_listings
-from coview.core.kernels.compile import Direct
 from coview.core.model.session.model import SessionModel
-from coview.core.model.session.views import Session
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
-from coview.core.strip.fill import SHORTLIST, Ask
-from coview.core.strip.guesses import Leaning
-from coview.core.strip.session import Weighed, weigh
+from coview.core.ranking.guesses import GuessWeights
+from coview.core.ranking.query import SHORTLIST, StripQuery
+from coview.core.ranking.session import Weighed, weigh
+from coview.core.ranking.views import Session
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions, offsets, spans
 
 # Training takes whole markets at random until it has this many listings.
 MOST_LISTINGS = 500_000
 _ALL = 2**64 - 1
-
-_weigh = Direct(weigh)
 
 
 class TrainingIndex:
@@ -48,7 +45,7 @@ class TrainingIndex:
         self.places = _inverse(rows, len(listings))
         self.markets = np.arange(len(firsts)).repeat(self.sizes)
         sources = rows if snapshot_rows is None else snapshot_rows[rows].astype(np.int32)
-        self.links = links_of(snapshot, _inverse(sources, len(snapshot.vectors)), sources)
+        links = Links.of(snapshot, _inverse(sources, len(snapshot.vectors)), sources)
 
         table = listings if self.size == len(listings) else listings.take(rows)
         facts, entries = encode(table)
@@ -57,10 +54,10 @@ class TrainingIndex:
         # No rates are known here, so a price is compared only within its currency.
         self._log_rates = np.where(np.eye(len(currencies.dictionary)), 0, np.nan).astype("f4")
         room, line = room_for(self.size), line_bytes(snapshot.vectors.shape[1])
-        arrays = empty_arrays(room, words_for(room), line, 1)
+        arrays = Arrays.blank(Size(room, line, 1))
         self.lines, self.facts = arrays.lines, facts_of(arrays.lines)
-        self.columns = new_columns(0, 0, self.size, False)
-        attach(self.columns, arrays, self.facts)
+        self.columns = new_columns(links, 0, 0, self.size)
+        attach(self.columns, arrays)
         vectors = learned(snapshot, table, sources, facts, entries)
         write_listings(self.columns, 0, vectors, facts, entries, 0)
 
@@ -94,12 +91,10 @@ class TrainingIndex:
                 mask = self._mask(*self.starts[markets[-1] : markets[-1] + 2].tolist())
                 drop(mask, anchor)
             party_weight = 0.0 if filters.guests else snapshot.party_weight
-            leaning = Leaning(snapshot.price_weight, party_weight, self.log_rates(anchor))
+            weights = GuessWeights(snapshot.price_weight, party_weight, self.log_rates(anchor))
             recent = views[markets == markets[-1]][:-1]
-            ask = Ask(anchor, recent, SHORTLIST // 2, leaning, 0, False)
-            yield _weigh.call(
-                self.columns, self.links, filters, ask, model, self.session(views), mask
-            )
+            query = StripQuery(anchor, recent, SHORTLIST // 2, weights, 0, False)
+            yield weigh(self.columns, filters, query, model, self.session(views), mask)
 
     def ranks(self, model: SessionModel, cases: Cases, everywhere: bool = False) -> Array:
         """Each target's place from 1, losing every tie, or infinity beyond the shortlist."""

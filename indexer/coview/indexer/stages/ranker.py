@@ -8,7 +8,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from coview.core.model.session.pairs import FEATURES, F
+from coview.core.model.session.features import FEATURES, F
 from coview.core.model.session.trees import MAX_LEAVES, Forest
 from coview.core.parts import Array
 from coview.indexer.stages.choices import Choices

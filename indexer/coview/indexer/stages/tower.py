@@ -8,16 +8,10 @@ import numpy as np
 import optax
 
 from coview.core.index.layout import FACT_BYTES
-from coview.core.kernels.compile import Direct
+from coview.core.model.session.features import MAX_VIEWS, TRIP_INPUTS, VIEW_INPUTS
 from coview.core.model.session.tower import QueryTower, forward
-from coview.core.model.session.views import (
-    MAX_VIEWS,
-    TRIP_INPUTS,
-    VIEW_INPUTS,
-    open_views,
-    tower_inputs,
-)
 from coview.core.parts import Array
+from coview.core.ranking.views import open_views, tower_inputs
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.stages.frequency import Frequencies
@@ -29,8 +23,6 @@ _RUNS, _RUN = 4, 64
 _EPOCHS, _LEAST_BATCHES = 3, 100
 _RATE, _TURN_RATE = 0.02, 0.0003
 _OPTIMIZER = optax.adamw(1.0, weight_decay=0.02)
-
-_open_views, _tower_inputs = Direct(open_views), Direct(tower_inputs)
 
 
 class Learner(NamedTuple):
@@ -56,10 +48,10 @@ def examples_of(index: TrainingIndex, cases: Cases) -> tuple[Array, Array, Array
     inputs = np.zeros((len(cases), MAX_VIEWS, VIEW_INPUTS), np.float32)
     trips = np.zeros((len(cases), TRIP_INPUTS), np.float32)
     for case in range(len(cases)):
-        views = _open_views.call(index.session(cases.views(case)))
+        views = open_views(index.session(cases.views(case)))
         count = len(views.rows)
         rows[case, :count] = views.rows
-        inputs[case, :count], trips[case] = _tower_inputs.call(views, filters_of(cases, case))
+        inputs[case, :count], trips[case] = tower_inputs(views, filters_of(cases, case))
     return rows, inputs, trips
 
 

@@ -10,8 +10,8 @@ from coview.core.index.scan import vector_of
 from coview.core.model.snapshot import market_starts
 from coview.core.model.trips import ONWARD, Tastes, Trips, Weights
 from coview.core.parts import Array
-from coview.core.strip.cross_market.scoring import Wish, each_term, taste_of
-from coview.core.strip.guesses import Guess
+from coview.core.ranking.guesses import Guess
+from coview.core.strip.cross_market.scoring import CrossMarketQuery, each_term, taste_of
 from coview.indexer.behaviour.vectors import learn_behaviour
 from coview.indexer.score.terms import TrainingJob
 from coview.indexer.score.weights import likeliest_weights
@@ -111,12 +111,7 @@ def _tastes(job: TrainingJob, trips: Sessions, starts: Array) -> Tastes:
 
 def _weights(index: TrainingIndex, tastes: Tastes, pairs: Array) -> Weights:
     """`pairs` are the homes of one trip and the next, which is chosen from its own market."""
-    columns, links, facts, random = (
-        index.columns,
-        index.links,
-        index.facts,
-        np.random.default_rng(0),
-    )
+    columns, facts, random = index.columns, index.facts, np.random.default_rng(0)
 
     @cache
     def typical(market: int, currency: int) -> Typical:
@@ -127,9 +122,9 @@ def _weights(index: TrainingIndex, tastes: Tastes, pairs: Array) -> Weights:
         anchor, target = pair
         home, away = (typical(index.markets[row], facts[row]["currency"]) for row in pair)
         log_price = float(facts[anchor]["log_price"]) - home.log_price + away.log_price
-        wish = Wish(
+        query = CrossMarketQuery(
             vector_of(columns, anchor) - home.vector,
-            taste_of(columns, links, tastes, anchor),
+            taste_of(columns, tastes, anchor),
             Guess(log_price, float(facts[anchor]["capacity"]) or np.nan),
             index.log_rates(target),
         )
@@ -137,7 +132,7 @@ def _weights(index: TrainingIndex, tastes: Tastes, pairs: Array) -> Weights:
         first, stop = index.starts[market : market + 2].tolist()
         rows = random.integers(first, stop, _RIVALS, np.int32)
         rows[0] = target
-        terms.append(each_term(columns, links, tastes, rows, wish))
+        terms.append(each_term(columns, tastes, rows, query))
     choices = (
         np.array(terms),
         np.zeros((len(terms), _RIVALS), np.float32),

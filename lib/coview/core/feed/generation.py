@@ -71,7 +71,7 @@ class Generation:
         return [interests for interests in found if interests.tastes]
 
     def deal_lanes(self, interests: Interests, companions_saved: Sequence[str] = ()) -> None:
-        """The generation is dealt from its first card, and the builder passes over earlier pages."""
+        """The generation is dealt from its first card, passing over earlier pages."""
         scope, builder = self.scope, self.builder
         candidates, markets, self.eligible_count = gather(scope, interests)
         saved = HomeSet(scope.cache.index, companions_saved).clusters

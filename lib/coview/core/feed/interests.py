@@ -37,7 +37,7 @@ class History(NamedTuple):
     ages: Array  # int64, in days
 
 
-class Clusters(NamedTuple):
+class InterestClusters(NamedTuple):
     """The weightiest first."""
 
     centroids: Array  # float32[clusters, padded width], of unit length
@@ -67,7 +67,7 @@ def history_of(index: Index, strongest: Mapping[str, tuple[int, str]], today: in
     )
 
 
-def cluster(history: History, space: Space) -> Clusters:
+def cluster(history: History, space: Space) -> InterestClusters:
     centroids, weights, owners = _replay(
         history.vectors, history.weights, history.ages, space.merge, space.ceiling
     )
@@ -80,10 +80,12 @@ def cluster(history: History, space: Space) -> Clusters:
     # One view may be a slip of the finger, and counts only for a visitor who has nothing more.
     meant = [slot for slot, own in members.items() if len(own) > 1 or strengths[own[0]] > _VIEW]
     order = sorted(meant or members, key=(-weights).tolist().__getitem__)
-    return Clusters(centroids.take(order, 0), weights.take(order), [members[x] for x in order])
+    return InterestClusters(
+        centroids.take(order, 0), weights.take(order), [members[x] for x in order]
+    )
 
 
-def attention(history: History, clusters: Clusters) -> Array:
+def attention(history: History, clusters: InterestClusters) -> Array:
     """What multiplies each cluster's weight in the lanes: 1 for the one touched last.
 
     Recent views mean that a trip is being planned, and the next visit is mostly about that trip.

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from coview.core.feed.interests import WEIGHTS, Clusters, History, attention, cluster, history_of
+from coview.core.feed.interests import (
+    WEIGHTS,
+    History,
+    InterestClusters,
+    attention,
+    cluster,
+    history_of,
+)
 from coview.core.feed.space import Space
 from coview.core.feed.state import DAY, KINDS, strongest
 from coview.core.feed.tags import Tags
@@ -61,7 +68,7 @@ class Replays:
         self._kept[key] = interests, list(known), changes
         return interests
 
-    def _describe(self, history: History, clusters: Clusters) -> Interests:
+    def _describe(self, history: History, clusters: InterestClusters) -> Interests:
         tastes = [
             Taste(
                 history.listing_ids[own[0]],

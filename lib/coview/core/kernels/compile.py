@@ -1,12 +1,10 @@
 """The decorator for compiled code."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 
-from coview.core.errors import CoviewError
 from coview.core.kernels.cache import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,12 +28,3 @@ def kernel(**options: Any) -> Callable[[F], F]:
             numba.config.CACHE_DIR = usual
 
     return compile_lazily
-
-
-def require_gil() -> None:
-    """The index has no locks: a kernel holds the GIL, and so never sees half of a write."""
-    if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise CoviewError(
-            "coview cannot serve on a Python without the GIL, which keeps requests from seeing "
-            "half of a change to the calendar. Set PYTHON_GIL=1, or use a standard build."
-        )

@@ -80,8 +80,8 @@ def _shortfall(plan: Plan, shown: int, eligible_count: int, reach: float) -> str
             "substitutes for the booked trip."
         )
     return (
-        f"No other market is known to lie within {reach:g} km of {plan.home.market.name}. That takes "
-        "listings with coordinates, or sessions that view both markets."
+        f"No other market is known to lie within {reach:g} km of {plan.home.market.name}. "
+        "That takes listings with coordinates, or sessions that view both markets."
     )
 
 

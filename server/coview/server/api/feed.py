@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import TypeVar
 
 from coview.core.errors import UnavailableError
-from coview.core.feed.cards import Page
+from coview.core.feed.cards import FeedPage
 from coview.core.feed.feeds import Feeds
 from coview.core.feed.updates import impressions_update, interactions_update, read_id
 from coview.core.feed.warming import compile_feed
+from coview.core.filters.money import Rates
 from coview.core.index.index import Index
-from coview.core.strip.money import Rates
 from coview.internal.visitors_pb2 import VisitorState
 from coview.server.api.methods import Method, methods_of
 from coview.server.replica.replica import Replica
@@ -82,7 +82,7 @@ class Feed:
         return RecordImpressionsResponse()
 
     def _answer(
-        self, fill: Callable[[Index, Request, int], Page], request: Request
+        self, fill: Callable[[Index, Request, int], FeedPage], request: Request
     ) -> GetFeedResponse:
         view = self._replica.view()
         page = fill(view.index, request, _now())

@@ -119,6 +119,8 @@ class SimilarListings:
 def _remembered(
     strip: Strip, request: GetSimilarListingsRequest, replica: Replica
 ) -> GetSimilarListingsResponse:
-    if strip.plan.memory is not None:
-        replica.remember(strip.plan.session_id, request.visitor_id, strip.plan.memory)
+    if strip.plan.request.memory is not None:
+        replica.remember(
+            strip.plan.request.session_id, request.visitor_id, strip.plan.request.memory
+        )
     return strip.response

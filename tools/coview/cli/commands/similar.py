@@ -30,7 +30,7 @@ def run(options: Options, as_json: bool) -> None:
         print_message(strip.response)
     else:
         anchor, booked = (
-            index.listing(strip.plan.anchor_id),
+            index.listing(strip.plan.request.anchor_id),
             options.request.surface == "after-booking",
         )
         print_strip(anchor, strip.response, index.listing, booked)

@@ -9,6 +9,7 @@ from coview.core.parts import Array
 from coview.lab.logs.logs import LogDatabase, Period
 from coview.lab.report.availability import STRIPS_NEEDED
 from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods, exact
+from coview.storage.strips.log import TRIP_COLUMNS
 
 _TOP = 0.01
 # With fewer slots for each listing, chance alone makes exposure look unequal.
@@ -122,11 +123,12 @@ def _exposure(logs: LogDatabase, period: Period, kept: float) -> Exposure | None
     )
     # Visitors may themselves look at few homes, or all ask for one trip that few homes fit.
     # For each trip: its share of its market's requests, times the top's share of what fits it.
+    trip = ", ".join(f'"{name}"' for name in TRIP_COLUMNS)
     narrowness = logs.value(f"""
         WITH sizes AS (SELECT market, count(*) AS size FROM shown GROUP BY 1),
         trips AS (
             SELECT market, count(*) AS asked, avg(eligible_count) AS eligible FROM {source}
-            GROUP BY market, check_in, check_out, guests, min_price, max_price, amenities)
+            GROUP BY market, {trip})
         SELECT sum(asked * asked / all_asked * least(1, 2 * ceil({_TOP} * size) / eligible))
             / sum(asked)
         FROM (
