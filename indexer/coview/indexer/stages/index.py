@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coview.core.filters.fused import Filters
 from coview.core.index.columns import Links, attach, new_columns
-from coview.core.index.filters import Filters, drop
 from coview.core.index.ids import MISSING
 from coview.core.index.join import learned
 from coview.core.index.layout import Arrays, Size, facts_of, line_bytes, words_for
 from coview.core.index.market import room_for
+from coview.core.index.masks import drop
 from coview.core.index.writing import encode, write_listings
 from coview.core.model.session.model import SessionModel
 from coview.core.model.snapshot import Snapshot, market_starts

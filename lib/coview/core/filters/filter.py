@@ -59,7 +59,7 @@ class TripFilter(Filter):
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
         """Called only if the trip has one of its fields. This default suits plain values."""
-        return _checked(cls, cls._given(trip))  # type: ignore[attr-defined, no-any-return]
+        return _checked(cls, cls._given(trip))  # type: ignore[arg-type, attr-defined, no-any-return]
 
     def is_past(self, trip: "Trip", today: int) -> bool:
         """Whether a session must forget it."""

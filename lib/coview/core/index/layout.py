@@ -76,7 +76,7 @@ class IndexColumn(NamedTuple):
         """Aligned to a cache line."""
         length = int(np.prod(shape)) * np.dtype(self.dtype).itemsize
         raw = np.zeros(length + CACHE_LINE, np.uint8)
-        array = raw[-raw.ctypes.data % CACHE_LINE :][:length].view(self.dtype).reshape(shape)
+        array: Array = raw[-raw.ctypes.data % CACHE_LINE :][:length].view(self.dtype).reshape(shape)
         if self.blank:
             array[:] = self.blank
         return array

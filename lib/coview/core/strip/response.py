@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 from coview.core.days import date_of
-from coview.core.filters.filter import Search, TripFilter
+from coview.core.filters.filter import Search
 from coview.core.filters.fused import Filters, eligible
 from coview.core.index.market import Market
 from coview.core.ranking.fill import Filled
@@ -43,7 +43,7 @@ def respond(
 def _describe_trip(used: UsedTrip, plan: Plan, guessed: Guess) -> None:
     stated, trip = plan.request.stated, plan.request.trip
     used.MergeFromString(
-        b"".join([one.message + _source(kind, kind in stated) for kind, one in trip.items()])
+        b"".join([one.message + _source(kind.source, kind in stated) for kind, one in trip.items()])
     )
     if plan.home.currency:
         used.currency = plan.home.currency
@@ -55,10 +55,10 @@ def _describe_trip(used: UsedTrip, plan: Plan, guessed: Guess) -> None:
 
 
 @cache
-def _source(kind: type[TripFilter], is_stated: bool) -> bytes:
+def _source(field: str, is_stated: bool) -> bytes:
     used = UsedTrip()
-    if kind.source:
-        setattr(used, kind.source, SOURCE_REQUEST if is_stated else SOURCE_SESSION)
+    if field:
+        setattr(used, field, SOURCE_REQUEST if is_stated else SOURCE_SESSION)
     return used.SerializeToString()
 
 
