@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coview.core.errors import UnavailableError
-from coview.core.ledger.merge import split_key
+from coview.core.ledger.entry import split_key
 from coview.lab.services.kafka import TOPICS, MockKafka
 from coview.runtime.kafka.publisher import Publisher
 from coview.storage.ledger.current import open_ledger

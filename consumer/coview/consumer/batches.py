@@ -8,7 +8,9 @@ from prometheus_client import Counter
 from coview.consumer.messages import listings_named, read_event
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import InputError, UnavailableError
-from coview.core.ledger.merge import Entry, Key, entry_of, withholding
+from coview.core.ledger.entry import Entry, Key
+from coview.core.ledger.kinds.withholding import withholding
+from coview.core.ledger.merge import entry_of
 from coview.runtime.kafka.publisher import Message, Publisher
 from coview.runtime.telemetry import tracing
 

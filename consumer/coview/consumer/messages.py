@@ -9,7 +9,8 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
 from coview.core.errors import InputError
-from coview.core.ledger.events import MAX_EVENT_BYTES, clean_event, clean_id
+from coview.core.ledger.events import MAX_EVENT_BYTES, clean_event
+from coview.core.ledger.fields import clean_id
 from coview.v1.inventory_pb2 import Event
 
 # A protobuf event may begin with a line feed and a brace too, so a quoted name must follow.

@@ -3,8 +3,9 @@ from datetime import date
 import pytest
 
 from coview.core.catalogue.listing import LISTINGS, Listing
+from coview.core.catalogue.listing_message import listing_values
 from coview.core.errors import InputError
-from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events, listing_of
+from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events
 from coview.v1 import inventory_pb2
 from tests.support.events import book, cancel, create, event, nights
 
@@ -82,7 +83,8 @@ def test_a_listing_has_the_columns_of_the_table_and_is_cleaned_like_a_row():
         amenities=["Wireless Internet", "WiFi", "Sauna room", " "],
     )
     clean_event(created)
-    assert listing_of(created, {"sauna room": "sauna"}) == Listing(
+    values = listing_values(created.listing, {"sauna room": "sauna"})
+    assert Listing(created.listing_id, **values) == Listing(
         "007",
         "Zürich",
         currency="CHF",

@@ -13,7 +13,9 @@ from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.events import clean_event
 from coview.core.ledger.first_reads import with_first_reads
-from coview.core.ledger.merge import BLOCK, entry_of, merge, release, withholding
+from coview.core.ledger.kinds.block import BLOCK
+from coview.core.ledger.kinds.withholding import release, withholding
+from coview.core.ledger.merge import entry_of, merge
 from coview.core.ledger.retirement import check_complete, surely_retired, sweep
 from tests.support.catalogue import TODAY, export_of, homes, july
 from tests.support.events import book, calendar_of, cancel, create, delist, nights
@@ -159,7 +161,7 @@ def test_the_blocks_of_one_source_retire_nothing_of_a_source_that_has_none():
     baseline = baseline_of([], closed=[], **others)
     hold = book(0, "H", 15, 18, kind="hold", expires_at=AS_OF + timedelta(days=1))
     assert closed_days(baseline, (hold, OLD)) == STAY
-    assert BLOCK not in surely_retired(baseline).kinds
+    assert BLOCK.letter not in surely_retired(baseline).kinds
     assert len(closed_days(baseline_of([], **others))) == 30
 
 

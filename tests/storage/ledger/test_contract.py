@@ -11,7 +11,8 @@ import pytest
 from coview.core.days import Horizon, day_of
 from coview.core.errors import CoviewError, InputError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import decode, entry_of, release, withholding
+from coview.core.ledger.kinds.withholding import release, withholding
+from coview.core.ledger.merge import decode, entry_of
 from coview.core.ledger.retirement import LOST_UNTIL, surely_retired
 from coview.storage.ledger.current import open_ledger
 from coview.storage.ledger.ledger import PAGE

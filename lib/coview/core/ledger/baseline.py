@@ -3,21 +3,28 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Horizon
-from coview.core.ledger.events import HOLD
-from coview.core.ledger.merge import Entry
 from coview.core.parts import Array
+from coview.v1.inventory_pb2 import Event
 
+HOLD = "hold"
 # A block's id, its nights on the horizon, and when it expires.
 ExportedBlock: TypeAlias = tuple[bytes, int, float]
 # A search starts from a copy of every so-manyth row, and then maps one page and not a dozen.
 _SIGNPOST_BLOCKS = 256
+
+
+class ShownNights(NamedTuple):
+    """Before any block. A night that the calendar does not reach is in neither."""
+
+    open: int
+    closed: int
 
 
 class Baseline:
@@ -52,15 +59,15 @@ class Baseline:
         ends = [self.export.calendar_end(name) for name in pc.unique(self._markets).to_pylist()]
         return min((end or 0 for end in ends), default=0) or None
 
-    def nights(self, row: int | None) -> tuple[int, int]:
-        """The nights that are open, and those that the calendar closed, before any block."""
+    def nights(self, row: int | None) -> ShownNights:
         if row is None:
-            return 0, 0
+            return ShownNights(0, 0)
         calendar, end = self.export.calendar, self.calendar_end(row)
         if calendar is None or end is None:
-            return (1 << self.horizon.nights) - 1 if self.has_blocks(row) else 0, 0
+            return ShownNights((1 << self.horizon.nights) - 1 if self.has_blocks(row) else 0, 0)
         shown_open = calendar.open_nights(row, self.horizon)
-        return shown_open, self.horizon.mask(calendar.span.first_day, end) & ~shown_open
+        reached = self.horizon.mask(calendar.span.first_day, end)
+        return ShownNights(shown_open, reached & ~shown_open)
 
     def shows_open(self, row: int | None, check_in: int, check_out: int) -> bool:
         """Whether the calendar shows every night of a stay open, but for those that are past."""
@@ -78,13 +85,8 @@ class Baseline:
         """Those that are neither cancelled nor past."""
         return self._blocks.live(row) if self._blocks and row is not None else []
 
-    def outranks(self, entry: Entry) -> bool:
-        """Whether the entry is a block's, both have revisions, and the export's is higher."""
-        return self.revisions_ahead(entry) > 0
-
-    def revisions_ahead(self, entry: Entry) -> int:
-        """The export's revision of a block less the entry's, or 0 unless both have one."""
-        event = entry.event
+    def revisions_ahead(self, event: Event) -> int:
+        """The export's revision of a block less the event's, or 0 unless both have one."""
         if self._blocks is None or not (event.HasField("block") and event.HasField("revision")):
             return 0
         if (row := self.row_of(event.listing_id)) is None:

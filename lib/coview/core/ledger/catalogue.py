@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coview.core.catalogue.listing import Listing, listing_at
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.events import days_of, expiry_of, listing_of
-from coview.core.ledger.merge import BLOCK, LISTING, NIGHTS, Entry, split_key, winners
-from coview.core.ledger.retirement import block_is_retired, unretired_nights
-from coview.core.ledger.rules import RuleChange, stay_rules
+from coview.core.ledger.changes import Changes
+from coview.core.ledger.entry import Entry
+from coview.core.ledger.kinds import kind_of_key
+from coview.core.ledger.stay_rules import stay_rules
 from coview.core.parts import Array
+
+_UNCHANGED = Changes()
 
 
 class Availability(NamedTuple):
@@ -23,39 +24,12 @@ class Availability(NamedTuple):
     until: float
 
 
-class _Block(NamedTuple):
-    # For each winning version: its nights, and when it expires.
-    closed: tuple[tuple[int, float], ...]
-    # The nights that it covered when the export was made.
-    covered: int
-    # False if the export's version of the block closes its nights too.
-    replaces_export: bool
-
-
-@dataclass(slots=True)
-class _Changes:
-    """What a listing's unretired entries say."""
-
-    blocks: dict[bytes, _Block] = field(default_factory=dict)
-    set_nights: int = 0
-    opened_nights: int = 0
-    rules: Sequence[RuleChange] = ()
-    listing: Listing | None = None
-    # None leaves it to the export.
-    listed: bool | None = None
-    # The digests of the unreadable messages that withhold it.
-    withheld: frozenset[str] = frozenset()
-
-
-_UNCHANGED = _Changes()
-
-
 class Catalogue:
     """Keeps nothing of retired entries, so its size follows the changes since the export."""
 
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
-        self._changes: dict[str, _Changes] = {}
+        self._changes: dict[str, Changes] = {}
 
     @property
     def changed_ids(self) -> Collection[str]:
@@ -63,19 +37,10 @@ class Catalogue:
 
     def note(self, entries: Sequence[Entry]) -> None:
         """Take in all that the ledger now holds under one key."""
-        kind, listing_id, block_id = split_key(entries[0].key)
+        listing_id = entries[0].event.listing_id
+        changes = self._changes.get(listing_id) or Changes()
         row = self.baseline.row_of(listing_id)
-        changes = self._changes.get(listing_id) or _Changes()
-        if kind == BLOCK:
-            self._note_block(changes, row, block_id.encode(), entries)
-        elif kind == NIGHTS:
-            self._note_nights(changes, row, entries)
-        elif kind == LISTING:
-            self._note_listing(changes, row, entries)
-        elif entries[0].last_logged < self.baseline.cut or entries[0].event.HasField("revision"):
-            changes.withheld -= {block_id}
-        else:
-            changes.withheld |= {block_id}
+        kind_of_key(entries[0].key).apply(entries, self.baseline, row, changes)
         if changes.blocks or changes != _UNCHANGED:
             self._changes[listing_id] = changes
         else:
@@ -122,65 +87,3 @@ class Catalogue:
         unblocked = unblocked & ~changes.set_nights | changes.opened_nights
         rules = stay_rules(baseline.export.rules, row, changes.rules)
         return Availability(unblocked & ~blocked, rules, until)
-
-    def _note_block(
-        self, changes: _Changes, row: int | None, block_id: bytes, versions: Sequence[Entry]
-    ) -> None:
-        baseline, tied = self.baseline, winners(versions)
-        changes.blocks.pop(block_id, None)
-        if (ahead := baseline.revisions_ahead(tied[0])) > 0:
-            return
-        if block_is_retired(baseline, row, tied):
-            # A booking that is sent again may be one that the export missed.
-            if closed := self._closed([e for e in tied if e.last_logged >= baseline.cut]):
-                changes.blocks[block_id] = _Block(closed, 0, replaces_export=False)
-            return
-        covered = 0
-        for mask, expires_at in self._closed(self._at_export(versions)):
-            if expires_at > baseline.calendar_moment:
-                covered |= mask
-        is_newer = ahead < 0 or any(entry.logged_at > baseline.blocks_moment for entry in tied)
-        changes.blocks[block_id] = _Block(self._closed(tied), covered, is_newer)
-
-    def _at_export(self, versions: Sequence[Entry]) -> list[Entry]:
-        """The versions of a block that stood when the export was made."""
-        moment = self.baseline.calendar_moment
-        known = [entry for entry in versions if entry.logged_at <= moment]
-        if not known and self.baseline.export.as_of:
-            # A booking that is told of late is in the export's calendar all the same.
-            known = [entry for entry in versions if -math.inf < entry.order[1] <= moment * 1e9]
-        return winners(known)
-
-    def _closed(self, versions: Sequence[Entry]) -> tuple[tuple[int, float], ...]:
-        blocks = [entry.event.block for entry in versions if entry.closes]
-        return tuple([(self.baseline.horizon.mask(*days_of(b)), expiry_of(b)) for b in blocks])
-
-    def _note_nights(self, changes: _Changes, row: int | None, entries: Sequence[Entry]) -> None:
-        horizon = self.baseline.horizon
-        taken = changes.set_nights = changes.opened_nights = 0
-        rules = []
-        for entry in entries:
-            nights = entry.event.nights
-            # A retired entry still beats older ones, and leaves its nights to the export.
-            won = horizon.mask(*days_of(nights)) & ~taken
-            taken |= won
-            mask = horizon.mask(*unretired_nights(self.baseline, row, entry)) & won
-            rules += RuleChange.of(nights, mask, horizon)
-            if nights.open:
-                if entry.logged_at <= self.baseline.calendar_moment:
-                    # A calendar that is newer than the event keeps the nights that it closes.
-                    mask &= ~self.baseline.nights(row)[1]
-                changes.opened_nights |= mask
-            elif entry.last_logged >= self.baseline.cut:
-                mask = won
-            changes.set_nights |= mask
-        changes.rules = tuple(rules)
-
-    def _note_listing(self, changes: _Changes, row: int | None, entries: Sequence[Entry]) -> None:
-        cut, winner, described = self.baseline.cut, entries[0], entries[-1]
-        changes.listing = changes.listed = None
-        if winner.logged_at < cut:
-            return
-        changes.listed = not winner.closes
-        if described.event.HasField("listing") and (described.logged_at >= cut or row is None):
-            changes.listing = listing_of(described.event, self.baseline.export.amenity_aliases)

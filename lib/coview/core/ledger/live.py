@@ -8,7 +8,9 @@ from coview.core.catalogue.listing import Listing
 from coview.core.index.index import Index
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
-from coview.core.ledger.merge import LISTING, WITHHELD, Entry
+from coview.core.ledger.entry import Entry
+from coview.core.ledger.kinds.listing import LISTING
+from coview.core.ledger.kinds.withholding import WITHHOLDING
 
 
 class LiveIndex:
@@ -32,7 +34,7 @@ class LiveIndex:
         """Take in what the ledger now holds under one key. Nothing shows until `flip`."""
         self._catalogue.note(entries)
         listing_id = entries[0].event.listing_id
-        whole = entries[0].key[0] in (LISTING, WITHHELD)
+        whole = entries[0].key[0] in (LISTING.letter, WITHHOLDING.letter)
         self._pending[listing_id] = whole or self._pending.get(listing_id, False)
 
     def flip(self, now: float, at_most: float = math.inf) -> bool:

@@ -10,8 +10,8 @@ from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
+from coview.core.ledger.entry import Entry
 from coview.core.ledger.live import LiveIndex
-from coview.core.ledger.merge import Entry
 from coview.storage.indexes import open_index
 from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger

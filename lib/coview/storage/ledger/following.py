@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import BLOCK, LISTING, Entry, Key, decode, split_key
+from coview.core.ledger.entry import Entry, Key, split_key
+from coview.core.ledger.kinds.block import BLOCK
+from coview.core.ledger.kinds.listing import LISTING
+from coview.core.ledger.merge import decode
 from coview.core.ledger.retirement import Retired, check_complete, surely_retired
 from coview.storage.ledger.ledger import Ledger, Page
 
@@ -61,9 +64,9 @@ class Cursor:
 
     def _with_passed_blocks(self, page: Page) -> Sequence[tuple[Key, bytes]]:
         """A listing that the export lacks still has the blocks that `load` passed over."""
-        if not (page.changes and self._passing and BLOCK in self._passing[0].kinds):
+        if not (page.changes and self._passing and BLOCK.letter in self._passing[0].kinds):
             return page.changes
-        listed = (split_key(key)[1] for key, _ in page.changes if key[0] == LISTING)
+        listed = (split_key(key)[1] for key, _ in page.changes if key[0] == LISTING.letter)
         strangers = [one for one in listed if self._baseline.row_of(one) is None]
         if not strangers:
             return page.changes

@@ -9,22 +9,11 @@ from typing import NamedTuple, Self, TypeAlias
 
 from coview.core.errors import InputError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.merge import (
-    BLOCK,
-    LISTING,
-    NIGHTS,
-    WITHHELD,
-    Entry,
-    Key,
-    Record,
-    decode,
-    encode,
-    entry_of,
-    is_superseded,
-    merge,
-    release,
-)
-from coview.core.ledger.retirement import Marks, Retired, sweep
+from coview.core.ledger.entry import Entry, Key, Marks
+from coview.core.ledger.kinds import KINDS, kind_of_key
+from coview.core.ledger.kinds.withholding import WITHHOLDING, release
+from coview.core.ledger.merge import Record, decode, encode, entry_of, merge
+from coview.core.ledger.retirement import Retired, sweep
 from coview.v1.inventory_pb2 import Event
 
 FORMAT = 1
@@ -76,19 +65,20 @@ class Ledger(ABC):
         """Merge entries in, and tell for each whether it was superseded."""
         merging = Merging(entries, dict.fromkeys((e.key for e in entries), trace) if trace else {})
         self.revise(merging.arrivals, merging)
-        return [is_superseded(entry, merging.merged[entry.key]) for entry in entries]
+        return [kind_of_key(e.key).is_superseded(e, merging.merged[e.key]) for e in entries]
 
     def release_withheld(self, read: Callable[[bytes], Event], after: int = 0) -> int:
         """Apply the kept messages that `read` can now make clean events of, and offer their homes.
 
         It looks at those stamped after `after`, and returns the stamp to go on from.
         """
-        others = Retired(sys.float_info.max, BLOCK + NIGHTS + LISTING, 2**31 - 1)
+        letters = "".join(kind.letter for kind in KINDS if kind is not WITHHOLDING)
+        others = Retired(sys.float_info.max, letters, 2**31 - 1)
         while True:
             page = self.read(after, (others, sys.maxsize))
             applied, released = [], []
             for key, value in page.changes:
-                if key[0] == WITHHELD and (held := decode(key, value)[0][0]).message:
+                if key[0] == WITHHOLDING.letter and (held := decode(key, value)[0][0]).message:
                     with suppress(InputError):
                         entry = entry_of(read(held.message), held.logged_at)
                         applied.append(entry._replace(last_logged=held.last_logged))

@@ -4,8 +4,9 @@ import json
 import struct
 from collections.abc import Collection, Iterator, Sequence
 
-from coview.core.ledger.merge import Entry, Key, block_keys, split_key
-from coview.core.ledger.retirement import Marks, Retired
+from coview.core.ledger.entry import Entry, Key, Marks, split_key
+from coview.core.ledger.kinds.block import BLOCK
+from coview.core.ledger.retirement import Retired
 from coview.core.pauses import pause
 from coview.runtime.redis.client import pairs
 from coview.storage.ledger.epochs import EpochClient, ledger_script
@@ -56,7 +57,7 @@ class RedisLedger(Ledger):
         return Page(epoch, age, head, through, changes, marks)
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
-        ranges = (key for listing_id in listing_ids for key in block_keys(listing_id))
+        ranges = (key for listing_id in listing_ids for key in BLOCK.key_range(listing_id))
         return [(key.decode(), value) for key, value in pairs(self._client.run(_BETWEEN, *ranges))]
 
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:

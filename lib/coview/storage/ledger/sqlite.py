@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from coview.core.errors import UnavailableError
-from coview.core.ledger.merge import Key, block_keys
+from coview.core.ledger.entry import Key
+from coview.core.ledger.kinds.block import BLOCK
 from coview.core.ledger.retirement import Retired
 from coview.runtime.connections import open_sqlite, reaching_sqlite, transaction
 from coview.runtime.shared_call import SharedCall
@@ -79,7 +80,7 @@ class SqliteLedger(Ledger):
         return Page(epoch, 0.0, head, through, changes, marks)
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
-        ranges = ([key.encode() for key in block_keys(one)] for one in listing_ids)
+        ranges = ([key.encode() for key in BLOCK.key_range(one)] for one in listing_ids)
         with self._reading, self._reaching():
             rows = [row for keys in ranges for row in self._reader.execute(_BETWEEN, keys)]
         return [(key.decode(), value) for key, value in rows]

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from coview.core.errors import UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger import log_time
+from coview.core.ledger.entry import UNLOGGED
 from coview.core.ledger.events import clean_events
-from coview.core.ledger.merge import UNLOGGED, entry_of
+from coview.core.ledger.merge import entry_of
 from coview.runtime.telemetry import tracing
 from coview.server.replica.log_clock import LogClock
 from coview.server.replica.memories import Memories
@@ -130,7 +131,8 @@ class Replica:
         return [
             place
             for place, entry in enumerate(entries)
-            if superseded[place] or (follower and follower.live.baseline.outranks(entry))
+            if superseded[place]
+            or (follower and follower.live.baseline.revisions_ahead(entry.event) > 0)
         ]
 
     def erase(self, visitor_key: str) -> int:
