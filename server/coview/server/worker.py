@@ -17,7 +17,7 @@ from coview.server.api.grpc_server import GrpcServer
 from coview.server.api.inventory import Inventory
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import measure_replica
-from coview.server.api.methods import Method, methods_of
+from coview.server.api.methods import Kind, Method, methods_of
 from coview.server.api.similar import SimilarListings
 from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
@@ -62,7 +62,7 @@ def run_worker(
         elif worker == 0:
             announce(settings, replica.store.place, files.place, stop)
 
-        lanes = enter(closing(Lanes(settings)))
+        lanes = Lanes(settings)
         grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)
         watchers, http_port = [grpc.set_serving], None
         if settings.http_port is not None:
@@ -85,6 +85,7 @@ def run_worker(
         ready(Ports(grpc.port, http_port))
         while not stop.wait(_HEALTH_SECONDS):
             serving = _report_health(replica, watchers, serving)
+            grpc.cancel_late_uploads()
 
 
 def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeeper) -> list[Method]:
@@ -93,15 +94,15 @@ def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeepe
         *methods_of(
             similar_pb2.DESCRIPTOR.services_by_name["SimilarListings"],
             similar,
-            reads=["GetSimilarListings", "BatchGetSimilarListings", "Explain"],
+            GetSimilarListings=Kind.STRIP,
+            BatchGetSimilarListings=Kind.BATCH,
+            Explain=Kind.READ,
         ),
-        *methods_of(
-            inventory_pb2.DESCRIPTOR.services_by_name["Inventory"], Inventory(replica), reads=[]
-        ),
+        *methods_of(inventory_pb2.DESCRIPTOR.services_by_name["Inventory"], Inventory(replica)),
         *methods_of(
             admin_pb2.DESCRIPTOR.services_by_name["Admin"],
             Admin(replica, housekeeper),
-            reads=["GetStatus"],
+            GetStatus=Kind.STRIP,
         ),
     ]
 

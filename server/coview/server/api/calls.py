@@ -1,9 +1,10 @@
-"""What every call goes through on every transport: access, shedding, tracing and metrics."""
+"""What every call goes through on every transport: access, its lane, tracing and metrics."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import nullcontext
 from time import monotonic
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 from grpc import StatusCode
@@ -11,60 +12,83 @@ from grpc import StatusCode
 from coview.core.errors import CoviewError
 from coview.runtime.telemetry import tracing
 from coview.server.api.access import Access
-from coview.server.api.lanes import turn
+from coview.server.api.batcher import BATCHER
+from coview.server.api.lanes import Lanes
 from coview.server.api.measures import DURATION, MEASURES, TRACED_FIELDS
-from coview.server.api.methods import CallError, Method, status_of
-
-Call = TypeVar("Call")
+from coview.server.api.methods import Call, CallError, Kind, Method, current_call, status_of
 
 _log = logging.getLogger(__name__)
 
 
-class Transport(NamedTuple, Generic[Call]):
-    """How to read one method's calls and write its responses."""
+class Codec(NamedTuple):
+    """How one transport reads a method's requests and writes its responses."""
 
-    name: str
-    # With names in lower case.
-    headers: Callable[[Call], Iterable[tuple[str, Any]]]
+    transport: str
     # Raises InputError if the body is not a request.
-    read: Callable[[Call], Message]
+    parse: Callable[[bytes], Message]
     write: Callable[[Any], bytes]
 
 
-def answering(
-    method: Method, access: Access, transport: Transport[Call]
-) -> Callable[[Call], bytes]:
-    """A function to run in the method's lane. It returns the response or raises CallError."""
-    handle, writes, name = method.handle, method.writes, method.descriptor.name
-    via, headers_of, read, write = transport
-    measure = MEASURES.get(method.response_type)
-    guarded = not access.is_open(writes=writes)
-    needs_headers = guarded or tracing.enabled()
+class Endpoint:
+    """One method on one transport."""
 
-    def respond(call: Call, authorization: str) -> Message:
-        # Before the body is read, so that a stranger or a surplus call costs little.
-        if guarded:
-            access.check(authorization, writes=writes)
-        if turn.shed:
-            raise CallError(StatusCode.RESOURCE_EXHAUSTED, "overloaded; try another replica")
+    def __init__(self, method: Method, codec: Codec, access: Access, lanes: Lanes) -> None:
+        self._method, self._codec, self._access, self._lanes = method, codec, access, lanes
+        self._guarded = not access.is_open(writes=method.writes)
+        self._measure = MEASURES.get(method.response_type)
+        self._counted = BATCHER if method.kind is Kind.STRIP else nullcontext()
+        self._labels = method.descriptor.name, codec.transport
+        self._successes = DURATION.labels(*self._labels, "OK")
+
+    def answer(self, call: Call) -> bytes:
+        """Runs on the call's own thread. Raises CallError."""
+        arrived = monotonic()
+        headers = call.headers() if self._guarded or tracing.enabled() else {}
+        respond = self._respond
+        if tracing.wanted(headers.get(tracing.HEADER), self._method.writes):
+            respond = self._respond_traced
         try:
-            response = handle(read(call))
+            with self._counted:
+                _, body = respond(call, headers)
+        except CallError as error:
+            DURATION.labels(*self._labels, error.code.name).observe(monotonic() - arrived)
+            raise
+        self._successes.observe(monotonic() - arrived)
+        return body
+
+    def _respond(self, call: Call, headers: dict[str, str]) -> tuple[Message, bytes]:
+        method = self._method
+        # Before the body is read, so that a stranger's call costs little.
+        if self._guarded:
+            self._access.check(headers.get("authorization", ""), writes=method.writes)
+        try:
+            # Before the lane is entered, so that a slow upload takes no place in it.
+            body = call.body()
+            lane = self._lanes.of(method.kind, len(body))
+            lane.enter(call)
+            try:
+                current_call.set(call)
+                response = method.handle(self._codec.parse(body))
+                if self._measure is not None:
+                    self._measure(response)
+                return response, self._codec.write(response)
+            finally:
+                current_call.set(None)
+                lane.leave()
         except CoviewError as error:
             raise CallError(status_of(error), str(error)) from None
         except CallError:
             raise
         except Exception:
-            _log.exception("%s failed", name)
+            _log.exception("%s failed", method.descriptor.name)
             raise CallError(StatusCode.INTERNAL, "internal error; see the server's log") from None
-        if measure is not None:
-            measure(response)
-        return response
 
-    def respond_traced(call: Call, authorization: str, parent: str | None) -> Message:
-        facts = {"rpc.system.name": via, "rpc.method": method.path[1:]}
-        with tracing.span(method.path[1:], "SERVER", parent, facts) as span:
+    def _respond_traced(self, call: Call, headers: dict[str, str]) -> tuple[Message, bytes]:
+        name = self._method.path[1:]
+        facts = {"rpc.system.name": self._codec.transport, "rpc.method": name}
+        with tracing.span(name, "SERVER", headers.get(tracing.HEADER), facts) as span:
             try:
-                response = respond(call, authorization)
+                response, body = self._respond(call, headers)
             except CallError as error:
                 span.set_attribute("rpc.response.status_code", error.code.name)
                 raise
@@ -72,22 +96,4 @@ def answering(
             for field in TRACED_FIELDS:
                 if hasattr(response, field):
                     span.set_attribute(f"coview.{field}", getattr(response, field))
-            return response
-
-    def answer(call: Call) -> bytes:
-        code = "OK"
-        try:
-            if not needs_headers:
-                return write(respond(call, ""))
-            headers = dict(headers_of(call))
-            authorization, parent = headers.get("authorization", ""), headers.get(tracing.HEADER)
-            if tracing.wanted(parent, writes):
-                return write(respond_traced(call, authorization, parent))
-            return write(respond(call, authorization))
-        except CallError as error:
-            code = error.code.name
-            raise
-        finally:
-            DURATION.labels(name, via, code).observe(monotonic() - turn.arrived)
-
-    return answer
+            return response, body

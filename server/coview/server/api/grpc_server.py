@@ -1,82 +1,113 @@
 """The table of RPCs over gRPC, with health checking and reflection."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError, Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health, health_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from coview.core.errors import InputError
 from coview.server.api.access import Access
-from coview.server.api.calls import Transport, answering
+from coview.server.api.calls import Codec, Endpoint
 from coview.server.api.lanes import Lanes
 from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
 from coview.server.api.settings import ApiSettings
-from coview.server.api.shortcut import Shortcut
+from coview.server.api.slow_callers import SlowCallers
+from coview.server.api.threads import CallThreads
 from coview.server.api.tls import Certificates
 from coview.server.ports import address, cannot_listen
 
 # A health service that is SERVING while the process runs, whatever the state of its ledger.
 LIVENESS = "liveness"
-# For health checks and reflection, which need no credential and so must not hold up other calls.
-_OTHER_THREADS = 8
-# gRPC itself cancels the calls that Python has not yet seen, by default past a thousand. A burst
-# should instead reach the lanes, which answer it with the status for overload.
-_MAX_UNSEEN_CALLS = 20_000
+# Further calls wait in the caller, where they cost this server nothing.
+_CALLS_PER_CONNECTION = 256
+# grpcio ships only the older version, whose messages are the same.
+_REFLECTION = "grpc.reflection.v1.ServerReflection", reflection.SERVICE_NAME
 _Status = health_pb2.HealthCheckResponse
-_Call = tuple[Iterator[bytes], grpc.ServicerContext]
+_Context = grpc.ServicerContext
+
+
+class _GrpcCall(NamedTuple):
+    bodies: Iterator[bytes]
+    context: _Context
+    slow_callers: SlowCallers
+
+    def headers(self) -> dict[str, Any]:
+        return dict(self.context.invocation_metadata())
+
+    def body(self) -> bytes:
+        return self.slow_callers.body(self.bodies, self.context)
+
+    def caller(self) -> str:
+        return self.context.peer()
+
+    def seconds_left(self) -> float:
+        return self.context.time_remaining() if self.context.is_active() else 0
 
 
 class GrpcServer:
+    """Every method is registered as taking a stream of requests. On the wire that is the same,
+    and it lets a handler check the headers first and limit the wait for the body.
+    """
+
     def __init__(
         self, methods: Sequence[Method], lanes: Lanes, settings: ApiSettings, *, shared: bool
     ) -> None:
         """`shared` lets other workers bind the same ports."""
+        self._threads, self._slow_callers = CallThreads(), SlowCallers()
         self._options = [
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-            ("grpc.server.max_pending_requests", _MAX_UNSEEN_CALLS),
-            ("grpc.server.max_pending_requests_hard_limit", _MAX_UNSEEN_CALLS),
+            ("grpc.max_concurrent_streams", _CALLS_PER_CONNECTION),
+            # Calls that arrive faster than Python can take them wait in gRPC, by method.
+            ("grpc.server.max_pending_requests", settings.max_calls),
+            ("grpc.server.max_pending_requests_hard_limit", settings.max_calls),
+            ("grpc.server_max_unrequested_time_in_server", math.ceil(settings.max_wait_seconds)),
         ]
         if settings.connection_seconds:
             self._options.append(("grpc.max_connection_age_ms", settings.connection_seconds * 1000))
         self._health = health.HealthServicer()
         self._health.set(LIVENESS, _Status.SERVING)
+        self._serving: bool | None = None
         self._servers: list[grpc.Server] = []
         self.port = self._listen(settings.host, settings.port, Certificates.of(settings))
         if settings.health_port:
             self._listen(settings.host, settings.health_port, None)
 
-        server, access = self._servers[0], Access(settings)
-        ways = {writes: _shortcut(lanes, access, writes=writes) for writes in (False, True)}
+        access = Access(settings)
         self._services: dict[str, dict[str, Any]] = {}
         for method in methods:
+            codec = Codec("grpc", _parser(method), method.response_type.SerializeToString)
             handlers = self._services.setdefault(method.descriptor.containing_service.full_name, {})
-            handlers[method.descriptor.name] = _handler(method, access, ways[method.writes])
-        for name, handlers in self._services.items():
-            server.add_registered_method_handlers(name, handlers)
-        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, server)
+            handlers[method.descriptor.name] = self._handler(Endpoint(method, codec, access, lanes))
+        for name, handlers in (self._services | self._reflection()).items():
+            self._servers[0].add_registered_method_handlers(name, handlers)
 
     def start(self) -> None:
         for server in self._servers:
             server.start()
 
     def set_serving(self, serving: bool) -> None:
-        for name in "", *self._services:
-            self._health.set(name, _Status.SERVING if serving else _Status.NOT_SERVING)
+        if serving != self._serving:
+            self._serving = serving
+            for name in "", *self._services:
+                self._health.set(name, _Status.SERVING if serving else _Status.NOT_SERVING)
+
+    def cancel_late_uploads(self) -> None:
+        self._slow_callers.cancel_late_uploads()
 
     def stop(self, grace_seconds: float) -> None:
         self._health.enter_graceful_shutdown()
         for stopped in [server.stop(grace_seconds) for server in self._servers]:
             stopped.wait()
+        self._threads.close()
 
     def _listen(self, host: str, port: int, certificates: Certificates | None) -> int:
-        server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS, "grpc"), options=self._options)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        server = grpc.server(self._threads, options=self._options)  # type: ignore[arg-type]
+        server.add_registered_method_handlers(health.SERVICE_NAME, self._health_handlers())
         self._servers.append(server)
         try:
             if certificates is None:
@@ -85,38 +116,53 @@ class GrpcServer:
         except RuntimeError as error:
             raise cannot_listen(host, port, error) from None
 
+    def _handler(self, endpoint: Endpoint) -> Any:
+        def answer(bodies: Iterator[bytes], context: _Context) -> bytes:
+            try:
+                return endpoint.answer(_GrpcCall(bodies, context, self._slow_callers))
+            except CallError as error:
+                context.abort(error.code, str(error))
 
-def _shortcut(lanes: Lanes, access: Access, *, writes: bool) -> Shortcut:
-    def admits(headers: Any) -> bool:
-        return access.admits(dict(headers).get("authorization", ""), writes=writes)
+        return grpc.stream_unary_rpc_method_handler(answer)
 
-    guard = None if access.is_open(writes=writes) else admits
-    return Shortcut(lanes.of(writes=writes), guard, answers=not writes)
+    def _health_handlers(self) -> dict[str, Any]:
+        def request(requests: Iterator[Any], context: _Context) -> Any:
+            try:
+                return self._slow_callers.body(requests, context)
+            except (InputError, CallError) as error:
+                context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+
+        def check(requests: Iterator[Any], context: _Context) -> Any:
+            return self._health.Check(request(requests, context), context)
+
+        def watch(requests: Iterator[Any], context: _Context) -> Any:
+            changes = self._health.Watch(request(requests, context), context)
+            return self._slow_callers.stream(changes, context)
+
+        codec = health_pb2.HealthCheckRequest.FromString, _Status.SerializeToString
+        return {
+            "Check": grpc.stream_unary_rpc_method_handler(check, *codec),
+            "Watch": grpc.stream_stream_rpc_method_handler(watch, *codec),
+        }
+
+    def _reflection(self) -> dict[str, dict[str, Any]]:
+        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        describe = reflection.ReflectionServicer(names).ServerReflectionInfo
+        handler: Any = grpc.stream_stream_rpc_method_handler(
+            lambda asked, context: self._slow_callers.stream(describe(asked, context), context),
+            reflection_pb2.ServerReflectionRequest.FromString,
+            reflection_pb2.ServerReflectionResponse.SerializeToString,
+        )
+        return {name: {"ServerReflectionInfo": handler} for name in _REFLECTION}
 
 
-def _handler(method: Method, access: Access, shortcut: Shortcut) -> Any:
-    parse = method.request_type.FromString
+def _parser(method: Method) -> Callable[[bytes], Message]:
+    from_bytes, name = method.request_type.FromString, method.descriptor.input_type.name
 
-    def read(call: _Call) -> Message:
+    def parse(body: bytes) -> Message:
         try:
-            return parse(next(call[0]))
-        except (DecodeError, StopIteration):
-            raise InputError(f"the body is not a {method.descriptor.input_type.name}") from None
-        except grpc.RpcError:
-            raise CallError(grpc.StatusCode.CANCELLED, "the caller gave up") from None
+            return from_bytes(body)
+        except DecodeError:
+            raise InputError(f"the body is not a {name}") from None
 
-    def headers(call: _Call) -> Any:
-        return call[1].invocation_metadata()
-
-    transport = Transport("grpc", headers, read, method.response_type.SerializeToString)
-    answer = answering(method, access, transport)
-
-    def behaviour(bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        try:
-            return answer((bodies, context))
-        except CallError as error:
-            context.abort(error.code, str(error))
-
-    behaviour.experimental_thread_pool = shortcut  # type: ignore[attr-defined]
-    # On the wire this is a unary call. As a stream, it can be refused before its body is awaited.
-    return grpc.stream_unary_rpc_method_handler(behaviour)
+    return parse

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import logging
+import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -14,10 +16,10 @@ from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
 from coview.server.api.access import Access
-from coview.server.api.calls import Transport, answering
+from coview.server.api.calls import Codec, Endpoint
 from coview.server.api.json_form import json_reader, json_writer
 from coview.server.api.lanes import Lanes
-from coview.server.api.methods import MAX_MESSAGE_BYTES, CallError, Method
+from coview.server.api.methods import MAX_MESSAGE_BYTES, UPLOAD_SECONDS, CallError, Method
 from coview.server.api.openapi import openapi
 from coview.server.api.settings import ApiSettings, is_loopback
 from coview.server.api.tls import Certificates
@@ -32,16 +34,33 @@ _STATUSES = {
     StatusCode.PERMISSION_DENIED: 403,
     StatusCode.NOT_FOUND: 404,
     StatusCode.RESOURCE_EXHAUSTED: 429,
+    StatusCode.CANCELLED: 499,
     StatusCode.UNAVAILABLE: 503,
 }
 _ROUTING_CODES = {404: StatusCode.UNIMPLEMENTED, 413: StatusCode.RESOURCE_EXHAUSTED}
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_Call = tuple[web.Request, bytes]
 _CALLERS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
 
 _log = logging.getLogger(__name__)
 # aiohttp logs a malformed or abandoned request as an error, and quotes it, credentials and all.
 _log.addFilter(lambda line: not (line.exc_info and isinstance(line.exc_info[1], _CALLERS_FAULTS)))
+
+
+class _HttpCall(NamedTuple):
+    request: web.Request
+    content: bytes
+
+    def headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.request.headers.items()}
+
+    def body(self) -> bytes:
+        return self.content
+
+    def caller(self) -> str:
+        return self.request.remote or ""
+
+    def seconds_left(self) -> float:
+        return math.inf if self.request.transport else 0
 
 
 class HttpServer:
@@ -58,6 +77,8 @@ class HttpServer:
     ) -> None:
         self._lanes, self._settings, self._shared = lanes, settings, shared
         self._access, self._metrics = Access(settings), metrics
+        # Enough for every call that the lanes hold. They start as they are needed.
+        self._threads = ThreadPoolExecutor(4 * settings.max_calls + 64, "http-call")
         self._document = json.dumps(openapi(methods))
         self._serving = False
         self.app = web.Application(client_max_size=MAX_MESSAGE_BYTES, middlewares=[self._guard])
@@ -103,20 +124,14 @@ class HttpServer:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        self._threads.shutdown(wait=False)
 
     def _wait(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def _handler(self, method: Method) -> _Handler:
-        read = json_reader(method.request_type)
-        transport = Transport[_Call](
-            "http",
-            lambda call: ((name.lower(), value) for name, value in call[0].headers.items()),
-            lambda call: read(call[1]),
-            json_writer(method.response_type),
-        )
-        answer = answering(method, self._access, transport)
-        lane = self._lanes.of(writes=method.writes)
+        codec = Codec("http", json_reader(method.request_type), json_writer(method.response_type))
+        endpoint = Endpoint(method, codec, self._access, self._lanes)
 
         async def handle(request: web.Request) -> web.Response:
             # A stranger's body is not waited for: `answer` refuses the call before it would read.
@@ -124,8 +139,9 @@ class HttpServer:
             if admitted and method.writes and request.content_type != _JSON:
                 # A web page can send any other type without the browser asking us first.
                 return _error(415, StatusCode.INVALID_ARGUMENT, f"send Content-Type: {_JSON}")
-            call = request, await request.read() if admitted else b""
-            body = await asyncio.wrap_future(lane.outcome_of(answer, call))
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                call = _HttpCall(request, await request.read() if admitted else b"")
+            body = await self._loop.run_in_executor(self._threads, endpoint.answer, call)
             return web.Response(body=body, content_type=_JSON)
 
         return handle
@@ -137,6 +153,8 @@ class HttpServer:
             return await handler(request)
         except CallError as error:
             return _error(_STATUSES.get(error.code, 500), error.code, str(error))
+        except TimeoutError:
+            return _error(408, StatusCode.CANCELLED, "the body did not arrive in time")
         except web.RequestPayloadError:
             return _error(400, StatusCode.INVALID_ARGUMENT, "the body's encoding cannot be read")
         except web.HTTPClientError as error:

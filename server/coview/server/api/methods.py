@@ -1,7 +1,9 @@
 """The table of RPCs. Every transport serves this one table."""
 
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextvars import ContextVar
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -11,6 +13,8 @@ from google.protobuf.message_factory import GetMessageClass
 from coview.core import errors
 
 MAX_MESSAGE_BYTES = 16 * 2**20
+# How long a caller may take to send a request's body.
+UPLOAD_SECONDS = 30.0
 
 _CODES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -29,10 +33,53 @@ class CallError(Exception):
         self.code = code
 
 
+def abandoned() -> CallError:
+    return CallError(grpc.StatusCode.CANCELLED, "the caller gave up")
+
+
+class Call(Protocol):
+    """One call, on either transport."""
+
+    def headers(self) -> dict[str, str]:
+        """With names in lower case."""
+
+    def body(self) -> bytes:
+        """Waits until the caller has sent it."""
+
+    def caller(self) -> str:
+        """The same for the calls that should share one place in a lane's order of turns."""
+
+    def seconds_left(self) -> float:
+        """Until its deadline, or 0 once the caller has given up."""
+
+
+# The call that this thread is answering.
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+def stop_if_abandoned() -> None:
+    """For each step of a long answer."""
+    if (call := current_call.get()) and not call.seconds_left():
+        raise abandoned()
+
+
+class Kind(Enum):
+    """Decides a method's lane. Only a write needs the credential to write."""
+
+    STRIP = auto()
+    READ = auto()
+    BATCH = auto()
+    WRITE = auto()
+
+
 class Method(NamedTuple):
     descriptor: MethodDescriptor
     handle: Callable[[Any], Message]
-    writes: bool
+    kind: Kind
+
+    @property
+    def writes(self) -> bool:
+        return self.kind is Kind.WRITE
 
     @property
     def path(self) -> str:
@@ -47,15 +94,13 @@ class Method(NamedTuple):
         return GetMessageClass(self.descriptor.output_type)
 
 
-def methods_of(
-    service: ServiceDescriptor, handlers: object, reads: Collection[str]
-) -> list[Method]:
+def methods_of(service: ServiceDescriptor, handlers: object, **reads: Kind) -> list[Method]:
     """`handlers` has a method named for each RPC, from its request to its response.
 
-    An RPC needs the credential to write unless it is among `reads`.
+    An RPC is a write unless `reads` gives it another kind.
     """
     return [
-        Method(method, getattr(handlers, method.name), method.name not in reads)
+        Method(method, getattr(handlers, method.name), reads.get(method.name, Kind.WRITE))
         for method in service.methods
     ]
 

@@ -8,8 +8,8 @@ from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender, Strip
 from coview.core.strip.settings import Arm
 from coview.core.strip.warming import warm
-from coview.server.api.methods import status_of
-from coview.server.api.together import Together
+from coview.server.api.batcher import BATCHER
+from coview.server.api.methods import status_of, stop_if_abandoned
 from coview.server.replica.replica import Replica, View
 from coview.server.settings import ServerSettings
 from coview.storage.strips.log import StripLog
@@ -37,7 +37,6 @@ class _Variant(NamedTuple):
 class SimilarListings:
     def __init__(self, settings: ServerSettings, replica: Replica, log: StripLog) -> None:
         self._log, self._region, self._assignment = log, settings.region, Assignment(settings)
-        self._together = Together()
         self._usual = _Variant("", "", replica, Recommender(settings))
         # An arm's own snapshot has a replica of its own, which follows the same ledger.
         versions = {arm.snapshot for arm in settings.arms if arm.snapshot}
@@ -55,7 +54,7 @@ class SimilarListings:
     def GetSimilarListings(self, request: GetSimilarListingsRequest) -> GetSimilarListingsResponse:
         variant = self._variant_of(request) if self._variants else self._usual
         view = variant.replica.view(request.session_id)
-        strip = self._together.run(self._answer, request, variant, view, view.memory)
+        strip = BATCHER.run(self._answer, request, variant, view, view.memory)
         return _remembered(strip, request, variant.replica)
 
     def BatchGetSimilarListings(
@@ -68,6 +67,7 @@ class SimilarListings:
         views = {each: each.view("") for each in (self._usual.replica, *self._pinned.values())}
         answers = BatchGetSimilarListingsResponse()
         for request in batch.requests:
+            stop_if_abandoned()
             variant = self._variant_of(request) if self._variants else self._usual
             session_id, replica = request.session_id, variant.replica
             memory = replica.view(session_id).memory if session_id else None

@@ -1,52 +1,60 @@
-"""Threads that take jobs in order."""
+"""A thread for every gRPC call in progress, so that a call that waits holds up no other."""
 
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
-Job = TypeVar("Job")
+_MAX_IDLE = 128
+# A call sends its own outcome, so nobody waits for its future.
+_HANDED_OVER: Future[Any] = Future()
+_HANDED_OVER.set_result(None)
 
 
-class Threads(Generic[Job]):
-    """The thread that rested last is woken first, since its memory is still in the caches."""
+class CallThreads(Executor):
+    """The standard pool makes a future for every call, which costs a tenth of the rate of strips.
 
-    def __init__(self, count: int, name: str, run: Callable[[Job], None]) -> None:
-        self.waiting: deque[Job] = deque()
-        self._run, self._closed = run, False
-        self._resting: list[threading.Lock] = []
-        for _ in range(count):
-            threading.Thread(target=self._work, name=name, daemon=True).start()
+    Here the thread that finished last gets the next call, since its memory is still in the caches.
+    """
 
-    def put(self, job: Job) -> None:
-        self.waiting.append(job)
-        self._wake()
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: deque[Callable[[], object]] = deque()
+        # Each idle thread waits for one of these to be released.
+        self._idle: list[threading.Lock] = []
+        self._max_idle = _MAX_IDLE
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        with self._lock:
+            self._jobs.append(partial(work, *arguments, **named))
+            if self._idle:
+                self._idle.pop().release()
+                return _HANDED_OVER
+        # If the system allows no more threads, the job waits for one to finish.
+        with suppress(RuntimeError):
+            threading.Thread(target=self._work, name="call", daemon=True).start()
+        return _HANDED_OVER
 
     def close(self) -> None:
-        self._closed = True
-        self._wake()
-
-    def _wake(self) -> None:
-        try:
-            alarm = self._resting.pop()
-        except IndexError:
-            return
-        alarm.release()
+        with self._lock:
+            self._max_idle = 0
+            while self._idle:
+                self._idle.pop().release()
 
     def _work(self) -> None:
-        alarm = threading.Lock()
-        alarm.acquire()
-        while self.waiting or not self._closed:
-            try:
-                job = self.waiting.popleft()
-            except IndexError:
-                self._resting.append(alarm)
-                # A job that came just now found nobody to wake.
-                if self.waiting or self._closed:
-                    self._wake()
-                alarm.acquire()
+        wake_up = threading.Lock()
+        wake_up.acquire()
+        while True:
+            with self._lock:
+                job = self._jobs.popleft() if self._jobs else None
+                if job is None:
+                    if len(self._idle) >= self._max_idle:
+                        return
+                    self._idle.append(wake_up)
+            if job is None:
+                wake_up.acquire()
             else:
-                self._run(job)
-                # gRPC cannot shut down while a resting thread holds on to a call.
-                del job
-        self._wake()
+                job()
