@@ -24,9 +24,9 @@ from benchmarks.support.meanwhile import (
     swapping,
 )
 from benchmarks.support.reference import TODAY, open_reference, requests_for
-from benchmarks.support.region import Services
 from benchmarks.support.report import report
 from coview.storage.releases import Store
+from tests.support.processes import Services
 
 
 def rate(folder, store, listing_ids):

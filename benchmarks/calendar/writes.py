@@ -12,7 +12,6 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from benchmarks.support.bookings import bookings
 from benchmarks.support.caller import Caller
 from benchmarks.support.reference import TODAY
-from benchmarks.support.region import Services
 from benchmarks.support.report import median_times, report
 from coview.consumer.events import follow_events
 from coview.consumer.settings import ConsumerSettings
@@ -20,6 +19,7 @@ from coview.lab.services.process import wait_until
 from coview.server.replica.replica import Replica
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
+from tests.support.processes import Services
 
 _PARTITIONS = 4
 

@@ -32,9 +32,9 @@ from benchmarks.support.meanwhile import (
     swapping,
 )
 from benchmarks.support.reference import TODAY
-from benchmarks.support.region import Services
 from benchmarks.support.report import report
 from coview.core.model.snapshot import Snapshot
+from tests.support.processes import Services
 
 _BOOKED_LISTINGS = 200_000
 # A second. 7.2 million bookings a month are three, and hosts and peaks add to them.

@@ -2,11 +2,11 @@
 
 import grpc
 
-from benchmarks.faults.history import History, Read, Write
-from benchmarks.faults.run import run
 from coview.storage.ledger.current import open_current
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
+from tests.faults.history import History, Read, Write
+from tests.faults.run import run
 from tests.support.catalogue import july, request
 from tests.support.events import book
 from tests.support.region import RECOMMENDER, Region

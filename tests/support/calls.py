@@ -16,6 +16,7 @@ from tests.support.catalogue import export_of, homes, store_of
 from tests.support.server import serving
 
 GET_SIMILAR = "/coview.v1.SimilarListings/GetSimilarListings"
+BATCH = "/coview.v1.SimilarListings/BatchGetSimilarListings"
 APPLY_EVENTS = "/coview.v1.Inventory/ApplyEvents"
 
 

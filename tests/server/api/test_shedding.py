@@ -2,32 +2,45 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+import grpc
 import pytest
 from google.protobuf.empty_pb2 import Empty
 
 from coview.lab.services.cluster import is_serving
 from coview.lab.services.process import wait_until
-from coview.server.api import shortcut
-from coview.server.api.lanes import READ_THREADS
+from coview.server.api import lanes
 from coview.server.api.similar import SimilarListings
-from tests.support.calls import APPLY_EVENTS, GET_SIMILAR, serving_both
+from coview.storage.strips.log import StripLog
+from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest
+from tests.support.calls import APPLY_EVENTS, BATCH, GET_SIMILAR, serving_both
 from tests.support.catalogue import request
+
+WIDTH = 2
 
 
 @pytest.fixture
 def jam(monkeypatch):
-    """Holds every strip, on a thread of its lane, until it is set."""
-    monkeypatch.setattr(shortcut, "BRIEF_BYTES", -1)
+    """Holds every strip in its lane until it is set. `jam.held` lists their anchors."""
+    monkeypatch.setattr(lanes, "STRIPS_AT_ONCE", WIDTH)
     jam, answer = threading.Event(), SimilarListings.GetSimilarListings
     jam.held = []
 
     def held(self, request):
-        jam.held.append(request)
+        jam.held.append(request.anchor_id)
         jam.wait(60)
         return answer(self, request)
 
     monkeypatch.setattr(SimilarListings, "GetSimilarListings", held)
     return jam
+
+
+def connect(api):
+    """A connection of its own, and so another caller."""
+    return grpc.insecure_channel(api.target, [("grpc.use_local_subchannel_pool", 1)])
+
+
+def start(channel, message, path=GET_SIMILAR):
+    return channel.unary_unary(path).future(message.SerializeToString(), 60)
 
 
 @pytest.mark.parametrize("transport", ["grpc", "http"])
@@ -40,28 +53,75 @@ def test_surplus_calls_are_refused_while_the_rest_still_wait(tmp_path, jam, tran
         def call():
             return pool.submit(api.code, transport, GET_SIMILAR, request(0))
 
-        calls = []
-        for held in range(1, READ_THREADS + 1):
-            calls.append(call())
-            wait_until(lambda: len(jam.held) == held, "a thread to be taken")  # noqa: B023
+        calls = [call() for _ in range(WIDTH)]
+        wait_until(lambda: len(jam.held) == WIDTH, "the lane to fill")
         calls += [call() for _ in range(5)]
         finished = as_completed(calls)
         assert [next(finished).result() for _ in range(3)] == ["RESOURCE_EXHAUSTED"] * 3
         assert is_serving(api.target) and api.code(transport, APPLY_EVENTS, Empty()) == "OK"
         jam.set()
-        assert [each.result() for each in finished] == ["OK"] * (READ_THREADS + 2)
+        assert [each.result() for each in finished] == ["OK"] * (WIDTH + 2)
 
 
 def test_a_call_that_waited_too_long_is_refused_and_the_server_recovers(tmp_path, jam):
-    with serving_both(tmp_path, max_wait_seconds=0.2) as api, ThreadPoolExecutor(200) as pool:
-        calls = []
-
-        def call_and_see_a_refusal():
-            calls.append(pool.submit(api.code, "grpc", GET_SIMILAR, request(0)))
-            time.sleep(0.05)
-            return len(jam.held) == READ_THREADS and calls[-1].done()
-
-        wait_until(call_and_see_a_refusal, "a refusal")
+    with serving_both(tmp_path, max_wait_seconds=0.2) as api, connect(api) as channel:
+        calls = [start(channel, request(0)) for _ in range(WIDTH)]
+        wait_until(lambda: len(jam.held) == WIDTH, "the lane to fill")
+        assert api.code("grpc", GET_SIMILAR, request(0)) == "RESOURCE_EXHAUSTED"
         jam.set()
-        assert {call.result() for call in calls} == {"OK", "RESOURCE_EXHAUSTED"}
-        wait_until(lambda: api.code("grpc", GET_SIMILAR, request(0)) == "OK", "recovery")
+        assert {call.code().name for call in calls} == {"OK"}
+        assert api.code("grpc", GET_SIMILAR, request(0)) == "OK"
+
+
+def test_a_flood_is_refused_before_another_callers_strip_and_does_not_delay_it(tmp_path, jam):
+    with serving_both(tmp_path, max_calls=20) as api, connect(api) as busy, connect(api) as other:
+        flood = [start(busy, request(0)) for _ in range(WIDTH + 20 + 1)]
+        wait_until(lambda: sum(call.done() for call in flood) == 1, "the queue to fill")
+        single = start(other, request(1))
+        wait_until(lambda: sum(call.done() for call in flood) == 2, "the flood to give up a place")
+        jam.set()
+        assert single.code().name == "OK"
+        assert [call.code().name for call in flood].count("OK") == WIDTH + 19
+
+
+def test_callers_take_turns_in_a_lane():
+    class Call:
+        def __init__(self, name):
+            self.caller, self.seconds_left = lambda: name, lambda: 600
+
+    lane, order = lanes.Lane(1, 100, 600), []
+
+    def run(name):
+        lane.enter(Call(name))
+        order.append(name)
+        lane.leave()
+
+    lane.enter(Call("first"))
+    with ThreadPoolExecutor(5) as pool:
+        for waiting, name in enumerate("aaabc", 1):
+            pool.submit(run, name)
+            wait_until(lambda: lane.waiting == waiting, "the call to wait")  # noqa: B023
+        lane.leave()
+    assert "".join(order) == "abcaa"
+
+
+def test_an_abandoned_batch_stops_and_strips_never_wait_for_batches(tmp_path, monkeypatch):
+    anchors, add = [], StripLog.add
+
+    def logged(self, strip, *arguments):
+        anchors.append(anchor := strip.plan.anchor_id)
+        if anchor == "0":
+            time.sleep(0.05)
+        add(self, strip, *arguments)
+
+    monkeypatch.setattr(StripLog, "add", logged)
+    long = BatchGetSimilarListingsRequest(requests=[request(0)] * 1000)
+    with serving_both(tmp_path) as api, connect(api) as channel:
+        batches = [start(channel, long, BATCH) for _ in range(3)]
+        wait_until(lambda: anchors, "a batch to begin")
+        assert api.code("grpc", GET_SIMILAR, request(1)) == "OK"
+        for batch in batches:
+            batch.cancel()
+        short = BatchGetSimilarListingsRequest(requests=[request(2)])
+        assert api.code("grpc", BATCH, short) == "OK"
+    assert anchors.count("0") < 500

@@ -11,6 +11,7 @@ from coview.core.errors import OverloadedError
 from coview.server.api.methods import Call, Kind
 from coview.server.api.settings import ApiSettings
 
+STRIPS_AT_ONCE = 32
 # A call with a longer body is bulk work, whatever its method.
 BULK_BYTES = 16_384
 # Bulk calls are long and large, so fewer of them may wait, and each for longer.
@@ -85,7 +86,7 @@ class Lanes:
         bulk = max(calls // _BULK_FACTOR, 1), seconds * _BULK_FACTOR
         self._bulk_writes = Lane(2, *bulk)
         self._lanes = {
-            Kind.STRIP: Lane(32, calls, seconds),
+            Kind.STRIP: Lane(STRIPS_AT_ONCE, calls, seconds),
             Kind.READ: Lane(4, calls, seconds),
             Kind.BATCH: Lane(1, *bulk),
             Kind.WRITE: Lane(16, calls, seconds),

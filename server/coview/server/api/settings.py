@@ -44,9 +44,9 @@ class ApiSettings(Settings):
     connection_seconds: int = Field(default=0, ge=0, le=86_400)
     """Ask gRPC callers to reconnect this often, so that they find new replicas. 0 never does."""
     max_calls: int = Field(default=2048, ge=1)
-    """How many calls may wait for a worker's threads. More are refused as overload."""
+    """How many calls of one kind may wait. Past that, the busiest caller's are refused."""
     max_wait_seconds: float = Field(default=1, gt=0)
-    """Refuse as overload a call that has waited this long, and new calls while one has."""
+    """Refuse as overload a call that has waited this long. Batches may wait ten times longer."""
 
     @field_validator("read_token", "write_token")
     @classmethod

@@ -6,15 +6,15 @@ import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
-from benchmarks.faults.traffic import ANCHOR, HOMES, REMOTE, STAY, TODAY, Traffic
-from benchmarks.support.region import Services
 from coview.core.catalogue.export import CUT_MARGIN
 from coview.core.errors import UnavailableError
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
 from coview.lab.services.process import wait_until
 from coview.runtime.kafka.publisher import Publisher
+from tests.faults.traffic import ANCHOR, HOMES, REMOTE, STAY, TODAY, Traffic
 from tests.support.catalogue import export_of, home, store_of
+from tests.support.processes import Services
 
 REPLICAS = 2
 # Every part of the server is as shipped, but a request does not wait for the ledger's head.

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.faults.run import run
 from benchmarks.support.report import report
+from tests.faults.run import run
 
 RECOVERY_SECONDS = 10
 

@@ -8,11 +8,11 @@ from datetime import UTC, date, datetime
 
 import grpc
 
-from benchmarks.faults.history import History, Read, Write
 from coview.v1.inventory_pb2 import ApplyEventsRequest, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
+from tests.faults.history import History, Read, Write
 
 TODAY = date(2027, 7, 1)
 STAY = {"check_in": "2027-07-15", "check_out": "2027-07-18"}

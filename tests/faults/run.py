@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
-from benchmarks.faults.cluster import REPLICAS, Cluster
-from benchmarks.faults.history import History
+from tests.faults.cluster import REPLICAS, Cluster
+from tests.faults.history import History
 
 
 class Outcome(NamedTuple):
