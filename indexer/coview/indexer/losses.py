@@ -112,8 +112,14 @@ def _values_in(export: Export) -> dict[tuple[str, str], int]:
     counts["listings", "active"] = _count(pc.invert(listings["active"]))
     _, minimum, maximum = (export.rules.runs != INHERIT).sum(axis=0).tolist()
     counts |= {("calendar", "minimum_nights"): minimum, ("calendar", "maximum_nights"): maximum}
+    for name, runs in ("price", export.prices), ("units_left", export.units_left):
+        counts["calendar", name] = len(runs.days) if runs else 0
+    for name in "closed_to_arrival", "closed_to_departure":
+        dates = getattr(export, name)
+        counts["calendar", name] = int(np.count_nonzero(dates.open)) if dates else 0
     if blocks:
         counts["blocks", "cancelled"] = _count(blocks["cancelled"])
+        counts["blocks", "units"] = _count(pc.greater(blocks["units"], 1))
     return counts
 
 

@@ -14,7 +14,7 @@ from coview.core.parts import Bundle, Part
 from coview.core.pauses import pause
 from coview.storage.maps import map_file
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 _PIECE_BYTES = 2**18
 

@@ -197,6 +197,18 @@ class Listing(_message.Message):
     PHOTO_HASH_FIELD_NUMBER: _builtins.int
     UNIT_ID_FIELD_NUMBER: _builtins.int
     ACTIVE_FIELD_NUMBER: _builtins.int
+    CLEANING_FEE_FIELD_NUMBER: _builtins.int
+    EXTRA_GUEST_FEE_FIELD_NUMBER: _builtins.int
+    GUESTS_INCLUDED_FIELD_NUMBER: _builtins.int
+    WEEKLY_DISCOUNT_FIELD_NUMBER: _builtins.int
+    MONTHLY_DISCOUNT_FIELD_NUMBER: _builtins.int
+    FEE_RATE_FIELD_NUMBER: _builtins.int
+    CHECK_IN_DAYS_FIELD_NUMBER: _builtins.int
+    CHECK_OUT_DAYS_FIELD_NUMBER: _builtins.int
+    ADVANCE_NOTICE_DAYS_FIELD_NUMBER: _builtins.int
+    BOOKING_WINDOW_DAYS_FIELD_NUMBER: _builtins.int
+    PREPARATION_NIGHTS_FIELD_NUMBER: _builtins.int
+    IDENTICAL_UNITS_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     """If given, it must be the event's."""
     market: _builtins.str
@@ -227,8 +239,31 @@ class Listing(_message.Message):
     unit_id: _builtins.str
     active: _builtins.bool
     """Unset means true. False is a delisting."""
+    cleaning_fee: _builtins.str
+    """Decimals in the listing's currency: for each stay, and for each extra guest and night."""
+    extra_guest_fee: _builtins.str
+    guests_included: _builtins.int
+    """How many guests the price covers. Unset means 1."""
+    weekly_discount: _builtins.str
+    """Fractions of the rent, such as 0.15, from 7 and from 28 nights."""
+    monthly_discount: _builtins.str
+    fee_rate: _builtins.str
+    """Service fees and taxes, as a fraction of the rest."""
+    advance_notice_days: _builtins.int
+    """The fewest and the most days from the market's today to check-in."""
+    booking_window_days: _builtins.int
+    preparation_nights: _builtins.int
+    """A booking or hold also closes this many nights before and after it."""
+    identical_units: _builtins.int
+    """How many rooms are sold as this one listing. Unset means 1."""
     @_builtins.property
     def amenities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def check_in_days(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Weekdays, such as "sat". Empty means any."""
+
+    @_builtins.property
+    def check_out_days(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -256,19 +291,39 @@ class Listing(_message.Message):
         photo_hash: _builtins.str = ...,
         unit_id: _builtins.str = ...,
         active: _builtins.bool | None = ...,
+        cleaning_fee: _builtins.str = ...,
+        extra_guest_fee: _builtins.str = ...,
+        guests_included: _builtins.int | None = ...,
+        weekly_discount: _builtins.str = ...,
+        monthly_discount: _builtins.str = ...,
+        fee_rate: _builtins.str = ...,
+        check_in_days: _abc.Iterable[_builtins.str] | None = ...,
+        check_out_days: _abc.Iterable[_builtins.str] | None = ...,
+        advance_notice_days: _builtins.int | None = ...,
+        booking_window_days: _builtins.int | None = ...,
+        preparation_nights: _builtins.int | None = ...,
+        identical_units: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_capacity", b"_capacity", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "active", b"active", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "capacity", b"capacity", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "longitude", b"longitude", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "active", b"active", "advance_notice_days", b"advance_notice_days", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "guests_included", b"guests_included", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "longitude", b"longitude", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "preparation_nights", b"preparation_nights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_capacity", b"_capacity", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "active", b"active", "amenities", b"amenities", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "capacity", b"capacity", "currency", b"currency", "description", b"description", "host_id", b"host_id", "host_since", b"host_since", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "listing_id", b"listing_id", "longitude", b"longitude", "market", b"market", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "name", b"name", "photo", b"photo", "photo_hash", b"photo_hash", "price", b"price", "property_type", b"property_type", "room_type", b"room_type", "timezone", b"timezone", "unit_id", b"unit_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "active", b"active", "advance_notice_days", b"advance_notice_days", "amenities", b"amenities", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "check_in_days", b"check_in_days", "check_out_days", b"check_out_days", "cleaning_fee", b"cleaning_fee", "currency", b"currency", "description", b"description", "extra_guest_fee", b"extra_guest_fee", "fee_rate", b"fee_rate", "guests_included", b"guests_included", "host_id", b"host_id", "host_since", b"host_since", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "listing_id", b"listing_id", "longitude", b"longitude", "market", b"market", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "monthly_discount", b"monthly_discount", "name", b"name", "photo", b"photo", "photo_hash", b"photo_hash", "preparation_nights", b"preparation_nights", "price", b"price", "property_type", b"property_type", "room_type", b"room_type", "timezone", b"timezone", "unit_id", b"unit_id", "weekly_discount", b"weekly_discount"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__active: _TypeAlias = _typing.Literal["active"]  # noqa: Y015
     _WhichOneofArgType__active: _TypeAlias = _typing.Literal["_active", b"_active"]  # noqa: Y015
+    _WhichOneofReturnType__advance_notice_days: _TypeAlias = _typing.Literal["advance_notice_days"]  # noqa: Y015
+    _WhichOneofArgType__advance_notice_days: _TypeAlias = _typing.Literal["_advance_notice_days", b"_advance_notice_days"]  # noqa: Y015
     _WhichOneofReturnType__bathrooms: _TypeAlias = _typing.Literal["bathrooms"]  # noqa: Y015
     _WhichOneofArgType__bathrooms: _TypeAlias = _typing.Literal["_bathrooms", b"_bathrooms"]  # noqa: Y015
     _WhichOneofReturnType__bedrooms: _TypeAlias = _typing.Literal["bedrooms"]  # noqa: Y015
     _WhichOneofArgType__bedrooms: _TypeAlias = _typing.Literal["_bedrooms", b"_bedrooms"]  # noqa: Y015
+    _WhichOneofReturnType__booking_window_days: _TypeAlias = _typing.Literal["booking_window_days"]  # noqa: Y015
+    _WhichOneofArgType__booking_window_days: _TypeAlias = _typing.Literal["_booking_window_days", b"_booking_window_days"]  # noqa: Y015
     _WhichOneofReturnType__capacity: _TypeAlias = _typing.Literal["capacity"]  # noqa: Y015
     _WhichOneofArgType__capacity: _TypeAlias = _typing.Literal["_capacity", b"_capacity"]  # noqa: Y015
+    _WhichOneofReturnType__guests_included: _TypeAlias = _typing.Literal["guests_included"]  # noqa: Y015
+    _WhichOneofArgType__guests_included: _TypeAlias = _typing.Literal["_guests_included", b"_guests_included"]  # noqa: Y015
+    _WhichOneofReturnType__identical_units: _TypeAlias = _typing.Literal["identical_units"]  # noqa: Y015
+    _WhichOneofArgType__identical_units: _TypeAlias = _typing.Literal["_identical_units", b"_identical_units"]  # noqa: Y015
     _WhichOneofReturnType__instant_bookable: _TypeAlias = _typing.Literal["instant_bookable"]  # noqa: Y015
     _WhichOneofArgType__instant_bookable: _TypeAlias = _typing.Literal["_instant_bookable", b"_instant_bookable"]  # noqa: Y015
     _WhichOneofReturnType__latitude: _TypeAlias = _typing.Literal["latitude"]  # noqa: Y015
@@ -279,14 +334,24 @@ class Listing(_message.Message):
     _WhichOneofArgType__maximum_nights: _TypeAlias = _typing.Literal["_maximum_nights", b"_maximum_nights"]  # noqa: Y015
     _WhichOneofReturnType__minimum_nights: _TypeAlias = _typing.Literal["minimum_nights"]  # noqa: Y015
     _WhichOneofArgType__minimum_nights: _TypeAlias = _typing.Literal["_minimum_nights", b"_minimum_nights"]  # noqa: Y015
+    _WhichOneofReturnType__preparation_nights: _TypeAlias = _typing.Literal["preparation_nights"]  # noqa: Y015
+    _WhichOneofArgType__preparation_nights: _TypeAlias = _typing.Literal["_preparation_nights", b"_preparation_nights"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__active) -> _WhichOneofReturnType__active | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__advance_notice_days) -> _WhichOneofReturnType__advance_notice_days | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__bathrooms) -> _WhichOneofReturnType__bathrooms | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__bedrooms) -> _WhichOneofReturnType__bedrooms | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__booking_window_days) -> _WhichOneofReturnType__booking_window_days | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__capacity) -> _WhichOneofReturnType__capacity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__guests_included) -> _WhichOneofReturnType__guests_included | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__identical_units) -> _WhichOneofReturnType__identical_units | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__instant_bookable) -> _WhichOneofReturnType__instant_bookable | None: ...
     @_typing.overload
@@ -297,6 +362,8 @@ class Listing(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__maximum_nights) -> _WhichOneofReturnType__maximum_nights | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__minimum_nights) -> _WhichOneofReturnType__minimum_nights | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__preparation_nights) -> _WhichOneofReturnType__preparation_nights | None: ...
 
 Global___Listing: _TypeAlias = Listing  # noqa: Y015
 

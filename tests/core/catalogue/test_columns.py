@@ -19,9 +19,24 @@ def test_a_message_gives_only_the_columns_that_it_names():
 
 
 @pytest.mark.parametrize(
-    "given", [{"capacity": 10_001}, {"bedrooms": float("nan")}, {"room_type": "x" * 257}]
+    "given",
+    [
+        {"capacity": 10_001},
+        {"bedrooms": float("nan")},
+        {"room_type": "x" * 257},
+        {"cleaning_fee": "-5"},
+        {"weekly_discount": "15"},
+        {"check_in_days": ["samedi"]},
+    ],
 )
 def test_a_message_has_the_limits_of_a_file(given):
     (name,) = given
     with pytest.raises(InputError, match=f"set.{name} must be {COLUMNS[name].type.expected}"):
         clean_listing(Listing(**given), "set")
+
+
+def test_a_message_has_exact_fees_and_named_weekdays():
+    message = Listing(cleaning_fee="1.00005", fee_rate="0.1", check_in_days=["Friday", "sat;sun"])
+    clean_listing(message)
+    values = listing_values(message, {})
+    assert values == {"cleaning_fee": 1.0001, "fee_rate": 0.1, "check_in_days": 0b1110000}

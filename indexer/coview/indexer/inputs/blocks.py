@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from coview.core.catalogue.column_types import MAX_UNITS
 from coview.core.catalogue.export import BLOCKS
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect, TableReport
@@ -57,6 +58,9 @@ _BLOCKS = InputTable(
         InputColumn("cancelled", _CANCELLED, aliases=_CANCELLED_HEADERS),
         InputColumn("status", _STATUS, aliases=("booking_status", "reservation_status", "state")),
         InputColumn("expires_at", values.MOMENT),
+        InputColumn(
+            "units", values.whole(1, MAX_UNITS), if_unreadable="the block takes every unit"
+        ),
     ),
     # Some databases write "never" as the first moment of 1970, which must not lift a block.
     # Stays that share an id such as "NULL" are not revisions of one another.
@@ -69,7 +73,8 @@ _BLOCKS = InputTable(
     check_out = check_in OR coalesce(
         CASE WHEN cancelled <> 0 THEN cancelled <> -2 END, status, false) AS cancelled,
     CASE WHEN cancelled > 0 THEN cancelled END AS cancelled_at,
-    CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN expires_at END AS expires_at
+    CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN expires_at END AS expires_at,
+    coalesce(units, CASE WHEN units_cell IS NOT NULL THEN {MAX_UNITS} END) AS units
     """,
     malformed=Effect.REFUSED,
     checks=[
@@ -95,7 +100,7 @@ _BLOCKS = InputTable(
 # Of a block's rows the highest revision wins, and then the one that keeps nights closed longest.
 _PRECEDENCE = """
     revision DESC NULLS LAST, cancelled, expires_at DESC NULLS FIRST, kind = 'hold',
-    check_in, check_out, kind, created_at, cancelled_at
+    kind <> 'host', units DESC NULLS LAST, check_in, check_out, kind, created_at, cancelled_at
 """
 
 
@@ -112,7 +117,7 @@ def read_blocks(stager: Stager) -> tuple[pa.Table, TableReport] | None:
     blocks = stager.collect(
         f"""
         SELECT row, block_id, check_in, check_out, kind::ENUM{_KINDS}, revision, created_at,
-            cancelled, cancelled_at, expires_at
+            cancelled, cancelled_at, expires_at, units
         FROM (
             FROM {staged.rows} WHERE NOT {repeated}
             UNION ALL

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from coview.core.errors import InputError
-from coview.indexer.inputs.calendar import Nights
+from coview.indexer.inputs.calendar import CalendarContents
 from coview.indexer.inputs.listings import Listings
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Stager
 
@@ -17,7 +17,9 @@ class KnownNights(NamedTuple):
     markets_without_blocks: frozenset[str]
 
 
-def known_nights(stager: Stager, listings: Listings, nights: Nights | None) -> KnownNights:
+def known_nights(
+    stager: Stager, listings: Listings, nights: CalendarContents | None
+) -> KnownNights:
     ends = {market: span.end_day for market, span in nights.spans.items()} if nights else {}
     if not any(source.blocks for source in stager.sources):
         return KnownNights(ends, frozenset())

@@ -50,6 +50,15 @@ _OWN_SPELLINGS = {
 }
 # Inside Airbnb's old files give this market to whatever lies outside a city.
 _AIRBNB_MARKET = replace(values.LABEL, placeholder="$v LIKE 'Other (%)' OR is_no_market($v)")
+_FEES = ("cleaning_fee", "extra_guest_fee")
+_FRACTIONS = ("weekly_discount", "monthly_discount", "fee_rate")
+_STAY_RULES = (
+    *("check_in_days", "check_out_days", "advance_notice_days", "booking_window_days"),
+    *("preparation_nights", "identical_units"),
+)
+_IF_UNREADABLE = dict.fromkeys(_STAY_RULES, "the listing is not offered") | dict.fromkeys(
+    (*_FEES, *_FRACTIONS), "the stays that it applies to have no known total"
+)
 _COLUMNS = (
     *(
         InputColumn(
@@ -57,6 +66,7 @@ _COLUMNS = (
             _OWN_SPELLINGS.get(name) or values.of(of.type),
             of.required,
             of.aliases + (money.in_cents(name) if isinstance(of.type, types.Money) else ()),
+            if_unreadable=_IF_UNREADABLE.get(name, ""),
         )
         for name, of in COLUMNS.items()
     ),
@@ -67,15 +77,19 @@ _COLUMNS = (
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
-_OTHER_CURRENCY = "price > 0 AND code_in(price_cell::VARCHAR) <> currency"
+# A code beside the price, unlike a symbol, names one currency.
+_CURRENCY = "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)"
+_RULES_ARE_READ = " AND ".join(f"({x} IS NOT NULL OR {x}_cell IS NULL)" for x in _STAY_RULES)
 _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zero_is_unknown} | {
     "latitude": f"CASE WHEN {_PLACED} THEN latitude END",
     "longitude": f"CASE WHEN {_PLACED} THEN longitude END",
-    "price": f"CASE WHEN {_OTHER_CURRENCY} THEN NULL ELSE nullif(price, 0) END",
-    # A code beside the price, unlike a symbol, names one currency.
-    "currency": "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)",
+    "price": f"""CASE WHEN {money.in_other_currency("price", "currency")} THEN NULL
+        ELSE nullif(price, 0) END""",
+    "currency": _CURRENCY,
+    **{name: money.or_unreadable(name, _CURRENCY) for name in _FEES},
+    **{name: money.or_unreadable(name) for name in _FRACTIONS},
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
-    "active": "coalesce(active, active_cell IS NULL AND status IS NOT true)",
+    "active": f"coalesce(active, active_cell IS NULL AND status IS NOT true) AND {_RULES_ARE_READ}",
 }
 _CHECKS = (
     Check(
@@ -84,9 +98,10 @@ _CHECKS = (
         "(latitude_cell IS NULL) <> (longitude_cell IS NULL)",
         "is half a place: latitude and longitude come together",
     ),
-    Check(Effect.UNREADABLE, "price", _OTHER_CURRENCY, "is not in the currency of its row"),
 )
-LISTINGS_TABLE = InputTable("listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS)
+LISTINGS_TABLE = InputTable(
+    "listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS, currency=_CURRENCY
+)
 
 
 class ListingColumns:
@@ -98,11 +113,13 @@ class ListingColumns:
         self.embeddings: dict[str, tuple[str, str]] = {}
         # The markets that were named after a file, with that file.
         self.named_markets: dict[str, str] = {}
+        self.are_inside_airbnb = False
 
     def adapt(self, source: Source, file: File, layout: Layout) -> InputTable:
         keys = {header_key(cell.header) for cell in layout.cells}
         columns = {column.name: column for column in _COLUMNS}
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
+        self.are_inside_airbnb |= bool(keys & _INSIDE_AIRBNB)
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
             columns["market"] = InputColumn("market", _AIRBNB_MARKET)
@@ -111,10 +128,11 @@ class ListingColumns:
             else:
                 others = literal(self._own_city(file))
             select["market"] = f"coalesce(market, {others})"
-        for name in ("market", "currency", "timezone"):
-            if given := getattr(source, name):
-                columns[name] = InputColumn(name, values.TEXT, given=given)
-                select[name] = name
+        for name in ("market", "currency", "timezone", "fee_rate"):
+            if (given := getattr(source, name)) is not None:
+                # Whatever the file has in that column is no fault.
+                value = replace(columns[name].value, expected=None, valid=None, placeholder=None)
+                columns[name], select[name] = InputColumn(name, value, given=str(given)), name
         if file.is_local:
             folder = literal(f"{Path(file.path).parent}/")
             elsewhere = "regexp_matches(photo, '^(/|[a-zA-Z][a-zA-Z0-9+.-]*:)')"

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.amenities import canonical_amenity
-from coview.core.catalogue.listing import LISTINGS
+from coview.core.catalogue.blank_columns import with_blank
+from coview.core.catalogue.listing import COLUMNS, LISTINGS
 from coview.core.errors import InputError
 from coview.core.parts import Array
 from coview.indexer.inputs.findings import TableReport
@@ -24,6 +25,9 @@ class Listings(NamedTuple):
     embeddings: dict[str, Array]
     named_markets: dict[str, str]
     staged: Staged
+    # As in `Export`.
+    carried: dict[str, list[str]]
+    are_inside_airbnb: bool
 
 
 def read_listings(
@@ -41,21 +45,25 @@ def read_listings(
 
     unique = _without_repeats(stager, staged)
     amenities = _Amenities(aliases)
+    newer = [name for name, column in COLUMNS.items() if column.since > 1]
+    read = [name for name in LISTINGS.names if name not in newer or staged.has(name)]
     # "lisbon" is the market "Lisbon", under its commonest spelling.
+    stager.db.execute(f"""
+        CREATE TABLE markets AS
+        SELECT market, first(market)
+            OVER (PARTITION BY lower(market) ORDER BY count(*) DESC, market) AS spelling
+        FROM {unique} GROUP BY market
+    """)
     table = stager.collect(
         f"""
-        SELECT listing_id, spelling, {", ".join(LISTINGS.names[2:])}
-        FROM {unique} JOIN (
-            SELECT market,
-                first(market) OVER (PARTITION BY lower(market) ORDER BY count(*) DESC, market)
-                    AS spelling
-            FROM {unique} GROUP BY market
-        ) USING (market)
+        SELECT listing_id, spelling, {", ".join(read[2:])} FROM {unique} JOIN markets USING (market)
         ORDER BY spelling, price NULLS LAST, listing_id
         """,
-        LISTINGS,
+        pa.schema(map(LISTINGS.field, read)),
         amenities.canonical,
     )
+    table = with_blank(table, LISTINGS)
+    carried = {name: _markets_lacking(stager, staged, name) for name in newer if staged.has(name)}
     staged.report.repeated = staged.report.kept - table.num_rows
     table = _without_host_zero(table, staged.report)
     stager.know_listings(table["listing_id"], _zones(table), table["currency"])
@@ -64,7 +72,17 @@ def read_listings(
         for name, header in columns.embeddings.values()
         if (vectors := _embedding(stager, staged, name, header, table.num_rows)) is not None
     }
-    return Listings(table, embeddings, columns.named_markets, staged)
+    return Listings(
+        table, embeddings, columns.named_markets, staged, carried, columns.are_inside_airbnb
+    )
+
+
+def _markets_lacking(stager: Stager, staged: Staged, column: str) -> list[str]:
+    markets = stager.db.execute(f"""
+        SELECT DISTINCT spelling FROM {staged.rows} JOIN markets USING (market)
+        WHERE {staged.lacking(column)} ORDER BY 1
+    """).fetchall()
+    return [market for (market,) in markets]
 
 
 def _without_host_zero(table: pa.Table, report: TableReport) -> pa.Table:

@@ -67,7 +67,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
         with stager.db:
             listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
             give_back_memory()
-            nights = read_calendar(stager, listings.table)
+            nights = read_calendar(stager, listings)
             blocks, blocks_report = read_blocks(stager) or (None, None)
             known = known_nights(stager, listings, nights)
             log = read_log(stager, with_ids=False) if everything else None
@@ -84,6 +84,12 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             amenity_aliases=aliases,
             calendar_ends=known.calendar_ends,
             markets_without_blocks=known.markets_without_blocks,
+            prices=nights.prices if nights else None,
+            units_left=nights.units_left if nights else None,
+            closed_to_arrival=nights.closed_to_arrival if nights else None,
+            closed_to_departure=nights.closed_to_departure if nights else None,
+            carried=listings.carried | (nights.carried if nights else {}),
+            fee_rate=settings.fee_rate,
         )
         report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
         give_back_memory()

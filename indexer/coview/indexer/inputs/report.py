@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import Export
+from coview.core.catalogue.export import Calendar, Export, Runs, StayRules
 from coview.core.catalogue.twins import comparable_share
 from coview.core.days import Clock, date_of
-from coview.indexer.inputs.calendar import Nights
+from coview.indexer.inputs.calendar import CalendarContents
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.interactions import Interactions
 from coview.indexer.inputs.listings import Listings
@@ -71,6 +71,12 @@ class Report:
         if table.name == "interactions" and self.interaction_kinds:
             line += "; " + ", ".join(f"{n:,} {kind}" for kind, n in self.interaction_kinds.items())
         lines = [line]
+        if table.name == "calendar" and self.calendar:
+            lines += [
+                f"  {count:,} {name.replace('_', ' ')}"
+                for name, count in self.calendar.items()
+                if count and name.startswith(("listings_with", "dates_"))
+            ]
         if table.repeated:
             lines.append(f"  {table.repeated:,} repeated, and merged")
         for finding in table.findings:
@@ -84,7 +90,7 @@ class Report:
 def report_on(
     export: Export,
     listings: Listings,
-    nights: Nights | None,
+    nights: CalendarContents | None,
     blocks: TableReport | None,
     log: Interactions | None,
     reviews: Reviews | None,
@@ -92,7 +98,7 @@ def report_on(
 ) -> Report:
     table, count = export.listings, export.listings.num_rows
     coverage = {
-        name: 1 - table[name].null_count / count
+        name: 1 - pc.sum(table[name].is_null(nan_is_null=True)).as_py() / count
         for name in table.column_names
         if name not in _ALWAYS_KNOWN
     }
@@ -108,6 +114,11 @@ def report_on(
         for market, size in sizes.items()
         if export.has_blocks(market) and market not in export.calendar_ends
     )
+    filters = {"dates": dated / count} | {name: coverage[of] for name, of in _FILTERS.items()}
+    priced = table["price"].is_valid().to_numpy()
+    if export.prices:
+        priced = priced | (np.diff(export.prices.starts) > 0)
+    filters["price"] = float(priced.mean())
     clusters = np.bincount(export.founders)
 
     warnings = [
@@ -122,7 +133,7 @@ def report_on(
         )
     if not dated:
         warnings.append("With no calendar or blocks, only undated requests can be answered.")
-    if coverage["price"] and not coverage["currency"]:
+    if filters["price"] and not coverage["currency"]:
         warnings.append("Prices have no currency, since a symbol sets none. Pass --currency.")
     if dated and not coverage["timezone"]:
         warnings.append("With no time zone, a day ends at UTC-12. Pass --timezone.")
@@ -144,7 +155,7 @@ def report_on(
         twins=int(clusters[clusters > 1].sum()),
         twin_clusters=int((clusters > 1).sum()),
         coverage=coverage,
-        filters={"dates": dated / count} | {name: coverage[of] for name, of in _FILTERS.items()},
+        filters=filters,
         calendar=_calendar_json(nights) if nights else None,
         interaction_kinds=log.kind_counts if log else {},
         tables=tables,
@@ -161,7 +172,7 @@ def _unused_withdrawals(table: TableReport) -> list[str]:
     ]
 
 
-def _run_out(nights: Nights, clock: Clock) -> list[str]:
+def _run_out(nights: CalendarContents, clock: Clock) -> list[str]:
     today = clock.local_day(None)[0]
     over = [
         (market, span) for market, span in sorted(nights.spans.items()) if span.end_day <= today
@@ -176,15 +187,27 @@ def _run_out(nights: Nights, clock: Clock) -> list[str]:
     return warnings
 
 
-def _calendar_json(nights: Nights) -> dict[str, Any]:
+def _calendar_json(nights: CalendarContents) -> dict[str, Any]:
     span, bits = nights.calendar
     return {
         "first_night": date_of(span.first_day).isoformat(),
         "last_night": date_of(span.end_day - 1).isoformat(),
         "listings": nights.listings_covered,
         "open_share": int(np.bitwise_count(bits).sum()) / max(nights.report.kept, 1),
-        "listings_with_dated_rules": int(np.count_nonzero(np.diff(nights.rules.starts))),
+        "listings_with_dated_rules": _having_runs(nights.rules),
+        "listings_with_nightly_prices": _having_runs(nights.prices),
+        "listings_with_units_left": _having_runs(nights.units_left),
+        "dates_closed_to_arrival": _dates(nights.closed_to_arrival),
+        "dates_closed_to_departure": _dates(nights.closed_to_departure),
     }
+
+
+def _having_runs(runs: Runs | StayRules | None) -> int:
+    return int(np.count_nonzero(np.diff(runs.starts))) if runs else 0
+
+
+def _dates(calendar: Calendar | None) -> int:
+    return int(np.bitwise_count(calendar.open).sum()) if calendar else 0
 
 
 def _table_json(table: TableReport) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from coview.core.catalogue.column_types import Fraction
 from coview.core.settings import Settings
 from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.settings import ClockSettings
@@ -38,6 +40,14 @@ def _currency_code(code: str) -> str:
     if not re.fullmatch("[A-Za-z]{3}", code):
         raise ValueError("must be a code like EUR")
     return code.upper()
+
+
+def _fraction(given: Any) -> float:
+    kind = Fraction()
+    with suppress(ValueError):
+        if kind.allows(fraction := kind.parse(str(given))):
+            return fraction
+    raise ValueError(f"must be {kind.expected}")
 
 
 def _known_encoding(name: str) -> str:
@@ -80,6 +90,8 @@ class CatalogueSource(FormatSettings):
     """The currency of every price, like EUR."""
     timezone: Annotated[str, AfterValidator(known_zone)] | None = None
     """The time zone of every listing, like Europe/Lisbon."""
+    fee_rate: Annotated[float, BeforeValidator(_fraction)] | None = None
+    """Service fees and taxes on every listing, as a fraction of the rest, like 0.15."""
 
 
 class Source(CatalogueSource):

@@ -7,14 +7,30 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
-from typing import Any
+from decimal import ROUND_HALF_UP, Decimal
+from functools import cache, reduce
+from operator import or_
+from typing import Any, ClassVar
 from zoneinfo import available_timezones
 
 import pyarrow as pa
 
 MAX_ID_BYTES = 256
 MAX_NAMES = 1000
+MAX_UNITS = 100_000
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+# A weekday's name, with its first three letters as group 1.
+WEEKDAY = rf"({'|'.join(WEEKDAYS)})(?:(?:s|nes|rs?|ur)?(?:days?)?)\b\.?"
+# Each weekday, and each range such as fri-sun, as bits with Monday lowest.
+WEEKDAY_BITS = (
+    {"any": 127, "all": 127}
+    | {day: 1 << number for number, day in enumerate(WEEKDAYS)}
+    | {
+        f"{day}-{WEEKDAYS[(first + more) % 7]}": sum(1 << (first + n) % 7 for n in range(more + 1))
+        for first, day in enumerate(WEEKDAYS)
+        for more in range(1, 7)
+    }
+)
 
 _DECIMAL = re.compile(r"\d+(\.\d*)?|\.\d+", re.ASCII)
 
@@ -94,17 +110,50 @@ class Rooms(Number):
 
 
 @dataclass(frozen=True)
-class Money(Number):
-    """An amount in the listing's currency. An event writes it as decimal text."""
+class Exact(Number):
+    """A decimal, rounded half up to `places`. An event writes it as text.
 
-    least: float = 0
-    most: float = 1e12
-    expected = "a decimal like 120.50 that is not negative"
+    It has at most 15 digits, so `round(value * 10**places)` gives them back from its float.
+    """
+
+    places: ClassVar[int]
 
     def parse(self, given: str) -> float:
-        if not _DECIMAL.fullmatch(given):
+        if not _DECIMAL.fullmatch(given) or float(given) >= 1e15:
             raise ValueError
-        return float(given)
+        return float(Decimal(given).quantize(Decimal(10) ** -self.places, ROUND_HALF_UP))
+
+
+@dataclass(frozen=True)
+class Money(Exact):
+    """An amount in the listing's currency."""
+
+    least: float = 0
+    most: float = 1e10
+    places = 4
+    expected = "a decimal like 120.50, from 0 to ten billion"
+
+
+@dataclass(frozen=True)
+class Fraction(Exact):
+    least: float = 0
+    most: float = 0.999999
+    places = 6
+    expected = "a fraction from 0 to under 1, like 0.15 for 15%"
+
+
+class Weekdays(ColumnType):
+    """Bits, with Monday lowest. No bit at all means any day."""
+
+    storage = pa.uint8()
+    expected = "weekdays, like sat or fri;sat"
+
+    def parse(self, given: Sequence[str]) -> int:
+        text = re.sub(WEEKDAY, r"\1", " ".join(given).lower())
+        words = set(re.findall(r"[^\s,;|]+", text))
+        if not words <= WEEKDAY_BITS.keys():
+            raise ValueError
+        return reduce(or_, map(WEEKDAY_BITS.__getitem__, words), 0)
 
 
 class Currency(ColumnType):

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from coview.core.catalogue.blank_columns import with_blank, without_blank
+from coview.core.catalogue.listing import COLUMNS, LISTINGS
 from coview.core.days import Horizon
 from coview.core.parts import Array, Bundle, Part
 
@@ -14,6 +16,11 @@ from coview.core.parts import Array, Bundle, Part
 CUT_MARGIN = timedelta(hours=1)
 # In a stay rule: the listing's own value applies.
 INHERIT = -1
+# In `Export.prices` and `Export.units_left`: the calendar gives none for these nights.
+BASE_PRICE, NO_COUNT = 0.0, -1
+_NEWER_COLUMNS = [name for name, column in COLUMNS.items() if column.since > 1]
+_RUNS = ("prices", "units_left")
+_RESTRICTIONS = ("closed_to_arrival", "closed_to_departure")
 
 BLOCKS = pa.schema(
     [
@@ -27,12 +34,13 @@ BLOCKS = pa.schema(
         ("cancelled", pa.bool_()),  # Never null.
         ("cancelled_at", pa.timestamp("us", "UTC")),
         ("expires_at", pa.timestamp("us", "UTC")),
+        ("units", pa.int32()),  # Null is one, or all for a host's block.
     ]
 )
 
 
 class Calendar(NamedTuple):
-    """The nights that the calendar file shows open. Every other night is closed."""
+    """One bit for each listing and date. Outside `span`, no bit is set."""
 
     span: Horizon
     # uint8[listings, ceil(nights / 8)], packed with bitorder="little".
@@ -63,6 +71,22 @@ class StayRules(NamedTuple):
         return self.runs[self.starts[row] : self.starts[row + 1]]
 
 
+class Runs(NamedTuple):
+    """A value that changes from date to date.
+
+    A run lasts until its listing's next. Before the first run the value is blank, and a listing's
+    last run makes it blank again.
+    """
+
+    starts: Array  # int64[listings + 1], into the others
+    days: Array  # int32[runs]: the first day of each
+    values: Array
+
+    def of(self, row: int) -> tuple[Array, Array]:
+        runs = slice(self.starts[row], self.starts[row + 1])
+        return self.days[runs], self.values[runs]
+
+
 @dataclass(frozen=True)
 class Export:
     """A listing's row is its place in `listings`, here and in every other field."""
@@ -71,6 +95,7 @@ class Export:
     listings: pa.Table
     # int32[listings]: the row of the founder of each listing's cluster of twins.
     founders: Array
+    # The nights that the calendar shows open. Every other night is closed.
     calendar: Calendar | None
     rules: StayRules
     # BLOCKS, sorted by row, one for each (row, block_id), cancelled ones too.
@@ -86,6 +111,25 @@ class Export:
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     # With no `as_of`: when an earlier export first had the same "calendar", or the same "blocks".
     first_read: dict[str, datetime] = field(default_factory=dict)
+    # These four are None if the calendar has no such column.
+    # Each night's price, as float64. BASE_PRICE is blank, and NaN could not be read.
+    prices: Runs | None = None
+    # As int32. NO_COUNT is blank.
+    units_left: Runs | None = None
+    # The dates on which no stay may begin, or end.
+    closed_to_arrival: Calendar | None = None
+    closed_to_departure: Calendar | None = None
+    # The columns of format 2 that the files have, such as "cleaning_fee" and "calendar.price",
+    # each with the markets whose files lack it.
+    carried: dict[str, list[str]] = field(default_factory=dict)
+    # The setting for every listing, which holds for those that events create too.
+    fee_rate: float | None = None
+
+    def carries(self, column: str, market: str) -> bool:
+        """Whether the export tells of a column, even if only that it is blank."""
+        if column in self.carried:
+            return market not in self.carried[column]
+        return column in COLUMNS and COLUMNS[column].since == 1
 
     @property
     def cut(self) -> datetime | None:
@@ -114,7 +158,7 @@ class Export:
 
     def to_bundle(self) -> Bundle:
         parts: dict[str, Part] = {
-            "listings": self.listings,
+            "listings": without_blank(self.listings, _NEWER_COLUMNS),
             "founders": self.founders,
             "rule_starts": self.rules.starts,
             "rule_runs": self.rules.runs,
@@ -127,24 +171,39 @@ class Export:
             "markets_without_blocks": sorted(self.markets_without_blocks),
             "read_at": self.read_at.isoformat(),
             "first_read": {table: moment.isoformat() for table, moment in self.first_read.items()},
+            "carried": self.carried,
+            "fee_rate": self.fee_rate,
         }
         if self.calendar is not None:
             parts["calendar"] = self.calendar.open
             facts["calendar_span"] = [int(value) for value in self.calendar.span]
         if self.blocks is not None:
-            parts["blocks"] = self.blocks
+            parts["blocks"] = without_blank(self.blocks, ["units"])
+        for name in _RUNS:
+            if runs := getattr(self, name):
+                parts |= {f"{name}_{part}": array for part, array in runs._asdict().items()}
+        for name in _RESTRICTIONS:
+            if dates := getattr(self, name):
+                parts[name] = dates.open
         return Bundle(parts, facts)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Export":
         parts, facts = bundle
-        span = facts.get("calendar_span")
+        by_date: dict[str, Any] = {"calendar": None}
+        for name in parts.keys() & {"calendar", *_RESTRICTIONS}:
+            by_date[name] = Calendar(Horizon(*facts["calendar_span"]), parts[name])
+        for name in _RUNS:
+            if f"{name}_starts" in parts:
+                by_date[name] = Runs(*(parts[f"{name}_{part}"] for part in Runs._fields))
         return cls(
-            listings=parts["listings"],
+            **by_date,
+            carried=facts.get("carried", {}),
+            fee_rate=facts.get("fee_rate"),
+            listings=with_blank(parts["listings"], LISTINGS),
             founders=parts["founders"],
-            calendar=Calendar(Horizon(*span), parts["calendar"]) if span else None,
             rules=StayRules(parts["rule_starts"], parts["rule_runs"]),
-            blocks=parts.get("blocks"),
+            blocks=with_blank(parts["blocks"], BLOCKS) if "blocks" in parts else None,
             as_of=datetime.fromisoformat(facts["as_of"]) if facts["as_of"] else None,
             amenity_aliases=facts["amenity_aliases"],
             calendar_ends=facts["calendar_ends"],

@@ -62,6 +62,20 @@ class Listing:
     photo_hash: str | None = _column(types.Id())
     unit_id: str | None = _column(types.Id())
     active: bool = _column(types.Flag(), "is_active", default=True)
+    # The price of a stay. NaN is a value that a file gave and that could not be read.
+    cleaning_fee: float | None = _column(types.Money(), since=2)
+    extra_guest_fee: float | None = _column(types.Money(), "extra_people", since=2)
+    guests_included: int | None = _column(types.Whole(0, 10_000), since=2)
+    weekly_discount: float | None = _column(types.Fraction(), since=2)
+    monthly_discount: float | None = _column(types.Fraction(), since=2)
+    fee_rate: float | None = _column(types.Fraction(), since=2)
+    # The rules of a stay.
+    check_in_days: int | None = _column(types.Weekdays(), zero_is_unknown=True, since=2)
+    check_out_days: int | None = _column(types.Weekdays(), zero_is_unknown=True, since=2)
+    advance_notice_days: int | None = _column(types.Whole(0, 30_000), since=2)
+    booking_window_days: int | None = _column(types.Whole(0, 30_000), since=2)
+    preparation_nights: int | None = _column(types.Whole(0, 60), since=2)
+    identical_units: int | None = _column(types.Whole(1, types.MAX_UNITS), since=2)
 
 
 COLUMNS: dict[str, Column] = {each.name: each.metadata["column"] for each in fields(Listing)}

@@ -10,7 +10,7 @@ from coview.indexer.inputs.parsing import money
 from coview.indexer.inputs.parsing.layouts import FileColumn, Layout
 from coview.indexer.inputs.parsing.stay_dates import in_listing_zone, needs_a_zone
 from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
-from coview.indexer.inputs.parsing.values import AMBIGUITIES, ID, PRICE, AmbiguousFormat
+from coview.indexer.inputs.parsing.values import AMBIGUITIES, FRACTION, ID, MONEY, AmbiguousFormat
 from coview.indexer.inputs.workspace import literal
 
 _SHOWN_CHARACTERS = 80
@@ -64,9 +64,8 @@ class Query:
         if table.matches_loosely:
             problem = "is a listing's id written in another way, and is taken for it"
             checks.append(Check(Effect.NOTED, "listing_id", "_loose_row IS NOT NULL", problem))
-        for name in self._in_cents:
-            problem = "counts cents, as its header says, and is converted"
-            checks.append(Check(Effect.NOTED, name, f"{name} IS NOT NULL", problem))
+        for name, header in self._amounts.items():
+            checks += money.checks(name, header, table.currency)
         required = [column.name for column in table.columns if column.required]
         checks += [needs_a_zone(name) for name in required if name in self._instants]
         if table.name != "listings":
@@ -81,7 +80,7 @@ class Query:
         read = ", ".join(f"{self._read(column)} AS {column.name}_read" for column in columns)
         valid = ", ".join(f"{self._valid(column)} AS {column.name}" for column in columns)
         values = f"(SELECT *, {valid} FROM (SELECT *, {read} FROM ({self._cells()})))"
-        values = self._in_whole_units(self._with_listing(values))
+        values = self._with_exact_amounts(self._with_listing(values))
         failed = (f"CASE WHEN {check.when} THEN {n} END" for n, check in enumerate(checks))
         faults = f"""CASE WHEN {" OR ".join(f"({check.when})" for check in checks)}
             THEN list_filter([{", ".join(failed)}], lambda n: n IS NOT NULL) END"""
@@ -135,13 +134,16 @@ class Query:
         return in_listing_zone(rows, self._instants) if self._instants else rows
 
     @cached_property
-    def _in_cents(self) -> list[str]:
-        amounts = [column.name for column in self.table.columns if column.value is PRICE]
-        return [x for x in amounts if x in self.cells and money.names_cents(self.cells[x].header)]
+    def _amounts(self) -> dict[str, str]:
+        """The header of each column of money."""
+        names = (column.name for column in self.table.columns if column.value is MONEY)
+        return {name: self.cells[name].header for name in names if name in self.cells}
 
-    def _in_whole_units(self, rows: str) -> str:
-        currency = "currency" if self.table.name == "listings" else "_currency"
-        amounts = [f"{money.from_cents(name, currency)} AS {name}" for name in self._in_cents]
+    def _with_exact_amounts(self, rows: str) -> str:
+        amounts = [
+            f"{money.exact(name, header, self.table.currency)} AS {name}"
+            for name, header in self._amounts.items()
+        ]
         return f"(SELECT * REPLACE ({', '.join(amounts)}) FROM {rows})" if amounts else rows
 
     def _cells(self) -> str:
@@ -174,11 +176,13 @@ class Query:
 
     def _read(self, column: InputColumn) -> str:
         if column.given:
-            return literal(column.given)
+            return f"{literal(column.given)}::{column.value.type}"
         if column.name not in self.cells:
             return f"NULL::{column.value.type}"
         cell = self.cells[column.name]
         sql = column.value.typed_reader(cell.type) or column.value.from_text
+        if column.value is FRACTION and money.names_percent(cell.header):
+            sql = sql.replace("$v", "rtrim($v, '%') || '%'")
         if self._is_text(column) and not self._reads_any_spelling(column):
             usual = f"coalesce({column.value.from_usual_text}, error('{UNUSUAL_SPELLING}'))"
             sql = f"CASE WHEN $v IS NOT NULL THEN {usual} END"
@@ -234,11 +238,10 @@ class Query:
                 )
             )
             unread = f"CASE WHEN {unread} THEN NOT {rounded} END"
-        if name == "price" and money.names_no_night(self.cells[name].header):
-            problem = "is not the price of one night, as its header says"
-            remedy = "Export the price of a night, or rename the column if it is one."
-            checks.append(Check(Effect.REFUSED, name, f"{name} IS NOT NULL", problem, remedy))
-        return [*checks, Check(effect, name, unread, f"is not {value.expected}", "Correct it.")]
+        remedy = (
+            f"Correct it, or {column.if_unreadable}." if column.if_unreadable else "Correct it."
+        )
+        return [*checks, Check(effect, name, unread, f"is not {value.expected}", remedy)]
 
     def _fill(self, sql: str, cell: str) -> str:
         answers = {

@@ -102,7 +102,8 @@ CREATE MACRO amount(v) AS regexp_replace(
         1),
     '[''’\pZ]', '', 'g');
 
-CREATE MACRO code_in(v) AS nullif(regexp_extract(v, '[A-Z]{3}'), '');
+CREATE MACRO code_in(v) AS CASE WHEN v >= 'A' OR v[-1] > '9'
+    THEN nullif(regexp_extract(v, '[A-Z]{3}'), '') END;
 
 CREATE MACRO mark_is_unclear(n) AS regexp_full_match(n, '[1-9]\d{0,2}[.,]\d{3}');
 
@@ -120,8 +121,19 @@ CREATE MACRO read_amount(n, mark) AS
 
 CREATE MACRO read_price(v, mark) AS CASE
     WHEN v IS NULL THEN NULL
+    -- A calendar has millions of these, and the general rule is slow.
+    WHEN regexp_full_match(v, '\$?(\d+|\d+(,\d{3})*\.\d\d)')
+        THEN try_cast(replace(ltrim(v, '$'), ',', '') AS DOUBLE)
     WHEN try_cast(v AS DOUBLE) IS NOT NULL AND NOT mark_is_unclear(v) THEN v::DOUBLE
     ELSE [read_amount(n, mark) FOR n IN [amount(v)]][1] END;
+
+-- Half up, as the decimal was written: a float's own rounding would take 1.00005 down.
+CREATE MACRO rounded(x, places) AS CASE WHEN round(x * 10 ** places) / 10 ** places = x THEN x
+    ELSE round(try_cast(x::VARCHAR AS DECIMAL(38, 20)), places)::VARCHAR::DOUBLE END;
+
+-- 0.15, 0,15 or 15%.
+CREATE MACRO read_fraction(v) AS CASE WHEN ends_with(v, '%')
+    THEN rounded(read_decimal(trimmed(rtrim(v, '%' || chr(8239)))), 4) / 100 ELSE read_decimal(v) END;
 
 -- Dates and times
 

@@ -43,6 +43,8 @@ class StagedFile(NamedTuple):
     source: Source
     layout: Layout
     parquet: Path
+    # The table's columns that the file has, or that a setting gives.
+    columns: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -59,6 +61,14 @@ class Staged:
     def rows(self) -> str:
         """SQL for the rows that were kept."""
         return f"(SELECT * EXCLUDE (_faults, _kept, _shown) FROM {self.every_row} WHERE _kept)"
+
+    def has(self, column: str) -> bool:
+        return any(column in file.columns for file in self.files)
+
+    def lacking(self, column: str) -> str:
+        """SQL: a row is from a file that lacks this column."""
+        numbers = [n for n, file in enumerate(self.files) if column not in file.columns]
+        return f"list_contains({numbers}::BIGINT[], position >> {RECORD_BITS})"
 
     def locate(self, position: int) -> Sample:
         number, record = divmod(position, 1 << RECORD_BITS)
@@ -161,7 +171,7 @@ class Stager:
         return replace(layout, cells=[*layout.cells, *nested, *keys])
 
     def _stage_file(self, table: InputTable, target: StagedFile, staged: Staged) -> None:
-        file, source, layout, _ = target
+        file, source, layout, *_ = target
         cells = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
         mark = source.decimal_mark or layout.decimal_mark
         query = Query(table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark})
@@ -187,7 +197,8 @@ class Stager:
         unused = [
             cell.header for cell in layout.cells if cell.header and cell not in cells.values()
         ]
-        staged.files.append(target)
+        given = (column.name for column in table.columns if column.given)
+        staged.files.append(target._replace(columns=frozenset({*cells, *given})))
         staged.report.include(
             TableReport(table.name, [file.name], rows, 0, findings, unused, list(cells))
         )

@@ -20,6 +20,8 @@ class InputColumn(NamedTuple):
     aliases: tuple[str, ...] = ()
     # The value of every row, whatever the file says.
     given: str | None = None
+    # For messages: what follows from a value that cannot be read.
+    if_unreadable: str = ""
 
 
 class Check(NamedTuple):
@@ -66,6 +68,8 @@ class InputTable:
     most_rows: int | None = None
     # The columns that name a night. An instant in them is read in the listing's time zone.
     stay_dates: tuple[str, ...] = ()
+    # SQL for the currency of a row's amounts.
+    currency: str = "_currency"
     # Whether to look for a listing whose id has lost its leading zeros or its case.
     matches_loosely: bool = False
 

@@ -120,7 +120,7 @@ MOMENT = Value(
     # A log's times may count from its own start, so zero is left to each table.
     placeholder="CASE WHEN $v BETWEEN 0 AND 1e16 THEN false ELSE is_no_time($text) END",
 )
-PRICE = Value(
+MONEY = Value(
     "DOUBLE",
     types.Money.expected,
     "read_price($v, $decimal_mark)",
@@ -129,6 +129,25 @@ PRICE = Value(
     valid=f"$v BETWEEN 0 AND {types.Money.most}",
     ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
+)
+FRACTION = Value(
+    "DOUBLE",
+    types.Fraction.expected,
+    f"rounded(read_fraction($v), {types.Fraction.places})",
+    valid=f"$v BETWEEN 0 AND {types.Fraction.most}",
+)
+_WEEKDAY_WORDS = rf"""regexp_extract_all(
+    regexp_replace(
+        regexp_replace(lower($v), '{types.WEEKDAY}', '\1', 'g'), '\s*[-–]\s*| to ', '-', 'g'),
+    '[^][\s,;|/&"''{{}}]+')"""
+WEEKDAYS = Value(
+    "UTINYINT",
+    types.Weekdays.expected,
+    # An unknown word sets a bit past Sunday's.
+    f"""coalesce(list_bit_or([
+        coalesce(MAP {types.WEEKDAY_BITS}[word], 128) FOR word IN {_WEEKDAY_WORDS}]),
+        CASE WHEN $v IS NOT NULL THEN 0 END)""",
+    valid="$v < 128",
 )
 CURRENCY = Value(
     "VARCHAR", types.Currency.expected, "upper($v)", valid="regexp_full_match($v, '[A-Z]{3}')"
@@ -200,7 +219,9 @@ _PLAIN = {
     types.Id: ID,
     types.Flag: flag(),
     types.Rooms: ROOMS,
-    types.Money: PRICE,
+    types.Money: MONEY,
+    types.Fraction: FRACTION,
+    types.Weekdays: WEEKDAYS,
     types.Currency: CURRENCY,
     types.Date: DAY,
     types.Names: NAMES,
