@@ -141,9 +141,7 @@ def _random_slots(findings: StripFindings) -> Section:
         )
         for pool in dict.fromkeys(each.pool for each in found.estimates)
     ]
-    return Section(
-        title, [words], Table(["RandomSlotRates from", "Draws", "Clicked", "Booked"], rows), plots
-    )
+    return Section(title, [words], Table(["Drawn from", "Draws", "Clicked", "Booked"], rows), plots)
 
 
 def _explore_slot(findings: StripFindings) -> Section:
