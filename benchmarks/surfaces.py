@@ -132,10 +132,13 @@ def trial(seed, options):
         write_files(simulation, Path(scratch))
         files = {x: f"{scratch}/{x}.parquet" for x in ("listings", "blocks", "interactions")}
         recipe = BuildSettings(store=scratch, today=date(2027, 7, 1), **files)
-        with read_inputs(recipe) as inputs:
-            export, (sessions, _) = inputs.export, prepare_sessions(inputs.interactions, recipe)
+        with read_inputs(recipe.inputs) as inputs:
+            export, (sessions, _) = (
+                inputs.export,
+                prepare_sessions(inputs.interactions, recipe.training),
+            )
     early, late = sessions.split(0.15)
-    snapshot = train(export, early, recipe)
+    snapshot = train(export, early, recipe.training)
     judge = Judge(export, snapshot, late, simulation.truth)
     judge.run()
 

@@ -103,7 +103,7 @@ def _bare_rate(services, events):
 
 
 def _our_rate(services, events):
-    own = services.settings.model_dump(include=set(ConsumerSettings.model_fields))
+    own = services.settings.given()
     stop, start = threading.Event(), time.perf_counter()
     thread = threading.Thread(target=follow_events, args=(ConsumerSettings(**own), stop))
     thread.start()

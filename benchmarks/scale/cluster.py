@@ -30,8 +30,8 @@ def cluster(marketplace):
         settings = BuildSettings(
             **files, store=folder, today=TODAY, scheduler=dask.address, scratch=folder
         )
-        sample = max(1000, int(rows * settings.sample_views / _FULL_LOG))
-        settings = settings.model_copy(update={"sample_views": sample})
+        sample = max(1000, int(rows * settings.dask.sample_views / _FULL_LOG))
+        settings = settings.replace(sample_views=sample)
         # The first run loads the worker's code.
         for _ in range(2):
             marks, written = _run(settings, worker)
@@ -59,5 +59,5 @@ def _run(settings, worker):
         mark("Counting")
         count(sessions)
         mark("Done")
-        shared = (x for x in settings.scratch.glob("coview-*/*") if not x.suffix)
+        shared = (x for x in settings.inputs.scratch.glob("coview-*/*") if not x.suffix)
         return marks, sum(file.stat().st_size for file in shared)

@@ -150,3 +150,20 @@ def test_the_value_of_a_mistyped_flag_is_not_repeated(capsys):
     said = capsys.readouterr().err
     assert "did you mean --write-token?" in said
     assert "secret" not in said
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        ("similar", "--max-sessions"),
+        ("reconcile", "--retention-days"),
+        ("report", "--strips-topic"),
+        ("erase", "--visitors-topic"),
+        ("consume", "--port"),
+        ("serve", "--epochs"),
+    ],
+)
+def test_a_command_takes_no_flag_that_it_would_ignore(command, flag, capsys):
+    with pytest.raises(SystemExit):
+        main([command, f"{flag}=1"])
+    assert f"unrecognized argument {flag}" in capsys.readouterr().err

@@ -23,7 +23,7 @@ def settings(tmp_path, kafka, redis_server):
 
 @pytest.fixture
 def send(settings):
-    with closing(StripSender(settings, settings.strips_topic)) as sender:
+    with closing(StripSender(settings)) as sender:
 
         def send(strips):
             sender(strips)
@@ -36,7 +36,7 @@ def send(settings):
 @contextmanager
 def archiving(settings, region="east"):
     stop = threading.Event()
-    settings = settings.model_copy(update={"region": region})
+    settings = settings.replace(region=region)
     thread = threading.Thread(target=archive_strips, args=(settings, stop))
     thread.start()
     try:
@@ -47,7 +47,7 @@ def archiving(settings, region="east"):
 
 
 def settle(settings, ids):
-    place = StripFiles(settings).place
+    place = StripFiles(settings.archive).place
     wait_until(lambda: set(ids) <= set(logged(place)), "the strips")
     return sorted(logged(place))
 
@@ -58,7 +58,7 @@ def test_columns_and_days_survive_also_in_batches_too_big_for_a_message(settings
     send(strips_of(first, *({"session_id": os.urandom(2000).hex()} for _ in range(600))))
     with archiving(settings):
         assert settle(settings, send.ids) == sorted(send.ids)
-    place = StripFiles(settings).place
+    place = StripFiles(settings.archive).place
     assert {column: logged(place, column)[0] for column in first} == first
     assert (place / f"day={first['served_at'].date()}").names()
 

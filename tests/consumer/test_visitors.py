@@ -18,7 +18,7 @@ def test_no_message_stops_the_topic_and_an_upgrade_goes_back_for_newer_ones(regi
         publisher.publish(settings.visitors_topic, [(b"\xff", values[-1], [])])
         for value in values:
             publisher.publish(settings.visitors_topic, [(visitor_key("v").encode(), value, [])])
-    with closing(RedisVisitors(settings)) as visitors:
+    with closing(RedisVisitors(settings.visitors)) as visitors:
 
         def homes():
             return set(strongest(*visitors.states(["v"])))

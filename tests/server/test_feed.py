@@ -106,7 +106,7 @@ class Place:
     def __init__(self, region, store):
         self.redis = region.redis
         self.settings = ConsumerSettings(store=store.url, **region.cluster)
-        self.visitors = region.enter_context(closing(RedisVisitors(self.settings)))
+        self.visitors = region.enter_context(closing(RedisVisitors(self.settings.visitors)))
         region.enter_context(region.consumer())
         region.enter_context(self.following())
         target = region.enter_context(serving(store.url, **region.cluster))

@@ -33,7 +33,7 @@ def archive_strips(settings: ConsumerSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka, Redis or the storage."""
 
     def work(reader: TopicReader) -> None:
-        files, due = StripFiles(settings), 0.0
+        files, due = StripFiles(settings.archive), 0.0
         while not stop.is_set():
             held = _Held()
             while True:
@@ -45,7 +45,7 @@ def archive_strips(settings: ConsumerSettings, stop: threading.Event) -> None:
                     break
             # A second for each file of the day so far: a first trial sees its strips at once, and
             # a busy day still ends with a few hundred files for each partition.
-            due = time.monotonic() + min(held.write(files), settings.strip_file_seconds)
+            due = time.monotonic() + min(held.write(files), settings.archive.strip_file_seconds)
             reader.save()
 
     group = f"coview-strips-{settings.region}"

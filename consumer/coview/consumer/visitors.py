@@ -32,10 +32,10 @@ _FAILURES = Counter("coview_visitor_failures_total", "Updates unreadable or not 
 
 def follow_visitors(settings: ConsumerSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka, Redis or the store."""
-    with closing(RedisVisitors(settings)) as visitors:
+    with closing(RedisVisitors(settings.visitors)) as visitors:
 
         def work(reader: TopicReader) -> None:
-            erasures = Erasures(Store(settings.store).place)
+            erasures = Erasures(Store(settings.archive.store).place)
             # The erasures that this epoch of Redis has had.
             epoch, applied, next_look = "", set[Erasure](), 0.0
             while not stop.is_set():

@@ -58,7 +58,7 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
 def _preparer(
     settings: BuildSettings, progress: Callable[[str], None]
 ) -> AbstractContextManager[LogPreparer]:
-    if settings.scheduler is None:
+    if settings.dask.scheduler is None:
         return nullcontext(LocalPreparer(settings, progress))
     from coview.indexer.distributed.preparer import on_cluster
 
@@ -76,13 +76,13 @@ def _build(
         if store.order_of(export) is ExportOrder.UNKNOWN:
             progress("The served export has an --as-of. With none, this one cannot replace it.")
         embeddings = embed_listings(
-            export.listings, inputs.reviews, inputs.embeddings, settings, progress
+            export.listings, inputs.reviews, inputs.embeddings, settings.encoders, progress
         )
         sessions, counts, report, count_whole_log = preparer.prepare(inputs)
     del inputs
 
     job = TrainingJob(
-        export.listings, settings, progress, embeddings, preparer.workers, count_whole_log
+        export.listings, settings.training, progress, embeddings, preparer.workers, count_whole_log
     )
     gate = Gate(job, sessions, _served(store, progress))
     rehearsal = rehearse(job, sessions, gate.cut)

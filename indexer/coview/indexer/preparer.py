@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from coview.indexer.inputs.read import Inputs
 from coview.indexer.inputs.report import Report
+from coview.indexer.inputs.settings import InputSettings
 from coview.indexer.score.terms import Counts
 from coview.indexer.sessions.preparation import prepare_sessions
 from coview.indexer.sessions.sessions import Sessions
@@ -24,18 +25,18 @@ class Prepared(NamedTuple):
 class LogPreparer(Protocol):
     workers: Workers
     # The tables that this machine reads for itself.
-    read_here: BuildSettings
+    read_here: InputSettings
 
     def prepare(self, inputs: Inputs) -> Prepared: ...
 
 
 class LocalPreparer:
     def __init__(self, settings: BuildSettings, progress: Callable[[str], None]) -> None:
-        self.workers, self.read_here = Workers(settings.threads), settings
-        self._progress = progress
+        self.workers, self.read_here = Workers(settings.training.threads), settings.inputs
+        self._training, self._progress = settings.training, progress
 
     def prepare(self, inputs: Inputs) -> Prepared:
         sessions, counts = prepare_sessions(
-            inputs.interactions, self.read_here, self._progress, workers=self.workers
+            inputs.interactions, self._training, self._progress, workers=self.workers
         )
         return Prepared(sessions, counts, inputs.report)

@@ -94,7 +94,11 @@ class DaskSettings(Settings):
     """With a scheduler, vectors are fitted on a sample of about this many views at most."""
 
 
-class BuildSettings(TrainingSettings, DaskSettings, EncoderSettings, InputSettings, StoreSettings):
+class BuildSettings(StoreSettings):
+    inputs: InputSettings
+    training: TrainingSettings
+    encoders: EncoderSettings
+    dask: DaskSettings
     force: bool = False
     """Publish even a model that the gate refuses, or an export that loses over a fifth of the
     listings or future blocks."""

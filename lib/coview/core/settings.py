@@ -1,8 +1,7 @@
 """The base of every settings class."""
 
-from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.fields import FieldInfo
@@ -49,9 +48,18 @@ class Settings(BaseModel):
         inner = [item for part in cls.parts().values() for item in part.flat_fields().items()]
         return dict(inner) | cls.own_fields()
 
-    def flat_values(self) -> Iterator[Any]:
+    def given(self) -> dict[str, Any]:
+        """The values that were set, here or in a part, under the names that users type."""
+        values: dict[str, Any] = {}
         for name, value in self:
-            yield from value.flat_values() if name in self.parts() else [value]
+            if name in self.parts():
+                values |= value.given()
+            elif name in self.model_fields_set:
+                values[type(self).model_fields[name].alias or name] = value
+        return values
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_validate(self.given() | changes)
 
     @model_validator(mode="before")
     @classmethod

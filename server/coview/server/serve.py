@@ -34,15 +34,16 @@ def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
         _work(settings, ready, stop)
         return
     with ExitStack() as stack:
-        stack.enter_context(logging_to_stderr(settings, "coview-server", settings.region))
+        stack.enter_context(logging_to_stderr(settings, "coview-server", settings.replica.region))
         shared = Path(stack.enter_context(TemporaryDirectory(prefix="coview-workers-")))
         ports = {
-            name: stack.enter_context(reserve(settings.host, port)).getsockname()[1]
+            name: stack.enter_context(reserve(settings.api.host, port)).getsockname()[1]
             for name in ("port", "http_port", "health_port")
-            if (port := getattr(settings, name)) is not None
+            if (port := getattr(settings.api, name)) is not None
         }
-        settings = settings.model_copy(update=ports)
-        _supervise(settings, shared, lambda: ready(Ports(settings.port, settings.http_port)), stop)
+        settings = settings.replace(**ports)
+        taken = Ports(settings.api.port, settings.api.http_port)
+        _supervise(settings, shared, lambda: ready(taken), stop)
 
 
 def _work(*arguments: Any) -> None:

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from coview.core.strip.settings import ExperimentSettings, StripSettings
-from coview.runtime.telemetry.settings import TelemetrySettings
+from coview.runtime.telemetry.settings import ProcessSettings
 from coview.server.api.settings import ApiSettings
 from coview.server.inspector.settings import InspectorSettings
 from coview.server.replica.settings import ReplicaSettings
@@ -11,16 +11,15 @@ from coview.storage.strips.settings import StripFileSettings
 from coview.storage.visitors.settings import VisitorSettings
 
 
-class ServerSettings(
-    TelemetrySettings,
-    InspectorSettings,
-    StripFileSettings,
-    ReplicaSettings,
-    VisitorSettings,
-    ExperimentSettings,
-    StripSettings,
-    ApiSettings,
-):
+class ServerSettings(ProcessSettings):
+    api: ApiSettings
+    replica: ReplicaSettings
+    strip: StripSettings
+    experiment: ExperimentSettings
+    strip_files: StripFileSettings
+    visitors: VisitorSettings
+    inspector: InspectorSettings
+
     workers: int = Field(default=1, ge=1, le=256)
     """How many processes serve the port. Each uses about one core."""
 

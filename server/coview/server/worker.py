@@ -43,12 +43,13 @@ def run_worker(
     shared: Path | None = None,
 ) -> None:
     """Serve until `stop` is set. Workers of one server have numbers, and a folder in common."""
+    api, region = settings.api, settings.replica.region
     with ExitStack() as stack:
         enter = stack.enter_context
-        metrics = enter(telemetry(settings, "coview-server", settings.region, worker, shared))
-        replica = enter(closing(Replica(settings, warm=warm)))
-        files = StripFiles(settings)
-        visitors = enter(closing(open_visitors(settings, replica.store)))
+        metrics = enter(telemetry(settings, "coview-server", region, worker, shared))
+        replica = enter(closing(Replica(settings.replica, warm=warm)))
+        files = StripFiles(settings.strip_files)
+        visitors = enter(closing(open_visitors(settings.visitors, replica.store)))
         housekeeper = Housekeeper(files, replica.erase, visitors.erase)
         log = enter(_strip_log(settings, files))
         similar = enter(closing(SimilarListings(settings, replica, log)))
@@ -57,22 +58,22 @@ def run_worker(
         replica.start()
         similar.start()
         # In a region the consumers keep house.
-        if settings.kafka is None and worker == 0:
-            housekeeper.start(stop, settings.region, settings.ledger_folder)
+        if replica.publisher is None and worker == 0:
+            housekeeper.start(stop, region, settings.replica.ledger_folder)
         elif worker == 0:
-            announce(settings, replica.store.place, files.place, stop)
+            announce(settings.replica, replica.store.place, files.place, stop)
 
-        lanes = Lanes(settings)
-        grpc = GrpcServer(methods, lanes, settings, shared=shared is not None)
+        lanes = Lanes(api)
+        grpc = GrpcServer(methods, lanes, api, shared=shared is not None)
         watchers, http_port = [grpc.set_serving], None
-        if settings.http_port is not None:
+        if api.http_port is not None:
             from coview.server.api.http_server import HttpServer
             from coview.server.inspector.routes import Inspector
 
-            http = HttpServer(methods, lanes, settings, metrics.text, shared=shared is not None)
-            if settings.inspector:
+            http = HttpServer(methods, lanes, api, metrics.text, shared=shared is not None)
+            if settings.inspector.inspector:
                 enter(closing(Inspector(settings, replica))).mount(http.app)
-            http_port = http.start(settings.http_port, settings.grace_seconds)
+            http_port = http.start(api.http_port, settings.grace_seconds)
             stack.callback(http.stop)
             watchers.append(http.set_serving)
         # What start-up made lives for ever, and a collector that walked it would stall requests.
@@ -109,15 +110,16 @@ def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeepe
 
 @contextmanager
 def _strip_log(settings: ServerSettings, files: StripFiles) -> Iterator[StripLog]:
-    if settings.kafka is None:
-        with closing(StripLog(files.write, settings.region, settings.strip_log_seconds)) as log:
+    replica, seconds = settings.replica, settings.strip_log_seconds
+    if replica.kafka is None:
+        with closing(StripLog(files.write, replica.region, seconds)) as log:
             yield log
         return
     from coview.storage.strips.topic import StripSender
 
     with (
-        closing(StripSender(settings, settings.strips_topic)) as sender,
-        closing(StripLog(sender, settings.region, settings.strip_log_seconds)) as log,
+        closing(StripSender(replica)) as sender,
+        closing(StripLog(sender, replica.region, seconds)) as log,
     ):
         try:
             yield log

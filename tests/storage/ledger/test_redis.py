@@ -22,6 +22,7 @@ from coview.storage.ledger.progress import ProgressStore
 from coview.storage.ledger.redis import RedisLedger
 from coview.storage.sessions.redis import RedisSessions
 from coview.storage.sessions.sessions import Memory
+from coview.storage.sessions.settings import SessionMemorySettings
 from coview.storage.visitors.redis import RedisVisitors
 from coview.storage.visitors.settings import VisitorSettings
 from tests.support.catalogue import TODAY, export_of, homes
@@ -38,7 +39,7 @@ class Stores(ExitStack):
         super().__init__()
         settings = VisitorSettings(redis=url, **settings)
         self.ledger = self.enter_context(RedisLedger(settings))
-        self.sessions = self.enter_context(closing(RedisSessions(settings)))
+        self.sessions = self.enter_context(closing(RedisSessions(SessionMemorySettings(redis=url))))
         self.visitors = self.enter_context(closing(RedisVisitors(settings)))
         self.progress = self.enter_context(closing(ProgressStore(settings, "events", "")))
 

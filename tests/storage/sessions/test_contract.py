@@ -8,10 +8,10 @@ import pytest
 
 from coview.lab.services.process import wait_until
 from coview.lab.services.redis import RedisServer
-from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.releases import Store
 from coview.storage.sessions.opening import open_sessions
 from coview.storage.sessions.sessions import MAX_VISITORS, Memory
+from coview.storage.sessions.settings import SessionMemorySettings
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def connect(request, tmp_path, redis):
     own = {"redis": redis.url, "region": uuid.uuid4().hex} if request.param == "redis" else {}
     with ExitStack() as stack:
         yield lambda **more: stack.enter_context(
-            closing(open_sessions(LedgerSettings(**own, **more), Store(tmp_path)))
+            closing(open_sessions(SessionMemorySettings(**own, **more), Store(tmp_path)))
         )
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from coview.cli.output import progress
 from coview.indexer.inputs.settings import Files, ReadingSettings, Source, sources_of
-from coview.storage.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripLogSettings
 
 if TYPE_CHECKING:
     from coview.lab.logs.logs import LogDatabase
@@ -22,7 +22,7 @@ class ActivitySettings(ReadingSettings):
 
 
 @contextmanager
-def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator["LogDatabase"]:
+def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["LogDatabase"]:
     from coview.core.catalogue.export import Export
     from coview.indexer.inputs.interactions import Kind, read_log
     from coview.indexer.inputs.parsing.staging import Stager
@@ -32,13 +32,13 @@ def open_logs(where: StripFileSettings, activity: ActivitySettings) -> Iterator[
     from coview.lab.logs.logs import LogDatabase
     from coview.lab.logs.strips import add_listings, add_strips
     from coview.storage.releases import Store
-    from coview.storage.strips.files import StripFiles
+    from coview.storage.strips.files import log_place
 
     store = Store(where.store)
     export = Export.from_bundle(store.exports.read(store.current()[0]))
     with open_workspace(activity) as workspace, workspace.connect() as db:
         logs = LogDatabase(db)
-        add_strips(logs, StripFiles(where).place, workspace.folder)
+        add_strips(logs, log_place(where), workspace.folder)
         stager = Stager(workspace, sources_of(activity), progress)
         with stager.db:
             stager.know_listings(add_listings(logs, export.listings))

@@ -14,7 +14,7 @@ import fsspec
 from coview.core.errors import InputError, UnavailableError
 from coview.indexer.distributed.scratch import Scratch
 from coview.indexer.inputs.settings import ReadingSettings
-from coview.indexer.settings import BuildSettings
+from coview.indexer.settings import BuildSettings, DaskSettings
 from coview.indexer.workers import Workers
 
 try:
@@ -39,9 +39,9 @@ class DaskCluster(NamedTuple):
 @contextmanager
 def join_cluster(settings: BuildSettings) -> Iterator[DaskCluster]:
     """Dask runs a lost task again by itself, so a worker's death shows only as a delay."""
-    with dask.config.set(_CONFIG), _connect(settings) as client, _scratch(settings) as scratch:
+    with dask.config.set(_CONFIG), _connect(settings.dask) as client, _scratch(settings) as scratch:
         try:
-            _check_workers(client, scratch, settings)
+            _check_workers(client, scratch, settings.dask)
             count = _TASKS_PER_THREAD * sum(client.nthreads().values())
             yield DaskCluster(Workers(count, client.get_executor(pure=False, retries=2)), scratch)
         except distributed.KilledWorker:
@@ -50,7 +50,7 @@ def join_cluster(settings: BuildSettings) -> Iterator[DaskCluster]:
             ) from None
         except CancelledError:
             raise UnavailableError(
-                f"the Dask scheduler at {settings.scheduler} stopped, or cancelled the work."
+                f"the Dask scheduler at {settings.dask.scheduler} stopped, or cancelled the work."
             ) from None
 
 
@@ -60,7 +60,7 @@ def on_this_worker(memory_limit_mb: int) -> ReadingSettings:
     return ReadingSettings(memory_limit_mb=memory_limit_mb, scratch=folder)
 
 
-def _connect(settings: BuildSettings) -> Any:
+def _connect(settings: DaskSettings) -> Any:
     try:
         return distributed.Client(
             settings.scheduler, timeout=settings.scheduler_seconds, set_as_default=False
@@ -74,7 +74,7 @@ def _connect(settings: BuildSettings) -> Any:
 
 @contextmanager
 def _scratch(settings: BuildSettings) -> Iterator[Scratch]:
-    url = settings.shared_scratch or str(settings.scratch or tempfile.gettempdir())
+    url = settings.dask.shared_scratch or str(settings.inputs.scratch or tempfile.gettempdir())
     try:
         system, root = fsspec.url_to_fs(url)
         scratch = Scratch(system, f"{root.rstrip('/')}/coview-{uuid.uuid4().hex}")
@@ -92,7 +92,7 @@ def _scratch(settings: BuildSettings) -> Iterator[Scratch]:
             system.rm(scratch.folder, recursive=True)
 
 
-def _check_workers(client: Any, scratch: Scratch, settings: BuildSettings) -> None:
+def _check_workers(client: Any, scratch: Scratch, settings: DaskSettings) -> None:
     try:
         client.wait_for_workers(1, timeout=settings.scheduler_seconds)
     except TimeoutError:

@@ -30,25 +30,27 @@ class _ClusterPreparer:
     ) -> None:
         self._cluster, self._settings, self._progress = cluster, settings, progress
         self.workers = cluster.workers
-        sources = [source.model_copy(update={"interactions": []}) for source in settings.sources]
-        self.read_here = settings.model_copy(update={"interactions": [], "sources": sources})
+        sources = [source.replace(interactions=[]) for source in settings.inputs.sources]
+        self.read_here = settings.inputs.replace(interactions=[], sources=sources)
 
     def prepare(self, inputs: Inputs) -> Prepared:
         settings, progress, (workers, scratch) = self._settings, self._progress, self._cluster
         listings, counts = inputs.export.listings, Counter(NOTHING_LEFT_OUT)
-        log = deal_log(self._cluster, settings, listings["listing_id"], progress)
+        log = deal_log(self._cluster, settings.inputs, listings["listing_id"], progress)
         if log is None:
             return Prepared(Sessions.of([]), dict(counts), inputs.report)
         tables = sorted([*inputs.report.tables, log.report], key=lambda x: x.name == "reviews")
         report = replace(inputs.report, tables=tables, interaction_kinds=log.kind_counts)
 
         progress(f"Cutting {log.report.kept:,} interactions into sessions")
-        common = scratch, settings, timing_of(log.days, settings), settings.memory_limit_mb
+        timing = timing_of(log.days, settings.training)
+        common = scratch, settings.training, timing, settings.inputs.memory_limit_mb
         cuts = list(workers.map(cut_bucket, ((paths, *common) for paths in log.buckets.values())))
         for cut in cuts:
             counts.update(cut.counts)
 
-        share = settings.sample_views / max(sum(cut.views for cut in cuts), settings.sample_views)
+        most = settings.dask.sample_views
+        share = most / max(sum(cut.views for cut in cuts), most)
         progress(f"Fetching {share:.1%} of the sessions")
         samples = workers.map(sample_bucket, ((cut.paths, scratch, share) for cut in cuts))
         sessions = merged([partition for sample in samples for partition in sample])

@@ -75,8 +75,7 @@ class Arm(Settings):
         return self
 
     def over(self, usual: StripSettings) -> StripSettings:
-        inherited = {name: getattr(usual, name) for name in StripSettings.model_fields}
-        return StripSettings(**inherited | self.settings)
+        return usual.replace(**self.settings)
 
 
 class ExperimentSettings(Settings):

@@ -7,7 +7,7 @@ from pydantic import Field, FilePath, SecretStr, field_validator, model_validato
 
 from coview.core.settings import Settings
 
-TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+_TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 _HOST = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
 _PRIVATE_URL = re.compile(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 
@@ -39,10 +39,16 @@ class KafkaSettings(Settings):
     """The scope to ask that endpoint for."""
     kafka_sasl_extensions: str | None = Field(default=None, pattern=r"^\w+=[^,]+(,\w+=[^,]+)*$")
     """For OAUTHBEARER: extensions, such as logicalCluster=lkc-1,identityPoolId=pool-2."""
-    events_topic: str = Field(default="coview.events", pattern=TOPIC_NAME)
+    events_topic: str = Field(default="coview.events", pattern=_TOPIC_NAME)
     """The topic of inventory events."""
-    dead_letter_topic: str = Field(default="coview.dead-letters", pattern=TOPIC_NAME)
+    dead_letter_topic: str = Field(default="coview.dead-letters", pattern=_TOPIC_NAME)
     """Where messages that cannot be read are copied."""
+    strips_topic: str = Field(default="coview.strips", pattern=_TOPIC_NAME)
+    """The topic that carries served strips from a region's servers to the log."""
+    visitors_topic: str = Field(default="coview.visitors", pattern=_TOPIC_NAME)
+    """The topic that carries interactions and impressions to every region."""
+    retention_days: float = Field(default=7, gt=0)
+    """How long the events topic keeps an event. Retired entries are deleted after as long."""
 
     @field_validator("kafka")
     @classmethod

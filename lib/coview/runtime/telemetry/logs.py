@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote
 from pydantic import SecretStr
 
 from coview.runtime.telemetry import tracing
-from coview.runtime.telemetry.settings import TelemetrySettings
+from coview.runtime.telemetry.settings import ProcessSettings
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:([^/\s]*)(?=@)")
 
@@ -39,15 +39,15 @@ class _Formatter(logging.Formatter):
 
 
 @contextmanager
-def logging_to_stderr(settings: TelemetrySettings, service: str, region: str) -> Iterator[None]:
+def logging_to_stderr(settings: ProcessSettings, service: str, region: str) -> Iterator[None]:
     fields = {"service": service, "region": region}
-    as_json = settings.log_format == "json" or (
-        settings.log_format == "auto" and not sys.stderr.isatty()
+    as_json = settings.telemetry.log_format == "json" or (
+        settings.telemetry.log_format == "auto" and not sys.stderr.isatty()
     )
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json, _secrets(settings), fields))
     # Libraries stay at warnings whatever the level: below that they print their configuration.
-    logging.getLogger("coview").setLevel(settings.log_level.upper())
+    logging.getLogger("coview").setLevel(settings.telemetry.log_level.upper())
     # It logs every attempt to reconnect. What that means for us, we log once.
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.root.addHandler(handler)
@@ -57,8 +57,8 @@ def logging_to_stderr(settings: TelemetrySettings, service: str, region: str) ->
         logging.root.removeHandler(handler)
 
 
-def _secrets(settings: TelemetrySettings) -> Iterator[str]:
-    for _, value in settings:
+def _secrets(settings: ProcessSettings) -> Iterator[str]:
+    for value in settings.given().values():
         for each in value if isinstance(value, list) else [value]:
             if isinstance(each, SecretStr):
                 text = each.get_secret_value()

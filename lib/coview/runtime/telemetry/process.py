@@ -8,12 +8,12 @@ from pathlib import Path
 from coview.core.errors import InputError
 from coview.runtime.telemetry.logs import logging_to_stderr
 from coview.runtime.telemetry.prometheus import Exposition
-from coview.runtime.telemetry.settings import TelemetrySettings
+from coview.runtime.telemetry.settings import ProcessSettings
 
 
 @contextmanager
 def telemetry(
-    settings: TelemetrySettings,
+    settings: ProcessSettings,
     service: str,
     region: str,
     worker: int = 0,
@@ -29,8 +29,8 @@ def telemetry(
             stack.enter_context(exporting(signals, service, region))
         if shared is not None:
             stack.enter_context(exposition.sharing())
-        if settings.metrics_port and worker == 0:
-            stack.enter_context(exposition.serving(settings.metrics_host, settings.metrics_port))
+        if (port := settings.telemetry.metrics_port) and worker == 0:
+            stack.enter_context(exposition.serving(settings.telemetry.metrics_host, port))
         yield exposition
 
 

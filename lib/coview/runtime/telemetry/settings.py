@@ -16,3 +16,9 @@ class TelemetrySettings(Settings):
     """json, text, or auto: text at a terminal and one JSON object a line elsewhere."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """debug, info, warning or error."""
+
+
+class ProcessSettings(Settings):
+    """The base of a server's and a consumer's settings. No secret among them is ever logged."""
+
+    telemetry: TelemetrySettings

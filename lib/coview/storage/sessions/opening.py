@@ -1,13 +1,13 @@
 """Opening the sessions' store that the settings name. It lives where the ledger does."""
 
 from coview.storage.ledger.current import ledger_folder
-from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.releases import Store
 from coview.storage.sessions.sessions import SessionStore
+from coview.storage.sessions.settings import SessionMemorySettings
 from coview.storage.sessions.sqlite import SqliteSessions
 
 
-def open_sessions(settings: LedgerSettings, store: Store) -> SessionStore:
+def open_sessions(settings: SessionMemorySettings, store: Store) -> SessionStore:
     """Open the ledger first, which refuses settings that give neither a place."""
     if settings.redis is not None:
         from coview.storage.sessions.redis import RedisSessions

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from coview.runtime.redis.client import RedisClient, RedisFullError, Script
-from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.sessions.sessions import MAX_VISITORS, Memory, SessionStore
+from coview.storage.sessions.settings import SessionMemorySettings
 
 _RECALL, _REMEMBER, _ERASE, _SHED = (
     Script.load(__package__, "prelude", name) for name in ("recall", "remember", "erase", "shed")
@@ -13,7 +13,7 @@ _RECALL, _REMEMBER, _ERASE, _SHED = (
 
 
 class RedisSessions(SessionStore):
-    def __init__(self, settings: LedgerSettings) -> None:
+    def __init__(self, settings: SessionMemorySettings) -> None:
         self._redis = RedisClient(settings)
         milliseconds = max(int(settings.session_minutes * 60_000), 1)
         self._limits = milliseconds, settings.max_sessions, MAX_VISITORS

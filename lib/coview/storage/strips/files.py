@@ -18,7 +18,7 @@ from coview.core.errors import CorruptReleaseError
 from coview.storage.erasures import Erasure, Erasures
 from coview.storage.locations import Place, place_at, remove_abandoned_drafts
 from coview.storage.strips.erasing import WHO, Erased, without
-from coview.storage.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripFileSettings, StripLogSettings
 
 _DAY = re.compile(r"day=\d{4}-\d\d-\d\d")
 _MARKS = b"coview_senders"
@@ -48,11 +48,13 @@ def by_day(strips: pa.Table) -> Iterator[tuple[date, pa.Table]]:
         yield day, strips.filter(pc.equal(days, day))
 
 
+def log_place(where: StripLogSettings) -> Place:
+    return place_at(where.strip_log) if where.strip_log else place_at(where.store) / "strips"
+
+
 class StripFiles:
     def __init__(self, settings: StripFileSettings) -> None:
-        store = place_at(settings.store)
-        self.place = place_at(settings.strip_log) if settings.strip_log else store / "strips"
-        self.erasures = Erasures(store)
+        self.place, self.erasures = log_place(settings), Erasures(place_at(settings.store))
         self._retention = timedelta(days=settings.strip_retention_days)
 
     def write(self, strips: pa.Table) -> None:

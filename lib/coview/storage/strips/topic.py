@@ -31,10 +31,10 @@ _MALFORMED = (
 class StripSender:
     """A sink for the strip log. It outwaits a short outage, while the log's buffer fills."""
 
-    def __init__(self, settings: KafkaSettings, topic: str) -> None:
+    def __init__(self, settings: KafkaSettings) -> None:
         # Its own connection, so that a booking never queues behind strips.
         self._publisher = Publisher(settings)
-        self._topic = topic
+        self._topic = settings.strips_topic
         self._sender = uuid.uuid4().hex.encode()
         self._numbers = count()
         self._hurried = threading.Event()

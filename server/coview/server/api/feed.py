@@ -52,8 +52,8 @@ class Feed:
         self, settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog
     ) -> None:
         self._replica, self._visitors, self._log = replica, visitors, log
-        self._region, self._topic = settings.region, settings.visitors_topic
-        self._feeds = Feeds(visitors, Rates(settings.rates))
+        self._region, self._topic = settings.replica.region, settings.replica.visitors_topic
+        self._feeds = Feeds(visitors, Rates(settings.strip.rates))
 
     def GetFeed(self, request: GetFeedRequest) -> GetFeedResponse:
         return self._answer(self._feeds.feed, request)

@@ -36,12 +36,13 @@ class _Variant(NamedTuple):
 
 class SimilarListings:
     def __init__(self, settings: ServerSettings, replica: Replica, log: StripLog) -> None:
-        self._log, self._region, self._assignment = log, settings.region, Assignment(settings)
-        self._usual = _Variant("", "", replica, Recommender(settings))
+        self._log, self._region = log, settings.replica.region
+        self._assignment, arms = Assignment(settings.experiment), settings.experiment.arms
+        self._usual = _Variant("", "", replica, Recommender(settings.strip))
         # An arm's own snapshot has a replica of its own, which follows the same ledger.
-        versions = {arm.snapshot for arm in settings.arms if arm.snapshot}
-        self._pinned = {version: Replica(settings, warm, version) for version in versions}
-        self._variants = {arm.name: self._variant(arm, settings) for arm in settings.arms}
+        versions = {arm.snapshot for arm in arms if arm.snapshot}
+        self._pinned = {version: Replica(settings.replica, warm, version) for version in versions}
+        self._variants = {arm.name: self._variant(arm, settings) for arm in arms}
 
     def start(self) -> None:
         for replica in self._pinned.values():
@@ -88,7 +89,7 @@ class SimilarListings:
 
     def _variant(self, arm: Arm, settings: ServerSettings) -> _Variant:
         replica = self._pinned[arm.snapshot] if arm.snapshot else self._usual.replica
-        recommender = Recommender(arm.over(settings), shows=arm.strip)
+        recommender = Recommender(arm.over(settings.strip), shows=arm.strip)
         return _Variant(self._assignment.experiment, arm.name, replica, recommender)
 
     def _variant_of(self, request: GetSimilarListingsRequest) -> _Variant:

@@ -44,8 +44,8 @@ _Handler = Callable[[web.Request], Awaitable[web.Response]]
 
 class Inspector:
     def __init__(self, settings: ServerSettings, replica: Replica) -> None:
-        self._access, self._replica = Access(settings), replica
-        self._booking = settings.inspector_booking
+        self._access, self._replica = Access(settings.api), replica
+        self._booking = settings.inspector.inspector_booking
         # A thread of its own: a search may take a second, and no strip should wait for it.
         self._thread = ThreadPoolExecutor(1, "inspector")
         self._waiting = 0

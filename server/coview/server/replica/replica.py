@@ -62,7 +62,7 @@ class Replica:
         # Before the ledger's folder is made in a store that is not one.
         self.store.current()
         self._ledger = open_ledger(settings, self.store)
-        self._sessions = open_sessions(settings, self.store)
+        self._sessions = open_sessions(settings.sessions, self.store)
         self._log_clock = LogClock()
 
         def ready(index: Index) -> None:

@@ -6,9 +6,11 @@ from pydantic import Field, model_validator
 
 from coview.runtime.kafka.settings import KafkaSettings
 from coview.storage.ledger.settings import CurrentSettings
+from coview.storage.sessions.settings import SessionMemorySettings
 
 
 class ReplicaSettings(CurrentSettings, KafkaSettings):
+    sessions: SessionMemorySettings
     stale_seconds: float = Field(default=30, gt=0)
     """Mark answers stale when the calendar may be this far behind Kafka."""
     release_poll_seconds: float = Field(default=0.5, gt=0)

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from coview.indexer.build import Built
 
 
-class Options(CommandOptions, BuildSettings):
-    pass
+class Options(CommandOptions):
+    build: BuildSettings
 
 
 def run(options: Options, as_json: bool) -> None:
@@ -32,10 +32,10 @@ def run(options: Options, as_json: bool) -> None:
     from coview.storage.locations import place_at
 
     # Before hours of training, not after.
-    if folder := place_at(options.store).local:
+    if folder := place_at(options.build.store).local:
         _refuse_unwritable(folder)
-    built = build(options, progress)
-    commands = _next_commands(built, built.snapshot, options) if built.snapshot else []
+    built = build(options.build, progress)
+    commands = _next_commands(built, built.snapshot, options.build) if built.snapshot else []
     if as_json:
         print_json(_as_json(built) | {"next": commands})
     else:
@@ -137,7 +137,7 @@ def _published(built: "Built") -> list[str]:
     return lines
 
 
-def _next_commands(built: "Built", snapshot: "Snapshot", options: Options) -> list[str]:
+def _next_commands(built: "Built", snapshot: "Snapshot", options: BuildSettings) -> list[str]:
     anchor = snapshot.listings.slice(int(snapshot.sessions.argmax()), 1).to_pylist()[0]
     flags, today = ["--store", options.store], options.today
     end = built.export.calendar_end(anchor["market"])

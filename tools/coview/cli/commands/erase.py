@@ -9,13 +9,17 @@ from pathlib import Path
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.core.errors import InputError
+from coview.storage.sessions.settings import SessionMemorySettings
 from coview.storage.strips.settings import StripFileSettings
 from coview.storage.visitors.settings import VisitorSettings
 
 
-class Options(CommandOptions, StripFileSettings, VisitorSettings):
+class Options(CommandOptions):
     positional = ("visitor_id",)
 
+    strips: StripFileSettings
+    sessions: SessionMemorySettings
+    visitors: VisitorSettings
     visitor_id: str | None = None
     """The visitor, as requests name them."""
     visitors_file: Path | None = None
@@ -41,14 +45,14 @@ def run(options: Options, as_json: bool) -> None:
         except UnicodeDecodeError:
             raise InputError(f"{options.visitors_file} is not UTF-8 text") from None
         visitor_ids += filter(str.strip, lines)
-    store = Store(options.store)
+    store = Store(options.strips.store)
     # A mistyped store must not pass for one that holds nothing of the visitor.
     store.current()
     with ExitStack() as stack:
-        files = StripFiles(options)
-        if has_ledger(options, store):
-            sessions = stack.enter_context(closing(open_sessions(options, store)))
-            visitors = stack.enter_context(closing(open_visitors(options, store)))
+        files = StripFiles(options.strips)
+        if has_ledger(options.sessions, store):
+            sessions = stack.enter_context(closing(open_sessions(options.sessions, store)))
+            visitors = stack.enter_context(closing(open_visitors(options.visitors, store)))
             housekeeper = Housekeeper(files, sessions.erase, visitors.erase)
         else:
             housekeeper = Housekeeper(files)

@@ -13,10 +13,13 @@ from coview.cli.output import progress
 from coview.core.errors import InputError
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.settings import Files, ReadingSettings
-from coview.storage.settings import StoreSettings
+from coview.storage.settings import StoreUrl
 
 
-class Options(CommandOptions, ReadingSettings, EvaluationSettings, StoreSettings):
+class Options(CommandOptions):
+    store: StoreUrl
+    reading: ReadingSettings
+    evaluation: EvaluationSettings
     interactions: Files = Field(min_length=1)
     """What visitors did: listing_id, and session_id or visitor_id with timestamp."""
     html: Path | None = None
@@ -39,7 +42,7 @@ def run(options: Options, as_json: bool) -> None:
     export = Export.from_bundle(store.exports.read(export_version))
     snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version))
     ids = export.listings["listing_id"]
-    with read_interactions(options.interactions, ids, options, progress) as log:
-        results, report = evaluate(Evaluation(export, snapshot, log, progress), options)
+    with read_interactions(options.interactions, ids, options.reading, progress) as log:
+        results, report = evaluate(Evaluation(export, snapshot, log, progress), options.evaluation)
     results = {"snapshot_version": snapshot_version} | results
     show_report(report, results if as_json else None, options.html)

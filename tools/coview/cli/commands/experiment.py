@@ -14,10 +14,10 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
 from coview.core.errors import InputError
 from coview.lab.experiments.settings import AnalysisSettings, SizeSettings
-from coview.storage.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripLogSettings
 
 
-class _StripLogSettings(StripFileSettings):
+class _OptionalStore(StripLogSettings):
     store: str = ""
     """For `analyze`: the folder or fsspec URL that holds exports and snapshots."""
 
@@ -30,7 +30,7 @@ class Options(CommandOptions):
     size: SizeSettings
     analysis: AnalysisSettings
     activity: ActivitySettings
-    strips: _StripLogSettings
+    strips: _OptionalStore
     html: Path | None = None
     """For `analyze`: also write the result to this self-contained file."""
 

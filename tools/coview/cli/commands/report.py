@@ -13,7 +13,7 @@ from coview.cli.options import CommandOptions
 from coview.cli.request import SurfaceOptions
 from coview.indexer.inputs.settings import Files
 from coview.lab.report.settings import ReportSettings
-from coview.storage.strips.settings import StripFileSettings
+from coview.storage.strips.settings import StripLogSettings
 
 BROKEN, NOT_JUDGED = 3, 4
 
@@ -24,7 +24,7 @@ class ReviewedActivitySettings(ActivitySettings):
 
 
 class Options(CommandOptions):
-    strips: StripFileSettings
+    strips: StripLogSettings
     activity: ReviewedActivitySettings
     page: SurfaceOptions
     report: ReportSettings

@@ -12,7 +12,7 @@ class Options(CommandOptions):
 
 
 def run(options: Options, as_json: bool) -> None:
-    host = options.server.host
+    host = options.server.api.host
 
     def ready(ports: Ports) -> None:
         if as_json:

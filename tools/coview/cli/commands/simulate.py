@@ -11,12 +11,12 @@ from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, print_table, progress, say
 from coview.core.days import date_of
 from coview.lab.simulator.settings import SimulationSettings
-from coview.storage.settings import ClockSettings
 
 
-class Options(CommandOptions, SimulationSettings, ClockSettings):
+class Options(CommandOptions):
     counts = ("listings",)
 
+    simulation: SimulationSettings
     out: Path
     """The folder to write to."""
 
@@ -25,14 +25,14 @@ def run(options: Options, as_json: bool) -> None:
     from coview.lab.simulator.files import write_files
     from coview.lab.simulator.simulation import Simulation
 
-    today = date_of(options.clock.local_day("UTC")[0])
-    rows = write_files(Simulation(options, today), options.out, progress=progress)
+    asked, today = options.simulation, date_of(options.clock.local_day("UTC")[0])
+    rows = write_files(Simulation(asked, today), options.out, progress=progress)
     paths = {name: str(options.out / f"{name}.parquet") for name in rows}
     if as_json:
         files = {name: {"path": paths[name], "rows": rows[name]} for name in rows}
-        print_json({"simulated": True, "seed": options.seed, "today": today, "files": files})
+        print_json({"simulated": True, "seed": asked.seed, "today": today, "files": files})
         return
-    say(f"Simulated data, from seed {options.seed}: {options.days} days up to {today}.\n")
+    say(f"Simulated data, from seed {asked.seed}: {asked.days} days up to {today}.\n")
     print_table(["File", "Rows"], [(paths[name], f"{rows[name]:,}") for name in rows])
     inputs = [f"--{name} {shlex.quote(paths[name])}" for name in rows if name != "reviews"]
     pinned = f" --today {today}" if options.today else ""

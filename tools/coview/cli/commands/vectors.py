@@ -8,10 +8,11 @@ from pathlib import Path
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, say
-from coview.storage.settings import StoreSettings
+from coview.storage.settings import StoreUrl
 
 
-class Options(CommandOptions, StoreSettings):
+class Options(CommandOptions):
+    store: StoreUrl
     out: Path
     """The Parquet file to write."""
     snapshot: str | None = None

@@ -23,13 +23,9 @@ from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
 
 def tour(marketplace: Marketplace, as_json: bool) -> None:
     progress("Starting the server")
-    settings = ServerSettings(
-        store=str(marketplace.store),
-        today=marketplace.today,
-        port=0,
-        http_port=0,
-        inspector_booking=True,
-        log_level="warning",
+    where = {"store": str(marketplace.store), "today": marketplace.today, "port": 0, "http_port": 0}
+    settings = ServerSettings.model_validate(
+        where | {"inspector_booking": True, "log_level": "warning"}
     )
     index = marketplace.open()
     request = marketplace.request(index)
