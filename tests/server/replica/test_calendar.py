@@ -11,6 +11,7 @@ from coview.core.errors import InputError
 from coview.core.ledger.merge import decode, entry_of
 from coview.storage.erasures import visitor_key
 from coview.storage.ledger.current import open_current, open_ledger
+from coview.storage.ledger.settings import CurrentSettings
 from tests.support.catalogue import export_of, homes, ids_of, july, request, snapshot_of
 from tests.support.events import book, calendar_of, cancel, create, delist, event, nights
 from tests.support.region import RECOMMENDER, eventually, offered, swapped
@@ -193,3 +194,35 @@ def test_a_retired_booking_takes_effect_as_soon_as_it_is_sent_again(region):
     assert offered(replica) == {"1", "2"}
     assert replica.apply([book(1, "A", 15, 18)]) == []
     assert offered(replica) == {"2"}
+
+
+@pytest.mark.parametrize("market", ["Lisbon", "Alpha"])
+def test_listings_are_read_alike_in_any_order_and_letter_case(machine, market):
+    machine.publish(export_of(homes(1, price=100.0, currency="EUR")))
+    replica = machine.replica()
+    # A restart meets these in another order.
+    for one in [
+        create("a", market, price="90", currency="EUR"),
+        create("b", market.upper(), price="90", timezone="Asia/Tokyo"),
+        create("c", market.lower(), price="90", currency="USD"),
+        create("d", market, price="90", currency="EUR"),
+        create("a", market, 2, price="95", currency="EUR"),
+    ]:
+        replica.apply([one, nights(one.listing_id, 1, 30, open=True)])
+        replica.view()
+    for index in replica.view().index, machine.replica().view().index:
+        assert {name.lower() for name in index.market_names()} == {"lisbon", market.lower()}
+        assert len(index.market_names()) == 1 + (market == "Alpha")
+        assert index.market(market).profile.timezone == (None, "Asia/Tokyo")[market == "Alpha"]
+        passing = set(RECOMMENDER.eligible(index, request("a", max_price="99")))
+        assert passing == ({"b", "d"} if market == "Lisbon" else {"d"})
+
+
+def test_a_command_refuses_to_overlook_the_ledger_that_holds_the_events(region):
+    region.publish()
+    region.replica().apply([book(1, "A", 15, 18)])
+    with pytest.raises(InputError, match=r"Give its --region.*east"):
+        open_current(CurrentSettings(store=str(region.folder)))
+    assert "1" not in RECOMMENDER.eligible(
+        open_current(region.settings()), request(0, july(15), july(18))
+    )

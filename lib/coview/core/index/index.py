@@ -50,6 +50,8 @@ class Index:
         }
         self._markets: dict[str, Market] = {}
         self._names = sorted(self._numbers)
+        # As in the files, "LISBON" is the market "Lisbon".
+        self._spellings = {name.lower(): name for name in self._names}
         # Listings that events have put in a row other than the export's.
         self._placed: dict[str, tuple[Market, int]] = {}
         self._changed: dict[str, Listing] = {}
@@ -148,9 +150,11 @@ class Index:
 
     def market(self, name: str) -> Market:
         """Markets are opened when first asked for, so that start-up does not grow with them."""
-        if name not in self._markets:
-            if name not in self._numbers:
+        if name not in self._markets and name not in self._numbers:
+            if name.lower() not in self._spellings:
                 raise NotFoundError(f"no listing is in the market {name[:300]!r}")
+            name = self._spellings[name.lower()]
+        if name not in self._markets:
             self._markets.setdefault(name, self._joined.market(self._numbers[name]))
         return self._markets[name]
 
@@ -188,13 +192,17 @@ class Index:
             self._set_listing(listing, vectors[one], facts[one], entries[one])
 
     def _with_market_defaults(self, listing: Listing) -> Listing:
-        """An export's currency and zone are often set once for all rows, so events omit them."""
-        market = self._market_for(listing)
-        sole_currency = market.currencies[0] if len(market.currencies) == 1 else None
+        """An export's currency and zone are often set once for all rows, so events omit them.
+
+        Only the export supplies them, since replicas meet events in different orders.
+        """
+        profile = self._market_for(listing).profile
+        sole_currency = profile.currencies[0] if len(profile.currencies) == 1 else None
         return replace(
             listing,
+            market=profile.name,
             currency=listing.currency or sole_currency,
-            timezone=listing.timezone or market.profile.timezone,
+            timezone=listing.timezone or (profile.timezone if profile.exported else None),
         )
 
     def _learned_row(self, listing: Listing) -> int:
@@ -217,7 +225,10 @@ class Index:
                 market.set_calendar(row, *old_market.calendar(old_row))
                 old_market.set_offered(old_row, False)
         facts["cluster"] = self._clusters.choose(listing, market.profile, was)
-        facts["currency"] = market.currency_code(listing.currency) if listing.price else 0
+        if listing.price or listing.currency:
+            facts["currency"] = market.currency_code(listing.currency)
+        if listing.timezone and not market.profile.exported:
+            market.set_timezone(min(listing.timezone, market.profile.timezone or listing.timezone))
         market.profile.has_capacities |= listing.capacity is not None
         self.amenities.add(listing.amenities or ())
         market.set_amenities(row, listing.amenities or ())
@@ -230,14 +241,15 @@ class Index:
 
     def _market_for(self, listing: Listing) -> Market:
         name = listing.market
-        if name not in self._markets and name not in self._numbers:
+        if name.lower() not in self._spellings:
             dated = self.export.calendar is not None or self.export.blocks is not None
             end = self.horizon.end_day if dated else None
-            profile = Profile(name, timezone=listing.timezone, calendar_end=end, has_calendar=dated)
+            profile = Profile(name, calendar_end=end, has_calendar=dated)
             line = line_bytes(self.snapshot.vectors.shape[1])
             arrays = Arrays.blank(Size(room_for(0), line, self.horizon.nights))
             self._markets[name] = Market(
                 profile, arrays, self.links, self.amenities, self.horizon, self.clock
             )
+            self._spellings[name.lower()] = name
             insort(self._names, name)
         return self.market(name)

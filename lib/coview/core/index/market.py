@@ -77,6 +77,9 @@ class Market:
             self._today_until = until
         return self.profile.today
 
+    def set_timezone(self, zone: str) -> None:
+        self.profile.timezone, self._today_until = zone, 0.0
+
     def listing_id(self, row: int) -> str:
         start, stop = self.arrays.id_starts[row : row + 2]
         return self.arrays.id_bytes[start:stop].tobytes().decode()

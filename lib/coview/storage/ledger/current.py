@@ -74,6 +74,8 @@ def ledger_folder(settings: LedgerSettings, store: Store) -> Path | None:
 def _read(
     settings: LedgerSettings, store: Store, baseline: Baseline, note: Callable[[list[Entry]], None]
 ) -> None:
+    if settings.redis is None and settings.ledger_folder is None:
+        Registration(store.place, settings.region).refuse_if_elsewhere()
     if has_ledger(settings, store):
         with open_ledger(settings, store) as ledger:
             cursor = Cursor(ledger, baseline, note)

@@ -1,9 +1,9 @@
-"""The store's note of which SQLite ledger holds its events, so that losing it cannot go unseen."""
+"""The store's notes of which ledgers hold its events, so that none can be lost or overlooked."""
 
 import json
 from typing import NamedTuple
 
-from coview.core.errors import UnavailableError
+from coview.core.errors import InputError, UnavailableError
 from coview.storage.locations import Place
 
 
@@ -30,6 +30,7 @@ class Registration:
 
     def __init__(self, store: Place, region: str) -> None:
         self._place, self._name = store / "ledgers", f"{region}.json"
+        self._redis_name = f"{region}.redis"
 
     def read(self) -> Registered | None:
         try:
@@ -59,6 +60,20 @@ class Registration:
                 self.check(epoch, now.folder)
         elif before.head < now.head:
             self._place.write(self._name, _encode(now))
+
+    def note_redis(self) -> None:
+        self._place.create(self._redis_name, b"")
+
+    def refuse_if_elsewhere(self) -> None:
+        """For a reader that names no Redis, and would otherwise answer with no event applied."""
+        notes = sorted(name for name in self._place.names() if name.endswith((".json", ".redis")))
+        if notes and (self._name not in notes or self._redis_name in notes):
+            raise InputError(
+                "this store's events are in a ledger that the settings do not name, so booked "
+                "nights could be offered. Give its --region, and --redis if it is in Redis. "
+                f"{self._place} notes these ledgers: {', '.join(notes)}. Delete the note of one "
+                "that is no longer used."
+            )
 
     def remove(self) -> None:
         self._place.remove(self._name)

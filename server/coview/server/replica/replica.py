@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from coview.core.errors import UnavailableError
+from coview.core.errors import CoviewError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger import log_time
 from coview.core.ledger.entry import UNLOGGED
@@ -17,6 +18,7 @@ from coview.server.replica.memories import Memories
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.upkeep import Upkeep
 from coview.storage.ledger.current import open_ledger
+from coview.storage.ledger.registration import Registration
 from coview.storage.releases import Store
 from coview.storage.sessions.opening import open_sessions
 from coview.v1.inventory_pb2 import Event
@@ -78,6 +80,9 @@ class Replica:
             from coview.runtime.kafka import publisher
 
             self.publisher = publisher.Publisher(settings)
+            # A server may have no right to write to its store.
+            with suppress(CoviewError, OSError):
+                Registration(self.store.place, settings.region).note_redis()
 
     def __enter__(self) -> Self:
         self.start()

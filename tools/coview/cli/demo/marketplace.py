@@ -38,7 +38,11 @@ class Marketplace:
         build(BuildSettings.model_validate(files | fields | spared))
 
     def open(self) -> Index:
-        return open_current(CurrentSettings(store=str(self.store), today=self.today))
+        # The cluster's ledger is left out, since the demo only picks a request from this.
+        own = self.store / "ledger"
+        return open_current(
+            CurrentSettings(store=str(self.store), today=self.today, ledger_folder=own)
+        )
 
     def request(self, index: Index) -> GetSimilarListingsRequest:
         """Of some travellers' trips, the one with the most to choose from."""
