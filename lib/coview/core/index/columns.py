@@ -81,7 +81,7 @@ def new_columns(links: Links, first_day: int, first: int, exported: int) -> Colu
     columns: Columns = structref.new(_COLUMNS)
     columns.first_day, columns.first, columns.exported = first_day, first, exported
     columns.links = links
-    _lend(columns, links)
+    _set_fields(columns, borrowed(links))
     return columns
 
 
@@ -93,18 +93,17 @@ def attach(columns: Columns, arrays: Arrays, mixed_currencies: bool = False) -> 
 @kernel()
 def _attach(columns: Columns, arrays: Arrays, facts: _Facts, mixed_currencies: bool) -> None:
     columns.arrays, columns.mixed_currencies = arrays, mixed_currencies
-    _lend(columns, arrays)
-    _lend(columns, facts)
+    _set_fields(columns, borrowed(arrays))
+    _set_fields(columns, borrowed(facts))
 
 
 @intrinsic
-def _lend(_: Any, columns: Any, arrays: Any) -> Any:
-    """Set the fields of the same names. Counting each use of an array would miss the cache."""
+def _set_fields(_: Any, columns: Any, arrays: Any) -> Any:
+    """Set the fields of the same names to `borrowed` arrays."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         for place, (name, kind) in enumerate(zip(arrays.fields, arrays, strict=True)):
-            array = borrowed(context, builder, kind, builder.extract_value(arguments[1], place))
             assign = context.get_setattr(name, numba.void(columns, kind))
-            assign(builder, (arguments[0], array))
+            assign(builder, (arguments[0], builder.extract_value(arguments[1], place)))
 
     return numba.void(columns, arrays), generate

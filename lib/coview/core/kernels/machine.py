@@ -55,9 +55,28 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-def borrowed(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
-    """The same array with no count of references. Something else must keep it alive."""
-    model = context.data_model_manager[array_type]
-    for owner in "meminfo", "parent":
-        array = model.set(builder, array, model.get(builder, array, owner).type(None), owner)
-    return array
+@intrinsic
+def borrowed(_: Any, value: Any) -> Any:
+    """The same array, or tuple of arrays, with no count of references.
+
+    Those counts are atomic, and cost more than a short loop does. Something else must keep the
+    arrays alive.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            for place, member in enumerate(kind):
+                stripped = strip(context, builder, member, builder.extract_value(value, place))
+                value = builder.insert_value(value, stripped, place)
+        elif isinstance(kind, types.Array):
+            model = context.data_model_manager[kind]
+            for owner in "meminfo", "parent":
+                value = model.set(
+                    builder, value, model.get(builder, value, owner).type(None), owner
+                )
+        return value
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return strip(context, builder, signature.return_type, arguments[0])
+
+    return value(value), generate

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import lowest_bit
+from coview.core.kernels.machine import borrowed, lowest_bit
 from coview.core.parts import Array
 from coview.lab.simulator.homes import TRAITS
 from coview.lab.simulator.nights import is_free, occupy
@@ -72,32 +72,32 @@ class World(NamedTuple):
     shown_count: Array
 
 
-@kernel(_nrt=False)
+@kernel()
 def _mix(value: Any) -> Any:
     value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.int64((value ^ value >> np.uint64(31)) >> np.uint64(11))
 
 
-@kernel(_nrt=False)
+@kernel()
 def _draw(visit: Any) -> Any:
     """53 random bits. Each visit has its own stream, so that a strip changes no other's luck."""
     visit.luck += np.uint64(0x9E3779B97F4A7C15)
     return _mix(visit.luck)
 
 
-@kernel(_nrt=False)
+@kernel()
 def _chance(visit: Any) -> Any:
     return _draw(visit) / 2.0**53
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(forceinline=True)
 def _nightly_price(home: Any, visit: Any) -> Any:
     price = home.price + home.price * home.price_swing * visit.premium
     return price - price * home.weekly_discount * np.float32(visit.check_out - visit.check_in >= 7)
 
 
-@kernel(_nrt=False, fastmath=True, forceinline=True)
+@kernel(fastmath=True, forceinline=True)
 def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
     """How good a home is for this trip. 0 is about what it takes to win over the undecided."""
     home, unlike = facts[row], 0.0
@@ -114,7 +114,7 @@ def appeal(facts: Array, traits: Array, visit: Any, row: int) -> Any:
     return 2.6 + home.quality - 0.3 * unlike - far - 2 * off_budget - wrong_size + 1.5 * whim
 
 
-@kernel(_nrt=False)
+@kernel()
 def can_book(facts: Array, taken: Array, visit: Any, row: int) -> bool:
     home, nights = facts[row], visit.check_out - visit.check_in
     if home.capacity < visit.guests or not home.minimum_nights <= nights <= home.maximum_nights:
@@ -124,7 +124,7 @@ def can_book(facts: Array, taken: Array, visit: Any, row: int) -> bool:
     return is_free(taken, row, visit.check_in, visit.check_out)
 
 
-@kernel(_nrt=False)
+@kernel()
 def _staleness(visit: Any, cards: Array, row: int) -> float:
     """What a card's pull loses for having been opened on this visit already."""
     lost = 0.0
@@ -133,7 +133,7 @@ def _staleness(visit: Any, cards: Array, row: int) -> float:
     return lost
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(forceinline=True)
 def _fitting(facts: Array, visit: Any, start: int, stop: int, today: int) -> Any:
     """A bit for each row that suits the party and the filters. Branches here would be guesswork."""
     bits = np.uint64(0)
@@ -148,7 +148,7 @@ def _fitting(facts: Array, visit: Any, start: int, stop: int, today: int) -> Any
     return bits
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(forceinline=True)
 def _glance(world: World, visit: Any, row: int) -> Any:
     """The pull of a search result. What the site ranks low mostly goes unnoticed."""
     facts, gumbel, luck = world.facts, world.gumbel, _draw(visit)
@@ -159,7 +159,7 @@ def _glance(world: World, visit: Any, row: int) -> Any:
     return appeal(facts, world.traits, visit, row) + 0.5 * gumbel[luck >> 24 & 4095]
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(forceinline=True)
 def _weakest(cards: Array, weakest: int) -> int:
     least = cards[weakest].pull
     for place in range(RESULTS):
@@ -168,7 +168,7 @@ def _weakest(cards: Array, weakest: int) -> int:
     return weakest
 
 
-@kernel(_nrt=False)
+@kernel()
 def _search(world: World, visit: Any, cards: Array, market: int) -> None:
     """Fill the page with the most striking homes of the four districts around the spot."""
     facts, maps, starts, origin = world.facts, world.maps, world.district_starts, world.origin
@@ -200,7 +200,7 @@ def _search(world: World, visit: Any, cards: Array, market: int) -> None:
         visit.min_price = visit.max_price = visit.amenities = found = weakest = 0
 
 
-@kernel(_nrt=False)
+@kernel()
 def _log_results(world: World, visit: Any, number: int, cards: Array) -> None:
     for place in range(RESULTS):
         if cards[place].pull > _GONE:
@@ -209,7 +209,7 @@ def _log_results(world: World, visit: Any, number: int, cards: Array) -> None:
             world.shown_count[0] += 1
 
 
-@kernel(_nrt=False)
+@kernel()
 def _next_home(
     world: World, visit: Any, number: int, cards: Array, slots: Array
 ) -> tuple[int, int]:
@@ -261,7 +261,7 @@ def _next_home(
     return chosen, slot
 
 
-@kernel(_nrt=False)
+@kernel()
 def step(
     world: World, visits: Array, number: int, cards: Array, slots: Array, acts: Array, count: int
 ) -> int:
@@ -310,6 +310,8 @@ def step(
 @kernel(nogil=True)
 def browse(world: World, visits: Array, cards: Array, no_slots: Array, acts: Array) -> int:
     """Run visits to their ends, on a site with no strip."""
+    # Counting references to these arrays at every glance would take longer than the browsing.
+    world, visits, cards, no_slots = borrowed((world, visits, cards, no_slots))
     count: Any = np.int64(0)  # A literal 0 would compile `step` twice.
     for number in range(len(visits)):
         while not visits[number].over:

@@ -11,13 +11,13 @@ from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 
 
-@kernel(_nrt=False)
+@kernel()
 def _stay_bits(word: int, check_in: int, check_out: int) -> Any:
     start, stop = max(check_in - 64 * word, 0), min(check_out - 64 * word, 64)
     return ~np.uint64(0) >> np.uint64(64 - stop + start) << np.uint64(start)
 
 
-@kernel(_nrt=False)
+@kernel()
 def is_free(taken: Array, row: int, check_in: int, check_out: int) -> bool:
     for word in range(check_in >> 6, (check_out + 63) >> 6):
         if taken[word, row] & _stay_bits(word, check_in, check_out):
@@ -25,14 +25,14 @@ def is_free(taken: Array, row: int, check_in: int, check_out: int) -> bool:
     return True
 
 
-@kernel(_nrt=False)
+@kernel()
 def flip(taken: Array, row: int, check_in: int, check_out: int) -> None:
     """Close a free stay, or open a closed one. Blocks never overlap here."""
     for word in range(check_in >> 6, (check_out + 63) >> 6):
         taken[word, row] ^= _stay_bits(word, check_in, check_out)
 
 
-@kernel(_nrt=False)
+@kernel()
 def occupy(
     taken: Array, rooms: Array, home: Any, row: int, check_in: int, check_out: int, change: int
 ) -> None:
