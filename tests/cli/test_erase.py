@@ -44,13 +44,20 @@ def test_a_deferred_list_of_visitors_is_swept_by_the_next_server(tmp_path):
     with serving_both(store) as api, Client(api.target, timeout=60) as client:
         for visitor in "a", "b", "stays":
             client.similar("0", visitor_id=visitor)
-    listed.write_text("\ufeffa\r\n\r\n b \r\n")
+    listed.write_text('\ufeff"a"\r\n\r\n b \r\n')
     assert (
         main(["erase", "--visitors-file", str(listed), "--defer-log", "--store", str(store)]) == 0
     )
     assert len(logged(place_at(store) / "strips")) == 3
     with serving_both(store):
         wait_until(lambda: logged(place_at(store) / "strips", "visitor_id") == ["stays"], "a sweep")
+
+
+def test_a_file_of_several_columns_is_not_taken_for_unknown_visitors(tmp_path, capsys):
+    listed = tmp_path / "visitors.csv"
+    listed.write_text('"a,1"\n"b","2027-07-01"\n')
+    assert main(["erase", "--visitors-file", str(listed), "--store", str(tmp_path)]) == 1
+    assert "line 2 has several columns" in capsys.readouterr().err
 
 
 def test_a_mistyped_store_is_not_reported_as_clean(tmp_path, capsys):

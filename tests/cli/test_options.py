@@ -2,12 +2,16 @@
 
 import argparse
 import os
+import pkgutil
+import re
+import shlex
 from datetime import date
 from pathlib import Path
 
 import pytest
 from pydantic import AwareDatetime, Field
 
+from coview.cli import commands
 from coview.cli.main import main
 from coview.cli.options import CommandOptions, add_flags, resolve
 from coview.core.errors import InputError
@@ -49,7 +53,7 @@ def _alone(tmp_path, monkeypatch):
 def given(monkeypatch):
     def options(*flags, toml="", **variables):
         Path("coview.toml").write_text(toml)
-        parser = argparse.ArgumentParser()
+        parser = argparse.ArgumentParser(add_help=False)
         add_flags(parser, Options)
         with monkeypatch.context() as patch:
             for name, value in variables.items():
@@ -125,11 +129,32 @@ def test_a_strange_flag_gets_a_hint(capsys):
     assert "did you mean --price-currency?" in capsys.readouterr().err
 
 
-def test_help_starts_with_what_most_runs_need(capsys):
+def help_of(capsys, *command):
     with pytest.raises(SystemExit):
-        main(["build", "--help"])
-    text = capsys.readouterr().out
-    assert text.index("--listings") < text.index("--store") < text.index("--encoding")
+        main([*command, "--help"])
+    return capsys.readouterr().out
+
+
+def test_help_is_in_groups_and_starts_with_what_most_runs_need(capsys):
+    text = help_of(capsys, "build")
+    order = ["Everyday options:", "  --listings", "  --store", "Reading files:", "  --encoding"]
+    order += ["Learning:", "  --epochs", "Building on Dask:", "  --scheduler"]
+    assert sorted(order, key=lambda start: text.index(f"\n{start}")) == order
+
+
+@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(commands.__path__)])
+def test_every_command_is_listed_and_accepts_its_own_examples(name, capsys, monkeypatch):
+    assert f"\n  {name} " in help_of(capsys)
+    examples = re.findall(r"^  coview (.*)", help_of(capsys, name).replace("\\\n", ""), re.M)
+    assert examples
+
+    def resolve_and_stop(*arguments):
+        resolve(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("coview.cli.main.resolve", resolve_and_stop)
+    for example in examples:
+        assert main(shlex.split(example)) == 130, capsys.readouterr().err
 
 
 def test_a_store_that_cannot_be_written_is_refused_before_anything_is_read(capsys):

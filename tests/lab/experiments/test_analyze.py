@@ -119,6 +119,7 @@ def test_a_lopsided_split_is_not_trusted(tmp_path, capsys):
     assert even["verdict"].startswith("Do not trust")
     assert "&lt;new&gt;" in page.read_text()
     meant = analyze(capsys, logs, "--experiment", "x", *arms(old=0.25, **{"<new>": 0.2}))
+    assert meant["verdict"].startswith("<new> beats ")
     assert "<new> raises bookings per visitor: +100.0%" in meant["verdict"]
 
 

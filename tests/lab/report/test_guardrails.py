@@ -25,7 +25,7 @@ def report(capsys, monkeypatch):
     monkeypatch.setattr("coview.reporting.page.draw", lambda plot: "")  # Drawing is slow.
 
     def run(logs, *flags, status=0):
-        page = ["--html", logs.folder / "page.html"]
+        page = ["--html", logs.folder / "page.html", "--today", START.date()]
         return run_json(capsys, "report", *logs.write(), *page, *flags, status=status)
 
     return run
@@ -60,6 +60,21 @@ def test_a_report_that_can_judge_nothing_does_not_pass(tmp_path, report):
     logs.act(1, "a")
     assert report(logs, status=4)["ok"] is False
     assert "No guardrail could be judged" in (tmp_path / "page.html").read_text()
+
+
+def test_a_log_that_ended_weeks_ago_does_not_pass_for_this_week(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    logs.strip(1, "a")
+    assert report(logs, "--today", "2027-05-09")["ok"]
+    assert report(logs, "--today", "2027-05-10", status=4)["ended"] == "2027-05-02"
+    assert report(logs, "--today", "2027-05-10", "--until", "2027-05-02")["ok"]
+
+
+def test_old_bookings_do_not_vouch_for_the_calendar_of_this_week(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    logs.act(1, "a", "book", **STAY)
+    logs.strip(30, "b", **STAY)
+    assert report(logs)["guardrails"]["booked_homes_shown"]["status"] == "not measured"
 
 
 def test_a_new_surface_is_no_fault_of_the_listing_page(tmp_path, report):

@@ -15,17 +15,12 @@ from typing import Any, ClassVar, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from coview.cli.topics import groups_of
 from coview.core.errors import InputError
 from coview.core.settings import Settings
 from coview.storage.settings import ClockSettings
 
 DEFAULT_FILE = Path("coview.toml")
-# What most runs need, at the top of --help.
-_FIRST = (
-    *("listings", "calendar", "blocks", "interactions", "reviews", "store"),
-    *("market", "currency", "timezone", "as_of", "host", "port", "http_port", "workers"),
-    *("check_in", "check_out", "guests", "min_price", "max_price", "today"),
-)
 # For pydantic's kinds of fault whose own words do not help, by how the kind's name starts.
 _PLAIN_WORDS: dict[str | tuple[str, ...], str] = {
     "extra_forbidden": "unknown key",
@@ -40,6 +35,8 @@ class CommandOptions(ClockSettings):
 
     # Fields that are given by place on the command line, in this order.
     positional: ClassVar[tuple[str, ...]] = ()
+    # What most runs need, which --help shows first.
+    everyday: ClassVar[tuple[str, ...]] = ()
     # Counts here whose names are files in other commands. Only a number in coview.toml sets one.
     counts: ClassVar[tuple[str, ...]] = ()
 
@@ -48,20 +45,26 @@ def add_flags(parser: argparse.ArgumentParser, options: type[CommandOptions]) ->
     fields = options.flat_fields()
     for name in options.positional:
         parser.add_argument(name, nargs="?", metavar=name.upper(), help=_help(fields[name]))
-    for name in dict.fromkeys([*(name for name in _FIRST if name in fields), *fields]):
-        if name in options.positional:
-            continue
-        field, last_word = fields[name], name.removesuffix("_").rpartition("_")[2]
-        # The last word names the value, unless it is the "in" of check_in.
-        style: dict[str, Any] = {"metavar": (last_word if len(last_word) > 3 else name).upper()}
-        if bool in _kinds(field):
-            style = {"action": argparse.BooleanOptionalAction}
-        elif _is_table(field):
-            style["metavar"] = "JSON"
-        elif _is_list(field):
-            style |= {"action": "extend", "nargs": "+"}
-        parser.add_argument(_flag(name), dest=name, help=_help(field), **style)
-    parser.add_argument("--config", metavar="FILE", help=f"Settings file. [{DEFAULT_FILE}]")
+    for title, names in groups_of(options, options.everyday).items():
+        group = parser.add_argument_group(title)
+        for name in names:
+            if name not in options.positional:
+                group.add_argument(_flag(name), dest=name, **_style(name, fields[name]))
+    group = parser.add_argument_group("Options of every command")
+    group.add_argument("--config", metavar="FILE", help=f"Settings file. [{DEFAULT_FILE}]")
+    group.add_argument("--json", action="store_true", help="Print results as JSON.")
+    group.add_argument("-h", "--help", action="help", help="Show this help.")
+
+
+def _style(name: str, field: FieldInfo) -> dict[str, Any]:
+    if bool in _kinds(field):
+        return {"help": _help(field), "action": argparse.BooleanOptionalAction}
+    # The last word names the value, unless it is the "in" of check_in.
+    last_word = name.removesuffix("_").rpartition("_")[2]
+    style = {"help": _help(field), "metavar": (last_word if len(last_word) > 3 else name).upper()}
+    if _is_table(field):
+        return style | {"metavar": "JSON"}
+    return style | {"action": "extend", "nargs": "+"} if _is_list(field) else style
 
 
 def flag_like(given: str, options: type[CommandOptions]) -> str:

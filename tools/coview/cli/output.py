@@ -20,8 +20,12 @@ def say(text: str = "") -> None:
     print(_CONTROL.sub(" ", text), flush=True)
 
 
+def say_in_style(text: str, style: str, *, stderr: bool = False) -> None:
+    Console(stderr=stderr).print(Text(_CONTROL.sub(" ", text), style=style), soft_wrap=True)
+
+
 def progress(text: str) -> None:
-    Console(stderr=True).print(Text(_CONTROL.sub(" ", text), style="dim"), soft_wrap=True)
+    say_in_style(text, "dim", stderr=True)
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:

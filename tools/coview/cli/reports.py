@@ -4,10 +4,11 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from coview.cli.output import print_json, print_table, progress, say
+from coview.cli.output import print_json, print_table, progress, say, say_in_style
 from coview.reporting.report import Report
 
 _WIDTH = 100
+_STYLES = {"good": "bold green", "bad": "bold red", "faint": "bold"}
 
 
 def show_report(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
@@ -24,7 +25,8 @@ def show_report(report: Report, as_json: dict[str, Any] | None, html: Path | Non
 
 
 def print_report(report: Report) -> None:
-    say(textwrap.fill(report.verdict, _WIDTH) + "\n")
+    say_in_style(report.headline.text, _STYLES[report.headline.tone])
+    say(textwrap.fill(report.headline.detail, _WIDTH) + "\n")
     for note in report.notes:
         say(textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  "))
     for section in report.sections:

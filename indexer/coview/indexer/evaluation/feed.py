@@ -24,7 +24,7 @@ from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
 from coview.indexer.inputs.interactions import Kind
-from coview.reporting.report import Bars, Cell, Report, Section, Table, percent
+from coview.reporting.report import Bars, Cell, Headline, Report, Section, Table, percent, who_wins
 from coview.v1.feed_pb2 import GetFeedRequest
 
 CARDS = 20
@@ -123,11 +123,16 @@ def feed_report(results: FeedResults) -> Report:
         outcome_table(results.models),
         [Bars(f"Hit rate at {CARDS}", rates, FEED)],
     )
-    verdict = (
+    detail = (
         f"In {percent(results.hit_rate_at_20).text}% of visits, the visitor opened a listing "
         f"that the first {CARDS} cards of their feed would have shown."
     )
-    return Report("Feed evaluation", verdict, results.notes, [section])
+    leads = {name: one.hit_rate_gain for name, one in results.models.items() if one.hit_rate_gain}
+    headline = Headline("There are too few visits to compare feeds.", "faint", detail)
+    if leads:
+        rival = min(leads, key=lambda name: leads[name].value)
+        headline = who_wins("coview's feed", f"the best baseline, {rival}", leads[rival], detail)
+    return Report("Feed evaluation", headline, results.notes, [section])
 
 
 class _Models:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from coview.core.errors import MissingDataError
-from coview.core.intervals import Estimate, share_of
+from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.session.model import SessionModel, SessionModels
 from coview.core.parts import Array
 from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.index import TrainingIndex
-from coview.reporting.report import Bars, Report, Section, Table, percent
+from coview.reporting.report import Bars, Headline, Report, Section, Table, percent, who_wins
 
 DEPTH = 20
 COVIEW = "coview"
@@ -43,6 +43,8 @@ class NextItemResults(Scores):
     cases: int
     listings: int
     models: dict[str, Scores]
+    # In hit rate, paired.
+    lead_over_popularity: Estimate | None
 
 
 def evaluate_next_item(evaluation: Evaluation, settings: EvaluationSettings) -> NextItemResults:
@@ -85,6 +87,9 @@ def evaluate_next_item(evaluation: Evaluation, settings: EvaluationSettings) -> 
         cases=len(cases),
         listings=index.size,
         models=models,
+        lead_over_popularity=gain_of(
+            ranks[COVIEW] <= DEPTH, ranks["popularity"] <= DEPTH, cases.sessions
+        ),
     )
 
 
@@ -97,11 +102,12 @@ def next_item_report(results: NextItemResults) -> Report:
         f"After every prefix of a session, all {results.listings:,} listings are ranked, and a "
         "repeat is allowed. No filter, cap or diversity takes part. Intervals are 95%."
     )
-    verdict = "One session is too few to measure."
-    if results.hit_rate_at_20 and results.mrr_at_20:
-        verdict = (
+    headline = Headline("One session is too few to measure.", "faint")
+    if results.hit_rate_at_20 and results.mrr_at_20 and results.lead_over_popularity:
+        detail = (
             f"hit_rate_at_20 is {results.hit_rate_at_20.value:.4f} and mrr_at_20 is "
             f"{results.mrr_at_20.value:.4f}, on {results.cases:,} cases."
         )
+        headline = who_wins(COVIEW, "popularity", results.lead_over_popularity, detail)
     section = Section("The next listing viewed", [method], table, [bars])
-    return Report("Next-item evaluation", verdict, results.notes, [section])
+    return Report("Next-item evaluation", headline, results.notes, [section])

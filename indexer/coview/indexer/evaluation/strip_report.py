@@ -10,11 +10,13 @@ from coview.reporting.report import (
     NOT_MEASURED,
     Bars,
     Cell,
+    Headline,
     Lines,
     Report,
     Section,
     Table,
     percent,
+    who_wins,
 )
 
 _MADE_FROM_COVIEW = (UNCAPPED, NEIGHBOURS)
@@ -35,7 +37,7 @@ def strip_report(results: StripResults) -> Report:
     ]
     if results.ladder:
         sections += [ladder_section(results.ladder), purposes_section(results.ladder)]
-    return Report("coview evaluation", _verdict(results), results.notes, sections)
+    return Report("coview evaluation", _headline(results), results.notes, sections)
 
 
 def ladder_section(ladder: Ladder) -> Section:
@@ -100,7 +102,7 @@ def _without_gain(ladder: Ladder) -> list[str]:
     return [f"{verdict}: {'; '.join(names)}." for verdict, names in groups.items() if names]
 
 
-def _verdict(results: StripResults) -> str:
+def _headline(results: StripResults) -> Headline:
     models = results.overall.models
     leads = {
         name: figures.coview_lead
@@ -108,16 +110,15 @@ def _verdict(results: StripResults) -> str:
         if figures.coview_lead and name not in _MADE_FROM_COVIEW
     }
     if not leads:
-        return "Recall is not measured: it needs sessions with more than ten eligible listings."
+        needs = "It needs sessions with more than ten eligible listings."
+        return Headline("Recall is not measured.", "faint", needs)
     rival = min(leads, key=lambda name: leads[name].value)
-    lead = leads[rival]
-    outcome = "ahead of" if lead.low > 0 else "behind" if lead.high < 0 else "level with"
     ours, theirs = (percent(models[name].recall_at_10).text for name in (COVIEW, rival))
-    return (
+    detail = (
         f"coview's strip of ten held {_TARGETS[results.targets]} in {ours}% of "
-        f"{results.overall.at_10.cases:,} cases. That is {outcome} the best baseline, {rival}, at "
-        f"{theirs}%: the difference in points is {percent(lead, '+')}."
+        f"{results.overall.at_10.cases:,} cases, against {theirs}%."
     )
+    return who_wins(COVIEW, f"the best baseline, {rival}", leads[rival], detail)
 
 
 def _overall(results: StripResults) -> Section:

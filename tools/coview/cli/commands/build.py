@@ -1,7 +1,12 @@
-"""Learn from your files, and publish an export and a snapshot.
+r"""Learn from your files, and publish an export and a snapshot.
 
 Exits with 1 if either is not published, unless the served export is known to be newer. A refused
 model does not hold back the export, nor the other way round.
+
+Examples:
+  coview build --listings listings.csv --calendar calendar.csv --store store
+  coview build --listings listings.csv --blocks blocks.csv --interactions 'events/*.parquet' \
+    --as-of 2027-07-04T03:00:00Z --store store
 """
 
 import os
@@ -23,11 +28,16 @@ if TYPE_CHECKING:
     from coview.indexer.build import Built
 
 
-class Options(CommandOptions):
+class BuildOptions(CommandOptions):
+    everyday = (
+        *("listings", "calendar", "blocks", "interactions", "reviews"),
+        *("store", "market", "currency", "timezone", "as_of"),
+    )
+
     build: BuildSettings
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: BuildOptions, as_json: bool) -> None:
     from coview.indexer.build import build
     from coview.storage.locations import place_at
 

@@ -1,17 +1,26 @@
-"""Read the same inputs as build, and report on them."""
+"""Read the same inputs as build, and report on them.
+
+Example:
+  coview check --listings listings.csv --calendar calendar.csv --market Boston --currency USD
+"""
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.indexer.inputs.settings import InputSettings
 
 
-class Options(CommandOptions):
+class CheckOptions(CommandOptions):
+    everyday = (
+        *("listings", "calendar", "blocks", "interactions", "reviews"),
+        *("market", "currency", "timezone"),
+    )
+
     inputs: InputSettings
     store: str | None = None
     """Not used: accepted so that a build's flags can be checked as they are."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: CheckOptions, as_json: bool) -> None:
     from coview.indexer.inputs.read import read_inputs
 
     with read_inputs(options.inputs, progress) as inputs:

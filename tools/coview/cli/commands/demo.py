@@ -1,6 +1,10 @@
 """Simulate a marketplace, build, serve, and ask for a strip over gRPC.
 
 In a terminal the server then runs until you press Enter. Nothing is left on disk.
+
+Examples:
+  coview demo
+  coview demo --cluster
 """
 
 import tempfile
@@ -9,12 +13,14 @@ from pathlib import Path
 from coview.cli.options import CommandOptions
 
 
-class Options(CommandOptions):
+class DemoOptions(CommandOptions):
+    everyday = ("cluster",)
+
     cluster: bool = False
     """Start two regions, book a home, swap the model under load, and lose a region."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: DemoOptions, as_json: bool) -> None:
     from coview.cli.demo.cluster import check_cluster_extra, run_cluster_demo
     from coview.cli.demo.marketplace import Marketplace
     from coview.cli.demo.single import tour

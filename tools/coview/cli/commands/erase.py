@@ -2,8 +2,13 @@
 
 The strip log and this region's sessions are cleared before the command returns. Every other region
 that follows the store clears its own within seconds, or when it comes back.
+
+Examples:
+  coview erase visitor-42 --store store
+  coview erase --visitors-file leavers.txt --store store
 """
 
+import re
 from pathlib import Path
 
 from coview.cli.options import CommandOptions
@@ -14,8 +19,9 @@ from coview.storage.strips.settings import StripFileSettings
 from coview.storage.visitors.settings import VisitorSettings
 
 
-class Options(CommandOptions):
+class EraseOptions(CommandOptions):
     positional = ("visitor_id",)
+    everyday = ("store", "visitors_file")
 
     strips: StripFileSettings
     sessions: SessionMemorySettings
@@ -28,7 +34,7 @@ class Options(CommandOptions):
     """Leave the strip log to the hourly sweep of a running server or consumer."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: EraseOptions, as_json: bool) -> None:
     from contextlib import ExitStack, closing
 
     from coview.storage.housekeeping import Housekeeper
@@ -40,11 +46,7 @@ def run(options: Options, as_json: bool) -> None:
 
     visitor_ids = [options.visitor_id] if options.visitor_id else []
     if options.visitors_file:
-        try:
-            lines = options.visitors_file.read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeDecodeError:
-            raise InputError(f"{options.visitors_file} is not UTF-8 text") from None
-        visitor_ids += filter(str.strip, lines)
+        visitor_ids += _read_visitors(options.visitors_file)
     store = Store(options.strips.store)
     # A mistyped store must not pass for one that holds nothing of the visitor.
     store.current()
@@ -66,3 +68,22 @@ def run(options: Options, as_json: bool) -> None:
     else:
         counts = ", ".join(f"{kind}: {count:,}" for kind, count in removed.items())
         say(f"Removed {counts}. Running regions follow within seconds.")
+
+
+def _read_visitors(file: Path) -> list[str]:
+    """A line that was misread would erase nobody, and look like a visitor with nothing stored."""
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text") from None
+    visitor_ids = []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if quoted := re.fullmatch(r'"((?:[^"]|"")*)"', line):
+            line = quoted[1].replace('""', '"')
+        elif re.search(r"[,;\t\0]", line):
+            raise InputError(
+                f"{file}: line {number} has several columns. Give one visitor a line, and put an "
+                "id that contains a comma or a semicolon in double quotes."
+            )
+        visitor_ids.append(line)
+    return list(filter(str.strip, visitor_ids))

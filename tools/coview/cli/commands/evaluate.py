@@ -2,6 +2,9 @@
 
 Give it sessions that the model never saw, or the log that it was built from. That is split by
 time, and a model with the same settings learns from the early part. The store is not changed.
+
+Example:
+  coview evaluate --store store --interactions 'events/*.parquet' --html report.html
 """
 
 from pathlib import Path
@@ -16,7 +19,9 @@ from coview.indexer.inputs.settings import Files, ReadingSettings
 from coview.storage.settings import StoreUrl
 
 
-class Options(CommandOptions):
+class EvaluateOptions(CommandOptions):
+    everyday = ("store", "interactions", "html", "protocol", "recent_views")
+
     store: StoreUrl
     reading: ReadingSettings
     evaluation: EvaluationSettings
@@ -26,7 +31,7 @@ class Options(CommandOptions):
     """Also write the report, with plots, to this self-contained file."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: EvaluateOptions, as_json: bool) -> None:
     from coview.cli.reports import show_report
     from coview.core.catalogue.export import Export
     from coview.core.model.snapshot import Snapshot

@@ -2,6 +2,10 @@
 
 `size` gives the visitors that each arm needs. `analyze` compares the arms' bookings per visitor,
 from the strip log and your interactions.
+
+Examples:
+  coview experiment size --baseline 0.048 --std-dev 0.26 --effect 0.01
+  coview experiment analyze --store store --interactions 'events/*.parquet' --html result.html
 """
 
 import math
@@ -22,8 +26,9 @@ class _OptionalStore(StripLogSettings):
     """For `analyze`: the folder or fsspec URL that holds exports and snapshots."""
 
 
-class Options(CommandOptions):
+class ExperimentOptions(CommandOptions):
     positional = ("action",)
+    everyday = ("baseline", "std_dev", "effect", "store", "interactions", "html")
 
     action: Literal["size", "analyze"]
     """size or analyze."""
@@ -35,7 +40,7 @@ class Options(CommandOptions):
     """For `analyze`: also write the result to this self-contained file."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: ExperimentOptions, as_json: bool) -> None:
     if options.action == "size":
         _size(options.size, as_json)
     else:
@@ -64,7 +69,7 @@ def _size(options: SizeSettings, as_json: bool) -> None:
         say(f"That takes {days:,} days at 50% each. Run whole weeks, so that every weekday counts.")
 
 
-def _analyze(options: Options, as_json: bool) -> None:
+def _analyze(options: ExperimentOptions, as_json: bool) -> None:
     from coview.cli.reports import show_report
     from coview.lab.experiments.analysis import analyze
     from coview.lab.experiments.describe import describe
@@ -74,5 +79,5 @@ def _analyze(options: Options, as_json: bool) -> None:
     with open_logs(options.strips, options.activity) as logs:
         analysis = analyze(logs, options.analysis)
     report = describe(analysis)
-    summary = {"verdict": report.verdict, "trustworthy": not analysis.faults}
+    summary = {"verdict": str(report.headline), "trustworthy": not analysis.faults}
     show_report(report, summary | asdict(analysis) if as_json else None, options.html)

@@ -1,6 +1,9 @@
 """Say why a listing is in a strip, or is not.
 
 With --json it prints the response of Explain.
+
+Example:
+  coview explain 42 57 --store store --check-in 2027-07-04 --check-out 2027-07-08
 """
 
 from coview.cli.options import CommandOptions
@@ -11,8 +14,9 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import ExplainRequest
 
 
-class Options(CommandOptions):
+class ExplainOptions(CommandOptions):
     positional = ("anchor_id", "candidate_id")
+    everyday = ("store", "check_in", "check_out", "guests", "max_price")
 
     request: RequestOptions
     current: CurrentSettings
@@ -25,7 +29,7 @@ class Options(CommandOptions):
     """Repeat the random slots of a strip that was served with no session."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: ExplainOptions, as_json: bool) -> None:
     from coview.core.strip.explain.answer import explain
     from coview.core.strip.recommender import Recommender
     from coview.storage.ledger.current import open_current

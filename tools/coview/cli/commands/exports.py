@@ -2,6 +2,10 @@
 
 `rollback` serves the earlier export again, with every event since applied to it. It is refused if
 the ledger no longer has those events, and needs --force if it would open nights.
+
+Examples:
+  coview exports list --store store
+  coview exports rollback --store store
 """
 
 from typing import Literal
@@ -13,8 +17,9 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.releases import Store
 
 
-class Options(CommandOptions):
+class ExportsOptions(CommandOptions):
     positional = ("action",)
+    everyday = ("store", "force")
 
     current: CurrentSettings
     action: Literal["list", "rollback"] = "list"
@@ -23,7 +28,7 @@ class Options(CommandOptions):
     """Roll back even if that opens nights."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: ExportsOptions, as_json: bool) -> None:
     store = Store(options.current.store)
     store.current()  # A store that was never built is most likely a mistyped one.
     if options.action == "list":
@@ -46,7 +51,7 @@ def _list(store: Store, as_json: bool) -> None:
     )
 
 
-def _roll_back(options: Options, as_json: bool) -> None:
+def _roll_back(options: ExportsOptions, as_json: bool) -> None:
     from coview.indexer.reconcile import roll_back_export
 
     done = roll_back_export(options.current, force=options.force)

@@ -1,4 +1,9 @@
-"""Publish a fresh export with no training, and report the drift."""
+r"""Publish a fresh export with no training, and report the drift.
+
+Example:
+  coview reconcile --listings listings.csv --blocks blocks.csv --store store \
+    --as-of 2027-07-04T03:00:00Z
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +15,16 @@ if TYPE_CHECKING:
     from coview.indexer.reconcile import Reconciled
 
 
-class Options(CommandOptions):
+class ReconcileOptions(CommandOptions):
+    everyday = (
+        *("listings", "calendar", "blocks", "as_of", "store"),
+        *("market", "currency", "timezone"),
+    )
+
     reconcile: ReconcileSettings
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: ReconcileOptions, as_json: bool) -> None:
     from coview.indexer.reconcile import reconcile
 
     done = reconcile(options.reconcile, progress)

@@ -1,7 +1,10 @@
 """Check the guardrails, from the strip log and your interactions.
 
 Writes one self-contained page. Exits with 3 if a guardrail is broken, and with 4 if there is too
-little data to judge any.
+little recent data to judge any.
+
+Example:
+  coview report --store store --interactions 'events/*.parquet'
 """
 
 from pathlib import Path
@@ -23,7 +26,9 @@ class ReviewedActivitySettings(ActivitySettings):
     """Guests' reviews: listing_id, date and score."""
 
 
-class Options(CommandOptions):
+class ReportOptions(CommandOptions):
+    everyday = ("store", "interactions", "reviews", "html", "until")
+
     strips: StripLogSettings
     activity: ReviewedActivitySettings
     page: SurfaceOptions
@@ -34,7 +39,7 @@ class Options(CommandOptions):
     """A strip is stale if its calendar may have been this far behind."""
 
 
-def run(options: Options, as_json: bool) -> int:
+def run(options: ReportOptions, as_json: bool) -> int:
     from coview.cli.reports import show_report
     from coview.core.model.snapshot import Snapshot
     from coview.lab.report.describe import describe
@@ -45,6 +50,7 @@ def run(options: Options, as_json: bool) -> int:
     snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))
     with open_logs(options.strips, options.activity) as logs:
         surface = options.page.surface.replace("-", "_")
-        findings = measure(logs, snapshot, options.report, surface, options.stale_seconds)
+        today, _ = options.clock.local_day("UTC")
+        findings = measure(logs, snapshot, options.report, surface, options.stale_seconds, today)
     show_report(describe(findings), findings.as_json() if as_json else None, options.html)
-    return BROKEN if findings.broken else 0 if findings.held else NOT_JUDGED
+    return BROKEN if findings.broken else 0 if findings.ok else NOT_JUDGED

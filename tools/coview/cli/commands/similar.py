@@ -1,6 +1,9 @@
 """Show one strip, with no server.
 
 With --json it prints the response of GetSimilarListings.
+
+Example:
+  coview similar 42 --store store --check-in 2027-07-04 --check-out 2027-07-08 --guests 2
 """
 
 from coview.cli.cards import print_strip
@@ -11,15 +14,16 @@ from coview.core.strip.settings import StripSettings
 from coview.storage.ledger.settings import CurrentSettings
 
 
-class Options(CommandOptions):
+class SimilarOptions(CommandOptions):
     positional = ("anchor_id",)
+    everyday = ("store", "check_in", "check_out", "guests", "max_price", "count")
 
     request: RequestOptions
     current: CurrentSettings
     strip: StripSettings
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: SimilarOptions, as_json: bool) -> None:
     from coview.core.strip.recommender import Recommender
     from coview.storage.ledger.current import open_current
 

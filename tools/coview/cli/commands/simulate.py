@@ -2,6 +2,9 @@
 
 Listings, a calendar, blocks, interactions and reviews, as Parquet that `coview build` reads. The
 log ends as today begins.
+
+Example:
+  coview simulate --out data --listings 2000 --sessions 20000
 """
 
 import shlex
@@ -13,15 +16,16 @@ from coview.core.days import date_of
 from coview.lab.simulator.settings import SimulationSettings
 
 
-class Options(CommandOptions):
+class SimulateOptions(CommandOptions):
     counts = ("listings",)
+    everyday = ("out", "listings", "sessions", "seed")
 
     simulation: SimulationSettings
     out: Path
     """The folder to write to."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: SimulateOptions, as_json: bool) -> None:
     from coview.lab.simulator.files import write_files
     from coview.lab.simulator.simulation import Simulation
 

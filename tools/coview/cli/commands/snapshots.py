@@ -3,6 +3,10 @@
 `list` shows the snapshots, and the export in use. `promote` serves the snapshot named, or else the
 newest. `rollback` serves the one before again, with today's calendar and listings. `prune` removes
 old snapshots and exports, but none that an experiment's arm names. Servers follow by themselves.
+
+Examples:
+  coview snapshots rollback --store store
+  coview snapshots prune --keep 3 --dry-run --store store
 """
 
 from typing import TYPE_CHECKING, Literal
@@ -20,8 +24,9 @@ if TYPE_CHECKING:
     from coview.storage.releases import Shelf, Store
 
 
-class Options(CommandOptions):
+class SnapshotsOptions(CommandOptions):
     positional = ("action", "version")
+    everyday = ("store",)
 
     store: StoreUrl
     experiment: ExperimentSettings
@@ -35,7 +40,7 @@ class Options(CommandOptions):
     """Say what would be pruned, and remove nothing."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: SnapshotsOptions, as_json: bool) -> None:
     from coview.storage.releases import Store
 
     if options.version and options.action != "promote":
@@ -68,7 +73,7 @@ def _list(store: "Store", as_json: bool) -> None:
             say(f"\nExport {export['version']}" + (f", as of {as_of}" if as_of else ""))
 
 
-def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
+def _move(shelf: "Shelf", options: SnapshotsOptions, as_json: bool) -> None:
     from coview.core.model.snapshot import Snapshot
 
     before = shelf.current()
@@ -85,7 +90,7 @@ def _move(shelf: "Shelf", options: Options, as_json: bool) -> None:
         say(f"Serving {version}" + (f" in place of {before}" if before != version else ""))
 
 
-def _prune(store: "Store", options: Options, as_json: bool) -> None:
+def _prune(store: "Store", options: SnapshotsOptions, as_json: bool) -> None:
     in_arms = [arm.snapshot for arm in options.experiment.arms if arm.snapshot]
     removed = {
         kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep, in_arms)

@@ -2,6 +2,9 @@
 
 Vectors have unit length, so a dot product is a cosine. Compare only those with the same `model`:
 vectors of two builds give plausible nonsense and no error.
+
+Example:
+  coview vectors --store store --out vectors.parquet
 """
 
 from pathlib import Path
@@ -11,7 +14,9 @@ from coview.cli.output import print_json, say
 from coview.storage.settings import StoreUrl
 
 
-class Options(CommandOptions):
+class VectorsOptions(CommandOptions):
+    everyday = ("store", "out")
+
     store: StoreUrl
     out: Path
     """The Parquet file to write."""
@@ -19,7 +24,7 @@ class Options(CommandOptions):
     """A version from `coview snapshots list`. By default, the one being served."""
 
 
-def run(options: Options, as_json: bool) -> None:
+def run(options: VectorsOptions, as_json: bool) -> None:
     from coview.core.model.snapshot import Snapshot
     from coview.indexer.content.vectors_file import write_vectors
     from coview.storage.releases import Store

@@ -3,7 +3,16 @@
 from coview.lab.experiments.analysis import Analysis, ArmResult
 from coview.lab.experiments.interference import TreatmentAtShare
 from coview.lab.experiments.statistics import Interval
-from coview.reporting.report import NOT_MEASURED, Bars, Cell, Report, Section, Table
+from coview.reporting.report import (
+    NOT_MEASURED,
+    Bars,
+    Cell,
+    Headline,
+    Report,
+    Section,
+    Table,
+    tone_of,
+)
 
 _NEEDS = {
     "bookings": "these visitors' bookings in the interactions (kind `book`)",
@@ -36,14 +45,27 @@ def describe(analysis: Analysis) -> Report:
         _interference(analysis),
     ]
     title = f"Experiment {analysis.experiment}"
-    return Report(title, _verdict(analysis), notes, sections, alarm=bool(analysis.faults))
+    return Report(title, _headline(analysis), notes, sections)
 
 
-def _verdict(analysis: Analysis) -> str:
+def _headline(analysis: Analysis) -> Headline:
+    control, arms = analysis.control, analysis.arms[1:]
     if analysis.faults:
-        return f"Do not trust this result: {'; '.join(analysis.faults)}."
-    findings = [_finding(arm, analysis.control) for arm in analysis.arms[1:]]
-    return " ".join(findings) or f"Only {analysis.control} has visitors, so nothing is compared."
+        return Headline(f"Do not trust this result: {'; '.join(analysis.faults)}.", "bad")
+    if not arms:
+        return Headline(f"Only {control} has visitors, so nothing is compared.", "faint")
+    detail = " ".join(_finding(arm, control) for arm in arms)
+    gains = {
+        arm.name: effect.difference.value
+        for arm in arms
+        if (effect := arm.effects["bookings"]) and effect.significant
+    }
+    if winners := [name for name, gain in gains.items() if gain > 0]:
+        verb = "beats" if len(winners) == 1 else "beat"
+        return Headline(f"{' and '.join(winners)} {verb} {control}.", "good", detail)
+    if gains:
+        return Headline(f"{control} beats {' and '.join(gains)}.", "bad", detail)
+    return Headline(f"No arm clearly beats {control}, or loses to it.", "faint", detail)
 
 
 def _finding(arm: ArmResult, control: str) -> str:
@@ -67,7 +89,11 @@ def _measure(analysis: Analysis, measure: str, title: str, remark: str) -> Secti
     for arm in analysis.arms:
         mean, effect = arm.per_visitor[measure], arm.effects.get(measure)
         level = Cell(f"{mean.value:.4f}", f"{max(0, mean.low):.4f} to {mean.high:.4f}")
-        lift: str | Cell = _lift(effect.lift) if effect and effect.lift else ""
+        lift: str | Cell = ""
+        if effect and effect.lift:
+            low, high = effect.lift.low, effect.lift.high
+            tone = tone_of(-high, -low) if measure == "cancellations" else tone_of(low, high)
+            lift = _lift(effect.lift)._replace(tone=tone)
         p_value = _chance(effect.p_value) if effect else ""
         rows.append([arm.name, f"{arm.visitors:,}", level, lift, p_value])
         bars[arm.name] = (mean.value, max(0, mean.low), mean.high)

@@ -69,7 +69,7 @@ def booked_homes_shown(logs: LogDatabase, periods: Periods) -> Guardrail:
         )
     now, before = (_booked(logs, period) for period in periods)
     if now is None:
-        return _BOOKED.lacking("strips for dated trips")
+        return _BOOKED.lacking("strips for dated trips, and bookings from the same days")
     # One or two bookings may be mistakes of the log, such as a cancellation that it lacks.
     value = Estimate(now.share, now.share if now.bookings >= _FEWEST_BOOKINGS else 0.0, now.share)
     baseline = exact(before.share) if before else None
@@ -106,12 +106,14 @@ def _booked(logs: LogDatabase, period: Period) -> _BookedSlots | None:
     until = f"coalesce(cancelled, {period.end + _GRACE})"
     if not knows_cancellations:
         until = f"time + {_SURELY_STANDING}"
+    standing = f"WHERE time <= {period.end} AND {until} > {period.start}"
+    if not logs.has(f"bookings {standing}"):
+        return None
     wrong, bookings = logs.row(f"""
         WITH standing AS (
             SELECT id, listing_id, check_in, check_out, time + {_GRACE} AS since,
                 {until} - {_GRACE} AS until
-            FROM bookings JOIN listings USING (row)
-            WHERE time <= {period.end} AND {until} > {period.start}),
+            FROM bookings JOIN listings USING (row) {standing}),
         slots AS (
             SELECT request_id, time, check_in, check_out, unnest(listing_ids) AS listing_id
             FROM {dated})

@@ -6,9 +6,20 @@ from coview.core.intervals import Estimate
 from coview.lab.report.exploration import ExploreCost, ExploreGain
 from coview.lab.report.findings import StripFindings
 from coview.lab.report.guardrail import Guardrail
-from coview.reporting.report import NOT_MEASURED, Bars, Cell, Lines, Report, Section, Table
+from coview.reporting.report import (
+    NOT_MEASURED,
+    Bars,
+    Cell,
+    Headline,
+    Lines,
+    Report,
+    Section,
+    Table,
+    Tone,
+)
 
 _FORMATS = {"share": ".2%", "count": ",.0f", "number": ".2f"}
+_TONES: dict[str, Tone] = {"ok": "good", "broken": "bad"}
 _Row = list[str | Cell]
 
 
@@ -27,25 +38,33 @@ def describe(findings: StripFindings) -> Report:
         _explore_slot(findings),
     ]
     present = [section for section in sections if section]
-    return Report("Strip report", _verdict(findings), notes, present, alarm=bool(findings.broken))
+    return Report("Strip report", _headline(findings), notes, present)
 
 
-def _verdict(findings: StripFindings) -> str:
-    if findings.broken:
-        return f"Broken: {'; '.join(each.title for each in findings.broken)}."
+def _headline(findings: StripFindings) -> Headline:
     held, total = len(findings.held), len(findings.guardrails)
+    if findings.broken:
+        return Headline(f"Broken: {'; '.join(each.title for each in findings.broken)}.", "bad")
+    if findings.ended:
+        return Headline(
+            f"A log ends on {findings.ended}, so this week cannot be judged.",
+            "bad",
+            "Check that strips are being logged and that the interactions are current. To report "
+            "on an old log, name its last day with --until.",
+        )
     if not held:
-        return f"No guardrail could be judged: all {total} lack data."
+        return Headline("No guardrail could be judged.", "faint", f"All {total} lack data.")
     if held < total:
-        return f"{held} of {total} guardrails could be judged, and none of those is broken."
-    return f"All {total} guardrails hold."
+        rest = f"The other {total - held} could not be judged."
+        return Headline(f"{held} of {total} guardrails hold, and none is broken.", "good", rest)
+    return Headline(f"All {total} guardrails hold.", "good")
 
 
 def _guardrails(findings: StripFindings) -> Section:
     rows: list[_Row] = [
         [
             each.title,
-            Cell(each.status, tone={"ok": "good", "broken": "bad"}.get(each.status, "faint")),
+            Cell(each.status, tone=_TONES.get(each.status, "faint")),
             _figure(each.value, _FORMATS[each.unit]),
             _figure(each.baseline, _FORMATS[each.unit]),
             _limit(each),

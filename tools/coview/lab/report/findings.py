@@ -7,7 +7,7 @@ from coview.core.days import day_of
 from coview.core.errors import MissingDataError
 from coview.core.intervals import Estimate
 from coview.core.model.snapshot import Snapshot
-from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period
+from coview.lab.logs.logs import DAY, SECOND, LogDatabase, Period, moment
 from coview.lab.report import availability, guests
 from coview.lab.report.drift import FeatureDrift, drift
 from coview.lab.report.exploration import Exploration, exploration
@@ -38,6 +38,8 @@ class StripFindings:
     exploration: Exploration
     exposure_curves: dict[str, list[float]]
     days: list[DailyTraffic]
+    # The day on which a log ends, if that is too long ago to say anything of the present.
+    ended: str | None
 
     @property
     def broken(self) -> list[Guardrail]:
@@ -47,14 +49,17 @@ class StripFindings:
     def held(self) -> list[Guardrail]:
         return [each for each in self.guardrails if each.status == "ok"]
 
+    @property
+    def ok(self) -> bool:
+        return bool(self.held) and not self.broken and not self.ended
+
     def as_json(self) -> dict[str, Any]:
         guardrails = {
             each.name: _plain(each) | {"status": each.status} | _interval(each.value)
             for each in self.guardrails
         }
         broken = [each.name for each in self.broken]
-        ok = bool(self.held) and not broken
-        return {"ok": ok, "broken": broken, **_plain(self), "guardrails": guardrails}
+        return {"ok": self.ok, "broken": broken, **_plain(self), "guardrails": guardrails}
 
 
 def measure(
@@ -63,6 +68,7 @@ def measure(
     settings: ReportSettings,
     surface: str,
     stale_seconds: float,
+    today: int,
 ) -> StripFindings:
     # Surfaces choose among different homes, so a change in their mix would pass for a fault. The
     # arm of an experiment that has no strip is logged too.
@@ -93,6 +99,8 @@ def measure(
     # Random slots are few, so they are taken from both periods, as far as clicks are known.
     known = last_act + SECOND if last_act else served.recent.end
     whole = Period(served.baseline.start, min(served.recent.end, known))
+    end = min(served.recent.end, activity.recent.end)
+    outdated = not settings.until and end // DAY < today - settings.report_days
     return StripFindings(
         surface=surface,
         strips=logs.value(f"SELECT count(*) FROM served WHERE {served.recent.holds()}"),
@@ -103,6 +111,7 @@ def measure(
         exploration=exploration(logs, whole, activity),
         exposure_curves=curves,
         days=_days(logs, Period(served.baseline.start, served.recent.end)),
+        ended=f"{moment(end):%Y-%m-%d}" if outdated else None,
     )
 
 
