@@ -17,7 +17,7 @@ from benchmarks.support.report import report
 from coview.indexer.evaluation.feed import outcome_table, replay_visits
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import held_out_visits
-from coview.indexer.inputs.interactions import Kind
+from coview.indexer.inputs.interactions import InteractionKind
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
 from coview.indexer.sessions.preparation import prepare_sessions
@@ -51,7 +51,9 @@ def simulated(seed, cases):
 
 
 def as_bookings(visits):
-    return [visit._replace(kinds=np.full_like(visit.kinds, Kind.BOOK)) for visit in visits]
+    return [
+        visit._replace(kinds=np.full_like(visit.kinds, InteractionKind.BOOK)) for visit in visits
+    ]
 
 
 def show(title, export, snapshot, visits):

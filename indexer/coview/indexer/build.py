@@ -12,7 +12,7 @@ from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.feed import with_feed
 from coview.indexer.gate import Gate, Verdict
 from coview.indexer.inputs.read import read_inputs
-from coview.indexer.inputs.report import Report
+from coview.indexer.inputs.report import InputReport
 from coview.indexer.losses import refuse_losses
 from coview.indexer.preparer import LocalPreparer, LogPreparer
 from coview.indexer.score.terms import TrainingJob
@@ -29,7 +29,7 @@ _SLOW_JOIN = 400_000
 
 @dataclass(frozen=True)
 class Built:
-    report: Report
+    report: InputReport
     session_counts: dict[str, int]
     gate: Verdict
     export: Export

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from coview.indexer.inputs.read import Inputs
-from coview.indexer.inputs.report import Report
+from coview.indexer.inputs.report import InputReport
 from coview.indexer.inputs.settings import InputSettings
 from coview.indexer.score.terms import Counts
 from coview.indexer.sessions.preparation import prepare_sessions
@@ -17,7 +17,7 @@ class Prepared(NamedTuple):
     sessions: Sessions
     # Of what was left out.
     counts: dict[str, int]
-    report: Report
+    report: InputReport
     # None if `sessions` are all that there are.
     count_whole_log: Callable[[Sessions], Counts] | None = None
 

@@ -12,7 +12,7 @@ from coview.core.ledger.catalogue import Catalogue
 from coview.indexer.drift import Drift, measure_drift
 from coview.indexer.inputs.parsing.staging import Progress
 from coview.indexer.inputs.read import read_inputs
-from coview.indexer.inputs.report import Report
+from coview.indexer.inputs.report import InputReport
 from coview.indexer.inputs.settings import ReconcileSettings
 from coview.indexer.losses import refuse_losses, served_export
 from coview.storage.ledger.afresh import prepare_new_ledger
@@ -26,7 +26,7 @@ class Reconciled:
     export: Export
     # None if a newer export was published while this one was being prepared.
     export_version: str | None
-    report: Report
+    report: InputReport
     # None if the export that was served is damaged.
     drift: Drift | None
     # Why the ledger is not part of the drift, if it is not.

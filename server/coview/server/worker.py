@@ -17,7 +17,7 @@ from coview.server.api.grpc_server import GrpcServer
 from coview.server.api.inventory import Inventory
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import measure_replica
-from coview.server.api.methods import Kind, Method, methods_of
+from coview.server.api.methods import CallKind, Method, methods_of
 from coview.server.api.similar import SimilarListings
 from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
@@ -95,15 +95,15 @@ def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeepe
         *methods_of(
             similar_pb2.DESCRIPTOR.services_by_name["SimilarListings"],
             similar,
-            GetSimilarListings=Kind.STRIP,
-            BatchGetSimilarListings=Kind.BATCH,
-            Explain=Kind.READ,
+            GetSimilarListings=CallKind.STRIP,
+            BatchGetSimilarListings=CallKind.BATCH,
+            Explain=CallKind.READ,
         ),
         *methods_of(inventory_pb2.DESCRIPTOR.services_by_name["Inventory"], Inventory(replica)),
         *methods_of(
             admin_pb2.DESCRIPTOR.services_by_name["Admin"],
             Admin(replica, housekeeper),
-            GetStatus=Kind.STRIP,
+            GetStatus=CallKind.STRIP,
         ),
     ]
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pyarrow as pa
 
-from coview.indexer.inputs.interactions import Kind
+from coview.indexer.inputs.interactions import InteractionKind
 from coview.indexer.inputs.read import read_interactions
 from coview.indexer.inputs.settings import ReadingSettings
 from tests.support.tables import findings
@@ -34,9 +34,9 @@ def test_kinds_and_trips(read):
     """
     inputs = read(interactions=text, kinds={"heart": "save", "scroll": "ignore"})
     assert fetch(inputs.interactions, "kind, check_in, guests") == [
-        (Kind.VIEW, date(2027, 7, 1), 2),
-        (Kind.BOOK, None, None),
-        (Kind.SAVE, None, None),
+        (InteractionKind.VIEW, date(2027, 7, 1), 2),
+        (InteractionKind.BOOK, None, None),
+        (InteractionKind.SAVE, None, None),
     ]
     assert findings(inputs, "interactions") == {
         ("ignored", "kind"): 1,

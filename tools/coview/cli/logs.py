@@ -24,7 +24,7 @@ class ActivitySettings(ReadingSettings):
 @contextmanager
 def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["LogDatabase"]:
     from coview.core.catalogue.export import Export
-    from coview.indexer.inputs.interactions import Kind, read_log
+    from coview.indexer.inputs.interactions import InteractionKind, read_log
     from coview.indexer.inputs.parsing.staging import Stager
     from coview.indexer.inputs.reviews import read_reviews
     from coview.indexer.inputs.workspace import literals, open_workspace
@@ -46,7 +46,7 @@ def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["
         for report in (table.report for table in (log, reviews) if table):
             if skipped := report.rows - report.kept:
                 progress(f"Skipped {skipped:,} rows of {report.name}; see `coview check`.")
-        kinds = literals(kind.name.lower() for kind in Kind)
+        kinds = literals(kind.name.lower() for kind in InteractionKind)
         named = log and f"(SELECT * REPLACE ({kinds}[kind + 1] AS kind) FROM {log.rows})"
         add_activity(logs, named or None, reviews.rows if reviews else None)
         yield logs

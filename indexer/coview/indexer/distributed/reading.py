@@ -13,7 +13,7 @@ from coview.core.errors import InputError
 from coview.indexer.distributed.cluster import DaskCluster, on_this_worker
 from coview.indexer.distributed.scratch import FAN_OUT, Scratch
 from coview.indexer.inputs.findings import TableReport
-from coview.indexer.inputs.interactions import Interactions, Kind, read_log
+from coview.indexer.inputs.interactions import InteractionKind, Interactions, read_log
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Stager, files_of
 from coview.indexer.inputs.settings import InputSettings, Source, sources_of
@@ -66,7 +66,9 @@ def deal_log(
     if not report.files:
         raise InputError(f"{files[0][1].name}: the file is empty. Export it again.")
     report.refuse_if_unsound()
-    kind_counts = {name: kinds[name] for name in sorted(kinds, key=lambda x: Kind[x.upper()])}
+    kind_counts = {
+        name: kinds[name] for name in sorted(kinds, key=lambda x: InteractionKind[x.upper()])
+    }
     return Buckets(dict(sorted(buckets.items())), report, kind_counts, days)
 
 

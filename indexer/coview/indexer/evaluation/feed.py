@@ -23,7 +23,7 @@ from coview.core.model.snapshot import Snapshot
 from coview.indexer.evaluation.holdout import Evaluation
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
-from coview.indexer.inputs.interactions import Kind
+from coview.indexer.inputs.interactions import InteractionKind
 from coview.reporting.report import Bars, Cell, Headline, Report, Section, Table, percent, who_wins
 from coview.v1.feed_pb2 import GetFeedRequest
 
@@ -151,7 +151,7 @@ class _Models:
         index, lists = self._index, defaultdict[str, list[Entry]](list)
         opened = [self._ids[row].as_py() for row in visit.rows.tolist()]
         for listing_id, kind, time in zip(opened, visit.kinds, visit.times.tolist(), strict=True):
-            lists[Kind(kind).name.lower()].append((listing_id, time, 0))
+            lists[InteractionKind(kind).name.lower()].append((listing_id, time, 0))
         newest = {kind: entries[-LIMITS[kind] :] for kind, entries in lists.items()}
         self._records.state = state = update_of(1, **newest)
         request = GetFeedRequest(visitor_id=str(visit.visitor), count=CARDS, exclude_ids=opened)

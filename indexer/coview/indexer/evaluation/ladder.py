@@ -82,7 +82,7 @@ class Ladder:
     purposes: list[Purpose]
 
 
-class _Step(NamedTuple):
+class _Decision(NamedTuple):
     snapshot: Snapshot
     played: Replay
     rung: Rung
@@ -102,7 +102,7 @@ def climb(
     bookings = from_every_view if kind == "bookings" else None
     rungs: list[Rung] = []
     purposes: list[Purpose] = []
-    before: _Step | None = None
+    before: _Decision | None = None
     diverse = settings.model_copy(update={"explore_slots": 0})
 
     def play(snapshot: Snapshot, asked: Cases = cases, name: str = "") -> Replay:
@@ -116,7 +116,7 @@ def climb(
         recalls = before and _recalls(before.played, played)
         rung = Rung(name, group.models[COVIEW], recalls and recalls[2], market_cosine(snapshot))
         rungs.append(rung)
-        step = _Step(snapshot, played, rung)
+        step = _Decision(snapshot, played, rung)
         if before and (purpose := _purpose(before, step, bookings, play)):
             purposes.append(purpose)
         before = step
@@ -124,7 +124,10 @@ def climb(
 
 
 def _purpose(
-    before: _Step, after: _Step, bookings: Cases | None, play: Callable[[Snapshot, Cases], Replay]
+    before: _Decision,
+    after: _Decision,
+    bookings: Cases | None,
+    play: Callable[[Snapshot, Cases], Replay],
 ) -> Purpose | None:
     """For the decisions that recall over all cases does not judge."""
     old, new = before.rung, after.rung

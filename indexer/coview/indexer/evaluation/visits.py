@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.parts import Array
-from coview.indexer.inputs.interactions import Interactions, Kind
+from coview.indexer.inputs.interactions import InteractionKind, Interactions
 from coview.indexer.sessions.sessions import Sessions
 
 # Of a long history, a replay reads the newest so many.
@@ -46,7 +46,11 @@ def held_out_visits(
 
     A log that cannot tell a visitor's visits apart has one for each interaction.
     """
-    known = {"timed": test.timed, "cut": int(test.times.min()), "cancel": int(Kind.CANCEL)}
+    known = {
+        "timed": test.timed,
+        "cut": int(test.times.min()),
+        "cancel": int(InteractionKind.CANCEL),
+    }
     with log.connect() as connection:
         found = connection.execute(_HISTORIES, known | {"owners": most_cases}).fetchnumpy()
     idle = idle_minutes * 60_000 if test.timed and log.has_visitors else 0
@@ -66,7 +70,7 @@ def _visits(visitor: int, own: dict[str, Array], idle: float) -> Iterator[Visit]
     rows, kinds, times = own["row"], own["kind"], own["time"]
     wanted = np.zeros(len(rows), bool)
     wanted[np.unique(rows, return_index=True)[1]] = True
-    wanted &= own["held_out"] & ~np.isin(rows, rows[kinds == Kind.DISLIKE])
+    wanted &= own["held_out"] & ~np.isin(rows, rows[kinds == InteractionKind.DISLIKE])
     starts = np.flatnonzero(np.diff(times) >= idle) + 1
     for first, stop in pairwise([*starts.tolist(), len(rows)]):
         if wanted[first:stop].any():

@@ -15,7 +15,7 @@ from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, Workspace
 
 
-class Kind(IntEnum):
+class InteractionKind(IntEnum):
     VIEW = 0
     SAVE = 1
     DISLIKE = 2
@@ -23,7 +23,7 @@ class Kind(IntEnum):
     CANCEL = 4
 
 
-_KINDS = {kind.name.lower(): int(kind) for kind in Kind} | {"ignore": -1}
+_KINDS = {kind.name.lower(): int(kind) for kind in InteractionKind} | {"ignore": -1}
 _OTHER_NAMES = {
     "view": ("viewed", "views", "pageview", "page_view"),
     "save": ("saved",),
@@ -143,7 +143,7 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
         stager.workspace,
         rows,
         staged.report,
-        {Kind(kind).name.lower(): count for kind, count, *_ in kinds},
+        {InteractionKind(kind).name.lower(): count for kind, count, *_ in kinds},
         *(any(row[column] for row in kinds) for column in (2, 3, 4)),
     )
 

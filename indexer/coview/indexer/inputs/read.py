@@ -23,7 +23,7 @@ from coview.indexer.inputs.known_nights import known_nights
 from coview.indexer.inputs.listings import read_listings
 from coview.indexer.inputs.parsing.files import find_files, local_copy
 from coview.indexer.inputs.parsing.staging import Progress, Stager
-from coview.indexer.inputs.report import Report, report_on
+from coview.indexer.inputs.report import InputReport, report_on
 from coview.indexer.inputs.reviews import Reviews, read_reviews
 from coview.indexer.inputs.settings import (
     CatalogueSettings,
@@ -44,7 +44,7 @@ class Inputs:
     reviews: Reviews | None
     # The user's own vectors by column: float32[listings, width], with NaN rows for none.
     embeddings: dict[str, Array]
-    report: Report
+    report: InputReport
     workspace: Workspace
     # Laid out as the export's calendar: the nights that have a row, whether open or closed.
     given_nights: Array | None

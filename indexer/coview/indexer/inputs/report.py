@@ -28,7 +28,7 @@ _WITHDRAWING = {"listings": "active", "blocks": "cancelled"}
 
 
 @dataclass(frozen=True)
-class Report:
+class InputReport:
     listings: int
     markets: int
     delisted: int
@@ -95,7 +95,7 @@ def report_on(
     log: Interactions | None,
     reviews: Reviews | None,
     clock: Clock,
-) -> Report:
+) -> InputReport:
     table, count = export.listings, export.listings.num_rows
     coverage = {
         name: 1 - pc.sum(table[name].is_null(nan_is_null=True)).as_py() / count
@@ -148,7 +148,7 @@ def report_on(
         tables.insert(2 if nights else 1, blocks)
     for each in tables:
         warnings += [*each.notes, *_unused_withdrawals(each)]
-    return Report(
+    return InputReport(
         listings=count,
         markets=len(sizes),
         delisted=count - pc.sum(table["active"]).as_py(),

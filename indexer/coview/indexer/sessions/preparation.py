@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 
 from coview.core.parts import Array
-from coview.indexer.inputs.interactions import Interactions, Kind
+from coview.indexer.inputs.interactions import InteractionKind, Interactions
 from coview.indexer.inputs.workspace import Connection
 from coview.indexer.sessions.sessions import NO_ROW, PER_SESSION, Sessions, offsets, spans
 from coview.indexer.settings import SessionSettings
@@ -28,7 +28,9 @@ _WEEK = 7 * 86_400
 _YEAR = 52 * _WEEK
 _NO_TIME = -(2**62)
 # A save or a booking shows interest as a view does. A dislike or a cancellation does not.
-_INTEREST = f"kind IN ({Kind.VIEW:d}, {Kind.SAVE:d}, {Kind.BOOK:d})"
+_INTEREST = (
+    f"kind IN ({InteractionKind.VIEW:d}, {InteractionKind.SAVE:d}, {InteractionKind.BOOK:d})"
+)
 
 
 class LogDay(NamedTuple):
@@ -172,7 +174,8 @@ def write_partitions(connection: Connection, folder: Path, rows: int) -> list[li
     count = 1 + rows // PARTITION_INTERACTIONS
     connection.execute(
         f"""COPY (
-            SELECT row, position, kind = {Kind.BOOK:d} AS books, session IS NOT NULL AS given,
+            SELECT row, position, kind = {InteractionKind.BOOK:d} AS books,
+                session IS NOT NULL AS given,
                 coalesce(session, visitor) AS owner, coalesce(visitor, 0)::UBIGINT AS visitor,
                 coalesce(time, {_NO_TIME}) AS time,
                 coalesce(check_in - DATE '1970-01-01', 0)::INT AS check_in,

@@ -15,7 +15,7 @@ from coview.server.api.access import Access
 from coview.server.api.batcher import BATCHER
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import DURATION, MEASURES, TRACED_FIELDS
-from coview.server.api.methods import Call, CallError, Kind, Method, current_call, status_of
+from coview.server.api.methods import Call, CallError, CallKind, Method, current_call, status_of
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Endpoint:
         self._method, self._codec, self._access, self._lanes = method, codec, access, lanes
         self._guarded = not access.is_open(writes=method.writes)
         self._measure = MEASURES.get(method.response_type)
-        self._counted = BATCHER if method.kind is Kind.STRIP else nullcontext()
+        self._counted = BATCHER if method.kind is CallKind.STRIP else nullcontext()
         self._labels = method.descriptor.name, codec.transport
         self._successes = DURATION.labels(*self._labels, "OK")
 

@@ -13,7 +13,7 @@ from coview.core.feed.warming import compile_feed
 from coview.core.filters.money import Rates
 from coview.core.index.index import Index
 from coview.internal.visitors_pb2 import VisitorState
-from coview.server.api.methods import Kind, Method, methods_of
+from coview.server.api.methods import CallKind, Method, methods_of
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
 from coview.storage.erasures import visitor_key
@@ -43,7 +43,7 @@ def feed_methods(
     return methods_of(
         DESCRIPTOR.services_by_name["Feed"],
         Feed(settings, replica, visitors, log),
-        **dict.fromkeys(["GetFeed", "GetGroupFeed", "GetPopular", "ListArchetypes"], Kind.READ),
+        **dict.fromkeys(["GetFeed", "GetGroupFeed", "GetPopular", "ListArchetypes"], CallKind.READ),
     )
 
 

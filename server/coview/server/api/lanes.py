@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from coview.core.errors import OverloadedError
-from coview.server.api.methods import Call, Kind
+from coview.server.api.methods import Call, CallKind
 from coview.server.api.settings import ApiSettings
 
 STRIPS_AT_ONCE = 32
@@ -86,13 +86,13 @@ class Lanes:
         bulk = max(calls // _BULK_FACTOR, 1), seconds * _BULK_FACTOR
         self._bulk_writes = Lane(2, *bulk)
         self._lanes = {
-            Kind.STRIP: Lane(STRIPS_AT_ONCE, calls, seconds),
-            Kind.READ: Lane(4, calls, seconds),
-            Kind.BATCH: Lane(1, *bulk),
-            Kind.WRITE: Lane(16, calls, seconds),
+            CallKind.STRIP: Lane(STRIPS_AT_ONCE, calls, seconds),
+            CallKind.READ: Lane(4, calls, seconds),
+            CallKind.BATCH: Lane(1, *bulk),
+            CallKind.WRITE: Lane(16, calls, seconds),
         }
 
-    def of(self, kind: Kind, body_bytes: int = 0) -> Lane:
+    def of(self, kind: CallKind, body_bytes: int = 0) -> Lane:
         if body_bytes <= BULK_BYTES:
             return self._lanes[kind]
-        return self._bulk_writes if kind is Kind.WRITE else self._lanes[Kind.BATCH]
+        return self._bulk_writes if kind is CallKind.WRITE else self._lanes[CallKind.BATCH]

@@ -63,7 +63,7 @@ def stop_if_abandoned() -> None:
         raise abandoned()
 
 
-class Kind(Enum):
+class CallKind(Enum):
     """Decides a method's lane. Only a write needs the credential to write."""
 
     STRIP = auto()
@@ -75,11 +75,11 @@ class Kind(Enum):
 class Method(NamedTuple):
     descriptor: MethodDescriptor
     handle: Callable[[Any], Message]
-    kind: Kind
+    kind: CallKind
 
     @property
     def writes(self) -> bool:
-        return self.kind is Kind.WRITE
+        return self.kind is CallKind.WRITE
 
     @property
     def path(self) -> str:
@@ -94,13 +94,13 @@ class Method(NamedTuple):
         return GetMessageClass(self.descriptor.output_type)
 
 
-def methods_of(service: ServiceDescriptor, handlers: object, **reads: Kind) -> list[Method]:
+def methods_of(service: ServiceDescriptor, handlers: object, **reads: CallKind) -> list[Method]:
     """`handlers` has a method named for each RPC, from its request to its response.
 
     An RPC is a write unless `reads` gives it another kind.
     """
     return [
-        Method(method, getattr(handlers, method.name), reads.get(method.name, Kind.WRITE))
+        Method(method, getattr(handlers, method.name), reads.get(method.name, CallKind.WRITE))
         for method in service.methods
     ]
 

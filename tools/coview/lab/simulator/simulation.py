@@ -28,7 +28,7 @@ _NO_SLOTS = np.zeros(0, np.int32)
 _WEEK = np.array([1.0, 0.9, 0.85, 1.1, 1.1, 1.05, 1.0])
 
 
-class BlockChange(NamedTuple):
+class BlockNotice(NamedTuple):
     listing_id: str
     block_id: str
     check_in: date
@@ -40,7 +40,7 @@ class BlockChange(NamedTuple):
 
 # The strip on a page opened at some moment, or None for a page without one.
 StripFunction = Callable[[GetSimilarListingsRequest, datetime], GetSimilarListingsResponse | None]
-BlockListener = Callable[[BlockChange], None]
+BlockListener = Callable[[BlockNotice], None]
 
 
 class Simulation:
@@ -239,8 +239,8 @@ class Simulation:
             recent_listing_ids=[self._ids[row].as_py() for row in earlier],
         )
 
-    def _change(self, number: int, block: Any, *, cancelled: bool = False) -> BlockChange:
-        return BlockChange(
+    def _change(self, number: int, block: Any, *, cancelled: bool = False) -> BlockNotice:
+        return BlockNotice(
             listing_id=self._ids[block["row"]].as_py(),
             block_id=str(number),
             check_in=self._date(block["check_in"]),
