@@ -10,7 +10,7 @@ image:
 region: main
 # The store and Kafka are the same in every region. Redis is each region's own.
 store: s3://coview/store
-# Its topics, and what each needs, are listed in docs/operations.md.
+# Its topics, and what each needs, are listed in docs/deploying.md.
 kafka: kafka:9092
 # With maxmemory-policy noeviction, and with persistence if you use the feed.
 redis: redis://redis:6379/0
