@@ -1,29 +1,50 @@
 """Single dated gRPC requests in markets of 15,000, logging on, beside an empty grpcio handler."""
 
+import argparse
+import shutil
+import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
-import pyarrow.dataset
-
-from benchmarks.support.load import compare, coview_server, empty_server
-from benchmarks.support.reference import open_reference, reference_store, requests_for
+from benchmarks.support.load import compare, coview_server, empty_server, python_of
+from benchmarks.support.reference import open_reference, requests_for
 from benchmarks.support.report import report
+from coview.storage.releases import Store
+
+_MAKE_STORE = (
+    "from benchmarks.support.reference import reference_store;"
+    "print(reference_store((15_000,) * 40, seed=40).url)"
+)
 
 
 def main():
-    store = reference_store()
-    requests = requests_for(open_reference(store), 15_000, 20_000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, help="an older checkout, with its own .venv")
+    parser.add_argument("--seconds", type=float, default=3, help="for each of three rounds")
+    options = parser.parse_args()
+    checkouts = {"coview": None} | ({"The older one": options.against} if options.against else {})
+    # The older installation writes the store, so that both can read it.
+    command = [python_of(options.against), "-c", _MAKE_STORE]
+    made = subprocess.check_output(command, cwd=options.against, text=True).strip()
+
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        with empty_server(folder) as empty, coview_server(folder, store, requests) as coview:
-            loads = compare({"Empty handler": empty, "coview": coview}, requests[0], seconds=5)
-            coview.stop()
-        logged = pyarrow.dataset.dataset(folder / "strips").count_rows()
-    ceiling = loads["Empty handler"].rate
-    rows = [[name, f"{x.rate:,.0f}", f"{x.rate / ceiling:.0%}"] for name, x in loads.items()]
-    report(
-        f"One server core; {logged:,} strips logged", ["Server", "Requests a second", "Share"], rows
-    )
+        stores = {name: Store(shutil.copytree(made, Path(scratch, name))) for name in checkouts}
+        requests = requests_for(open_reference(stores["coview"]), 15_000, 20_000)
+        for title, one_core in ("Confined to one core", True), ("Free to use every core", False):
+            with ExitStack() as stack:
+                servers = {"Empty handler": empty_server(Path(scratch), one_core=one_core)}
+                for name, checkout in checkouts.items():
+                    folder = Path(tempfile.mkdtemp(dir=scratch))
+                    servers[name] = coview_server(
+                        folder, stores[name], requests, one_core=one_core, checkout=checkout
+                    )
+                for server in servers.values():
+                    stack.enter_context(server)
+                loads = compare(servers, requests[0], seconds=options.seconds)
+            best = loads["Empty handler"].rate
+            rows = [[name, f"{x.rate:,.0f}", f"{x.rate / best:.0%}"] for name, x in loads.items()]
+            report(title, ["Server", "Requests a second", "Share"], rows)
 
 
 if __name__ == "__main__":

@@ -27,16 +27,24 @@ class Load(NamedTuple):
 
 
 class Server(Process):
-    """A module run on the first core, or on all. `{port}` in its arguments becomes a free port."""
+    """A module run on the first core, or on all. `{port}` in its arguments becomes a free port.
 
-    def __init__(self, folder, module, *arguments, environment=None, one_core=True):
+    With `checkout`, the module and the Python that runs it are another installation's.
+    """
+
+    def __init__(self, folder, module, *arguments, environment=None, one_core=True, checkout=None):
         self.port = free_port()
         words = [str(word).replace("{port}", str(self.port)) for word in arguments]
         cores = ",".join(map(str, _CORES[:1] if one_core else _CORES))
-        command = ["taskset", "-c", cores, sys.executable, "-m", module, *words]
+        command = ["taskset", "-c", cores, python_of(checkout), "-m", module, *words]
         log = folder / f"server-{self.port}.log"
-        environment = {"PYTHONPATH": os.pathsep.join(sys.path), **(environment or {})}
+        path = str(checkout.resolve()) if checkout else os.pathsep.join(sys.path)
+        environment = {"PYTHONPATH": path, **(environment or {})}
         super().__init__(command, log, lambda: "Serving gRPC" in log.read_text(), environment)
+
+
+def python_of(checkout):
+    return checkout.resolve() / ".venv/bin/python" if checkout else sys.executable
 
 
 @contextmanager
