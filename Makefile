@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PROTOS ?= $(wildcard protos/coview/*/*.proto)
 PROTO_OUT ?= protos
+# Generated code refuses a grpcio or protobuf older than its compiler, so this sets their lower bounds.
+PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.76.0 python-grpc-tools-protoc
 
 .PHONY: demo demo-cluster test lint protos protos-current lock benchmarks-env
 
@@ -24,7 +26,7 @@ lint: .venv/test
 	$(BIN)/lint-imports
 
 protos: .venv/test
-	$(BIN)/python -m grpc_tools.protoc -Iprotos $(PROTOS) \
+	$(PROTOC) -Iprotos $(PROTOS) \
 		--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
 		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT)

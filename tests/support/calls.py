@@ -70,7 +70,7 @@ class Api(NamedTuple):
 @contextmanager
 def serving_both(folder, **settings):
     """Twenty homes in Lisbon, over gRPC and HTTP."""
-    store_of(folder, export_of(homes(20, capacity=2)))
+    store_of(folder, export_of(homes(20, capacity=2, price=100)))
     http_port = free_port()
     with serving(folder, http_port=http_port, **settings) as target:
         yield Api(target, http_port)

@@ -200,6 +200,7 @@ class FeedListing(_message.Message):
     CHECK_OUT_FIELD_NUMBER: _builtins.int
     PROMOTED_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    REASON_CODE_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     score: _builtins.float
     """Comparable only within one lane of one generation."""
@@ -219,6 +220,8 @@ class FeedListing(_message.Message):
     check_in: _builtins.str
     check_out: _builtins.str
     promoted: _builtins.bool
+    reason_code: _builtins.str
+    """A name for the reason that never changes. With because_of and tag, it is enough to translate."""
     @_builtins.property
     def fields(self) -> _struct_pb2.Struct: ...
     def __init__(
@@ -238,10 +241,11 @@ class FeedListing(_message.Message):
         check_out: _builtins.str = ...,
         promoted: _builtins.bool = ...,
         fields: _struct_pb2.Struct | None = ...,
+        reason_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["because_of", b"because_of", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "fields", b"fields", "lane", b"lane", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "promoted", b"promoted", "reason", b"reason", "score", b"score", "tag", b"tag", "total_price", b"total_price"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["because_of", b"because_of", "check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "fields", b"fields", "lane", b"lane", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "promoted", b"promoted", "reason", b"reason", "reason_code", b"reason_code", "score", b"score", "tag", b"tag", "total_price", b"total_price"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -260,6 +264,7 @@ class GetFeedResponse(_message.Message):
     REGION_FIELD_NUMBER: _builtins.int
     CALENDAR_AGE_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
+    SHORTFALL_CODE_FIELD_NUMBER: _builtins.int
     generation: _builtins.str
     """Names the feed that these pages are cut from. Send it with their impressions."""
     next_page_token: _builtins.str
@@ -272,6 +277,8 @@ class GetFeedResponse(_message.Message):
     region: _builtins.str
     calendar_age: _builtins.float
     stale: _builtins.bool
+    shortfall_code: _builtins.str
+    """A name for the shortfall that never changes: "no_more_listings" or "end_of_feed"."""
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedListing]:
         """In the order to show them."""
@@ -288,10 +295,11 @@ class GetFeedResponse(_message.Message):
         region: _builtins.str = ...,
         calendar_age: _builtins.float = ...,
         stale: _builtins.bool = ...,
+        shortfall_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_age", b"calendar_age", "generation", b"generation", "listings", b"listings", "next_page_token", b"next_page_token", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_age", b"calendar_age", "generation", b"generation", "listings", b"listings", "next_page_token", b"next_page_token", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "shortfall_code", b"shortfall_code", "snapshot_version", b"snapshot_version", "stale", b"stale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,7 +5,7 @@ import warnings
 
 from coview.v1 import feed_pb2 as coview_dot_v1_dot_feed__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class FeedStub:
+class FeedStub(object):
     """Errors are those of SimilarListings, and NOT_FOUND is an unknown market. A visitor who has never
     been recorded is no error, and gets popular homes.
     """
@@ -68,7 +68,7 @@ class FeedStub:
                 _registered_method=True)
 
 
-class FeedServicer:
+class FeedServicer(object):
     """Errors are those of SimilarListings, and NOT_FOUND is an unknown market. A visitor who has never
     been recorded is no error, and gets popular homes.
     """
@@ -156,7 +156,7 @@ def add_FeedServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Feed:
+class Feed(object):
     """Errors are those of SimilarListings, and NOT_FOUND is an unknown market. A visitor who has never
     been recorded is no error, and gets popular homes.
     """

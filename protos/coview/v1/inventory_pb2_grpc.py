@@ -5,7 +5,7 @@ import warnings
 
 from coview.v1 import inventory_pb2 as coview_dot_v1_dot_inventory__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class InventoryStub:
+class InventoryStub(object):
     """Missing associated documentation comment in .proto file."""
 
     def __init__(self, channel):
@@ -41,7 +41,7 @@ class InventoryStub:
                 _registered_method=True)
 
 
-class InventoryServicer:
+class InventoryServicer(object):
     """Missing associated documentation comment in .proto file."""
 
     def ApplyEvents(self, request, context):
@@ -72,7 +72,7 @@ def add_InventoryServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Inventory:
+class Inventory(object):
     """Missing associated documentation comment in .proto file."""
 
     @staticmethod

@@ -377,6 +377,7 @@ class SimilarListing(_message.Message):
     CHECK_OUT_FIELD_NUMBER: _builtins.int
     PROMOTED_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    REASON_CODE_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     score: _builtins.float
     """Higher is more similar. Comparable only within one strip, whose order also reflects diversity."""
@@ -401,6 +402,8 @@ class SimilarListing(_message.Message):
     check_out: _builtins.str
     promoted: _builtins.bool
     """A rule pinned this listing to this slot. Label it, if the placement is paid for."""
+    reason_code: _builtins.str
+    """A name for the reason that never changes, such as "often_compared". Translate by it."""
     @_builtins.property
     def fields(self) -> _struct_pb2.Struct:
         """The request's fields. A value that is unknown is null."""
@@ -421,10 +424,11 @@ class SimilarListing(_message.Message):
         check_out: _builtins.str = ...,
         promoted: _builtins.bool = ...,
         fields: _struct_pb2.Struct | None = ...,
+        reason_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "explore", b"explore", "fields", b"fields", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "probability", b"probability", "promoted", b"promoted", "reason", b"reason", "score", b"score", "total_price", b"total_price"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_in", b"check_in", "check_out", b"check_out", "currency", b"currency", "explore", b"explore", "fields", b"fields", "listing_id", b"listing_id", "market", b"market", "nightly_price", b"nightly_price", "probability", b"probability", "promoted", b"promoted", "reason", b"reason", "reason_code", b"reason_code", "score", b"score", "total_price", b"total_price"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -533,6 +537,7 @@ class GetSimilarListingsResponse(_message.Message):
     ARM_FIELD_NUMBER: _builtins.int
     ANCHOR_CHECK_IN_FIELD_NUMBER: _builtins.int
     ANCHOR_CHECK_OUT_FIELD_NUMBER: _builtins.int
+    SHORTFALL_CODE_FIELD_NUMBER: _builtins.int
     eligible_count: _builtins.int
     """Listings that passed the filters, less the anchor and exclude_ids, before caps and twins."""
     snapshot_version: _builtins.str
@@ -551,6 +556,8 @@ class GetSimilarListingsResponse(_message.Message):
     anchor_check_in: _builtins.str
     """Set only if flexible_days is given and the anchor is free at a shift, but not on the dates asked."""
     anchor_check_out: _builtins.str
+    shortfall_code: _builtins.str
+    """A name for the shortfall that never changes, such as "sold_out"."""
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___SimilarListing]:
         """In the order to show them."""
@@ -577,10 +584,11 @@ class GetSimilarListingsResponse(_message.Message):
         arm: _builtins.str = ...,
         anchor_check_in: _builtins.str = ...,
         anchor_check_out: _builtins.str = ...,
+        shortfall_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "trip", b"trip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_check_in", b"anchor_check_in", "anchor_check_out", b"anchor_check_out", "arm", b"arm", "calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor_check_in", b"anchor_check_in", "anchor_check_out", b"anchor_check_out", "arm", b"arm", "calendar_age", b"calendar_age", "eligible_count", b"eligible_count", "failure", b"failure", "listings", b"listings", "region", b"region", "request_id", b"request_id", "shortfall", b"shortfall", "shortfall_code", b"shortfall_code", "snapshot_version", b"snapshot_version", "stale", b"stale", "trip", b"trip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -594,18 +602,22 @@ class Failure(_message.Message):
 
     CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    ERROR_CODE_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """The name of a gRPC status code, such as NOT_FOUND."""
     message: _builtins.str
+    error_code: _builtins.str
+    """A name for the cause that never changes, such as "past_trip"."""
     def __init__(
         self,
         *,
         code: _builtins.str = ...,
         message: _builtins.str = ...,
+        error_code: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "error_code", b"error_code", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

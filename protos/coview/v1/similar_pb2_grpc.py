@@ -5,7 +5,7 @@ import warnings
 
 from coview.v1 import similar_pb2 as coview_dot_v1_dot_similar__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class SimilarListingsStub:
+class SimilarListingsStub(object):
     """Errors:
     NOT_FOUND            the anchor is unknown.
     INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
@@ -33,6 +33,7 @@ class SimilarListingsStub:
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
     RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 
@@ -59,7 +60,7 @@ class SimilarListingsStub:
                 _registered_method=True)
 
 
-class SimilarListingsServicer:
+class SimilarListingsServicer(object):
     """Errors:
     NOT_FOUND            the anchor is unknown.
     INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
@@ -67,6 +68,7 @@ class SimilarListingsServicer:
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
     RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 
@@ -117,7 +119,7 @@ def add_SimilarListingsServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class SimilarListings:
+class SimilarListings(object):
     """Errors:
     NOT_FOUND            the anchor is unknown.
     INVALID_ARGUMENT     a malformed or past trip, an unknown attribute or field, or a limit passed.
@@ -125,6 +127,7 @@ class SimilarListings:
     run out, or a currency with no rate.
     UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
     RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 

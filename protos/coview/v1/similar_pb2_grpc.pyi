@@ -34,6 +34,7 @@ class SimilarListingsStub:
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
       RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 
@@ -57,6 +58,7 @@ class SimilarListingsAsyncStub(SimilarListingsStub):
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
       RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 
@@ -76,6 +78,7 @@ class SimilarListingsServicer(metaclass=_abc_1.ABCMeta):
                            run out, or a currency with no rate.
       UNAVAILABLE          this replica cannot promise a current calendar. Ask another region.
       RESOURCE_EXHAUSTED   overload.
+    The trailer coview-error-code names the cause of an error, as in Failure.error_code.
     A sold-out market is OK, with no listings and a shortfall.
     """
 

@@ -1,6 +1,7 @@
 import json
 import socket
 
+import grpc
 import pytest
 from google.protobuf import json_format
 from hypothesis import given, settings
@@ -43,6 +44,29 @@ def test_http_gives_the_strip_that_grpc_gives(api):
         over_grpc = client.similar_listings.GetSimilarListings(asked)
     over_http.request_id = over_grpc.request_id
     assert over_http == over_grpc and len(over_http.listings) == 10
+
+
+def test_numbers_pass_for_ids_and_prices_and_a_surface_needs_no_prefix(api):
+    def strip(**body):
+        return api.fetch(GET_SIMILAR, body | {"sessionId": str(body)}).json | {"requestId": ""}
+
+    loose = {"trip": TRIP | {"minPrice": 0.5, "max_price": 200}, "excludeIds": [2, "3"]}
+    exact = {"trip": TRIP | {"minPrice": "0.5", "max_price": "200"}, "excludeIds": ["2", "3"]}
+    answer = strip(anchorId=0, surface="sold_out", **loose)
+    assert answer["trip"]["maxPrice"] == "200" and len(answer["listings"]) == 10
+    assert answer == strip(anchorId="0", surface="SURFACE_SOLD_OUT", **exact)
+
+
+def test_an_error_has_the_same_code_over_http_over_grpc_and_in_a_batch(api):
+    past = request(0, "2020-01-01", "2020-01-03")
+    assert api.fetch(GET_SIMILAR, json_format.MessageToDict(past)).json["errorCode"] == "past_trip"
+    with Client(api.target, timeout=60) as client:
+        batch = similar_pb2.BatchGetSimilarListingsRequest(requests=[past])
+        [answer] = client.similar_listings.BatchGetSimilarListings(batch).responses
+        with pytest.raises(grpc.RpcError) as refusal:
+            client.similar_listings.GetSimilarListings(past)
+    assert answer.failure.error_code == "past_trip"
+    assert ("coview-error-code", "past_trip") in refusal.value.trailing_metadata()
 
 
 def test_a_booking_over_http_closes_the_night(api):

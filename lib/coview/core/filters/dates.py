@@ -21,6 +21,8 @@ from coview.core.parts import Array
 class PastTripError(InputError):
     """The check-in is past in one market. In another time zone it may not be."""
 
+    code = "past_trip"
+
 
 @kernel()
 def keep_open(mask: Array, columns: Columns, filters: Any) -> None:

@@ -15,7 +15,7 @@ from coview.server.api.access import Access
 from coview.server.api.batcher import BATCHER
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import DURATION, MEASURES, TRACED_FIELDS
-from coview.server.api.methods import Call, CallError, CallKind, Method, current_call, status_of
+from coview.server.api.methods import Call, CallError, CallKind, Method, current_call
 
 _log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Endpoint:
             with self._counted:
                 _, body = respond(call, headers)
         except CallError as error:
-            DURATION.labels(*self._labels, error.code.name).observe(monotonic() - arrived)
+            DURATION.labels(*self._labels, error.status.name).observe(monotonic() - arrived)
             raise
         self._successes.observe(monotonic() - arrived)
         return body
@@ -76,7 +76,7 @@ class Endpoint:
                 current_call.set(None)
                 lane.leave()
         except CoviewError as error:
-            raise CallError(status_of(error), str(error)) from None
+            raise CallError.of(error) from None
         except CallError:
             raise
         except Exception:
@@ -90,7 +90,7 @@ class Endpoint:
             try:
                 response, body = self._respond(call, headers)
             except CallError as error:
-                span.set_attribute("rpc.response.status_code", error.code.name)
+                span.set_attribute("rpc.response.status_code", error.status.name)
                 raise
             span.set_attribute("rpc.response.status_code", "OK")
             for field in TRACED_FIELDS:

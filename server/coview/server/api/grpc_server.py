@@ -121,7 +121,8 @@ class GrpcServer:
             try:
                 return endpoint.answer(_GrpcCall(bodies, context, self._slow_callers))
             except CallError as error:
-                context.abort(error.code, str(error))
+                context.set_trailing_metadata((("coview-error-code", error.code),))
+                context.abort(error.status, str(error))
 
         return grpc.stream_unary_rpc_method_handler(answer)
 

@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
+from coview.core.errors import InputError
 from coview.server.api.access import Access
 from coview.server.api.calls import Codec, Endpoint
 from coview.server.api.json_form import json_reader, json_writer
@@ -152,9 +153,9 @@ class HttpServer:
             self._refuse_other_sites(request)
             return await handler(request)
         except CallError as error:
-            return _error(_STATUSES.get(error.code, 500), error.code, str(error))
+            return _error(_STATUSES.get(error.status, 500), error.status, str(error), error.code)
         except TimeoutError:
-            return _error(408, StatusCode.CANCELLED, "the body did not arrive in time")
+            return _error(408, StatusCode.CANCELLED, "the body came too late", "cancelled")
         except web.RequestPayloadError:
             return _error(400, StatusCode.INVALID_ARGUMENT, "the body's encoding cannot be read")
         except web.HTTPClientError as error:
@@ -199,8 +200,7 @@ def _is_local(host: str) -> bool:
         return False
 
 
-def _error(status: int, code: StatusCode, message: str) -> web.Response:
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return web.json_response(
-        {"code": code.name, "message": message}, status=status, headers=headers
-    )
+def _error(http_status: int, status: StatusCode, message: str, code: str = "") -> web.Response:
+    body = {"code": status.name, "message": message, "errorCode": code or InputError.code}
+    headers = {"WWW-Authenticate": "Bearer"} if http_status == 401 else None
+    return web.json_response(body, status=http_status, headers=headers)

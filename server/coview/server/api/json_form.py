@@ -51,19 +51,44 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _parse(fields: dict[str, Any], message: Message) -> Message:
-    """Lists of ids may be long, and protobuf's parser takes a microsecond for each."""
-    for key, name in _lists_of_text(message.DESCRIPTOR).items():
-        if type(ids := fields.get(key)) is list and set(map(type, ids)) == {str}:
-            getattr(message, name).extend(fields.pop(key))
+    _standardise(fields, message.DESCRIPTOR)
+    # Lists of ids may be long, and protobuf's parser takes a microsecond for each.
+    for key, value in list(fields.items()):
+        if type(value) is list and set(map(type, value)) == {str}:
+            field = _fields(message.DESCRIPTOR).get(key)
+            if field and field.is_repeated and field.type == Field.TYPE_STRING:
+                getattr(message, field.name).extend(fields.pop(key))
     return json_format.ParseDict(fields, message)
 
 
+def _standardise(fields: dict[str, Any], message: Descriptor) -> None:
+    """Callers write 200 for the price "200", and "sold_out" for "SURFACE_SOLD_OUT"."""
+    known = _fields(message)
+    for key, value in fields.items():
+        if (field := known.get(key)) is None:
+            continue
+        if field.type == Field.TYPE_STRING:
+            if type(value) in (int, float):
+                fields[key] = _text(value)
+            elif type(value) is list and set(map(type, value)) != {str}:
+                fields[key] = [_text(each) for each in value]
+        elif field.enum_type and type(value) is str:
+            name = f"{field.enum_type.name}_{value}".upper()
+            fields[key] = name if name in field.enum_type.values_by_name else value
+        elif field.message_type and field.message_type.file.package != "google.protobuf":
+            for each in value if type(value) is list else [value]:
+                if type(each) is dict:
+                    _standardise(each, field.message_type)
+
+
+def _text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
 @cache
-def _lists_of_text(message: Descriptor) -> dict[str, str]:
-    """Such fields' names, by each way to write them."""
-    fields: list[Any] = list(message.fields)
-    texts = [each for each in fields if each.is_repeated and each.type == Field.TYPE_STRING]
-    return {name: each.name for each in texts for name in (each.name, each.json_name)}
+def _fields(message: Descriptor) -> dict[str, Any]:
+    """By each way to write their names."""
+    return {name: field for field in message.fields for name in (field.name, field.json_name)}
 
 
 def json_writer(kind: type[Message]) -> Callable[[Message], bytes]:

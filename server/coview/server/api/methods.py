@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -16,7 +16,7 @@ MAX_MESSAGE_BYTES = 16 * 2**20
 # How long a caller may take to send a request's body.
 UPLOAD_SECONDS = 30.0
 
-_CODES = {
+_STATUSES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
     errors.MissingDataError: grpc.StatusCode.FAILED_PRECONDITION,
@@ -27,10 +27,15 @@ _CODES = {
 class CallError(Exception):
     """How a call ends when it has no response, whatever its transport."""
 
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+    def __init__(self, status: grpc.StatusCode, message: str, code: str | None = None) -> None:
         # Over gRPC the message travels in a header, whose size clients limit.
         super().__init__(message[:600])
-        self.code = code
+        self.status, self.code = status, code or status.name.lower()
+
+    @classmethod
+    def of(cls, error: errors.CoviewError) -> Self:
+        statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return cls(next(statuses, grpc.StatusCode.UNAVAILABLE), str(error), error.code)
 
 
 def abandoned() -> CallError:
@@ -103,8 +108,3 @@ def methods_of(service: ServiceDescriptor, handlers: object, **reads: CallKind) 
         Method(method, getattr(handlers, method.name), reads.get(method.name, CallKind.WRITE))
         for method in service.methods
     ]
-
-
-def status_of(error: errors.CoviewError) -> grpc.StatusCode:
-    codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
-    return next(codes, grpc.StatusCode.UNAVAILABLE)

@@ -32,8 +32,12 @@ _WELL_KNOWN: dict[str, dict[str, Any]] = {
 }
 _ERROR = {
     "type": "object",
-    "properties": {"code": _TEXT | {"examples": ["NOT_FOUND"]}, "message": _TEXT},
-    "required": ["code", "message"],
+    "properties": {
+        "code": _TEXT | {"examples": ["INVALID_ARGUMENT"]},
+        "message": _TEXT,
+        "errorCode": _TEXT | {"examples": ["past_trip"]},
+    },
+    "required": ["code", "message", "errorCode"],
 }
 _DECLARATION = re.compile(r"(message|service|enum) (\w+)|rpc (\w+)|.*?(\w+) = \d+")
 

@@ -9,7 +9,7 @@ from coview.core.strip.recommender import Recommender, Strip
 from coview.core.strip.settings import Arm
 from coview.core.strip.warming import warm
 from coview.server.api.batcher import BATCHER
-from coview.server.api.methods import status_of, stop_if_abandoned
+from coview.server.api.methods import CallError, stop_if_abandoned
 from coview.server.replica.replica import Replica, View
 from coview.server.settings import ServerSettings
 from coview.storage.strips.log import StripLog
@@ -18,6 +18,7 @@ from coview.v1.similar_pb2 import (
     BatchGetSimilarListingsResponse,
     ExplainRequest,
     ExplainResponse,
+    Failure,
     GetSimilarListingsRequest,
     GetSimilarListingsResponse,
 )
@@ -76,8 +77,9 @@ class SimilarListings:
                 strip = self._answer(request, variant, views[replica], memory)
                 answers.responses.append(_remembered(strip, request, replica))
             except CoviewError as error:
-                failure = answers.responses.add().failure
-                failure.code, failure.message = status_of(error).name, str(error)
+                status = CallError.of(error).status.name
+                failure = Failure(code=status, message=str(error), error_code=error.code)
+                answers.responses.add(failure=failure)
         return answers
 
     def Explain(self, asked: ExplainRequest) -> ExplainResponse:

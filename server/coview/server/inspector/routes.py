@@ -12,7 +12,7 @@ from coview.core.errors import CoviewError, InputError, OverloadedError
 from coview.core.index.index import Index
 from coview.server.api.access import Access
 from coview.server.api.http_server import authorization_of
-from coview.server.api.methods import CallError, status_of
+from coview.server.api.methods import CallError
 from coview.server.inspector.homes import describe_home, market_dots
 from coview.server.inspector.search import search
 from coview.server.inspector.settings import PATH
@@ -99,7 +99,7 @@ class Inspector:
                 work = self._thread.submit(lambda: look_up(self._replica.view().index, request))
                 return web.json_response(await asyncio.wrap_future(work), headers=_HEADERS)
             except CoviewError as error:
-                raise CallError(status_of(error), str(error)) from None
+                raise CallError.of(error) from None
             finally:
                 self._waiting -= 1
 
