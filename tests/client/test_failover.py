@@ -1,14 +1,16 @@
 """The client against small real gRPC servers that fail on request."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 from decimal import Decimal
 
 import grpc
 import pytest
 
-from coview.client import Client
+from coview.client import AsyncClient, Client, error_code
 from coview.lab.services.process import free_port, wait_until
 from coview.v1 import similar_pb2 as messages
 from coview.v1.similar_pb2_grpc import add_SimilarListingsServicer_to_server
@@ -59,9 +61,29 @@ def regions():
     far.stop()
 
 
+class Awaited:
+    """An AsyncClient, or a part of one, whose calls each run in an event loop of their own."""
+
+    def __init__(self, part):
+        self._part = part
+
+    def __getattr__(self, name):
+        return Awaited(getattr(self._part, name))
+
+    def __call__(self, *arguments, **named):
+        return asyncio.run(self._part(*arguments, **named))
+
+
+@pytest.fixture(params=["threads", "asyncio"])
+def connect(request):
+    if request.param == "threads":
+        return Client
+    return lambda *regions, **options: closing(Awaited(AsyncClient(*regions, **options)))
+
+
 @pytest.fixture
-def client(regions):
-    with Client([region.target for region in regions], timeout=60, rest=600) as client:
+def client(regions, connect):
+    with connect([region.target for region in regions], timeout=60, rest=600) as client:
         yield client
 
 
@@ -71,8 +93,8 @@ def test_the_nearest_region_gets_the_trip_as_text(regions, client):
     assert regions[0].requests[0].trip == messages.Trip(check_in="2027-07-04", max_price="99.50")
 
 
-def test_a_dead_region_is_left_and_is_used_again_when_it_returns(regions):
-    with Client([region.target for region in regions], timeout=60, rest=0.05) as client:
+def test_a_dead_region_is_left_and_is_used_again_when_it_returns(regions, connect):
+    with connect([region.target for region in regions], timeout=60, rest=0.05) as client:
         regions[0].stop()
         assert client.similar("a").region == "far"
         regions[0].start()
@@ -104,8 +126,8 @@ def test_a_stale_answer_beats_none(regions, client):
     assert client.similar("a").region == "near"
 
 
-def test_a_passing_fault_is_retried_and_a_lasting_one_is_raised(regions):
-    with Client(regions[0].target, timeout=60) as client:
+def test_a_passing_fault_is_retried_and_a_lasting_one_is_raised(regions, connect):
+    with connect(regions[0].target, timeout=60) as client:
         regions[0].faults = [Code.UNAVAILABLE] * 2
         assert client.similar("a").region == "near"
         regions[0].faults = [Code.UNAVAILABLE] * 99
@@ -120,7 +142,7 @@ def test_the_callers_fault_and_overload_are_not_retried(regions, client, code, a
         region.faults = [code] * 9
     with pytest.raises(grpc.RpcError) as raised:
         client.similar("a")
-    assert raised.value.code() is code
+    assert raised.value.code() is code and error_code(raised.value) == code.name.lower()
     assert sum(len(region.requests) for region in regions) == asked
 
 
@@ -132,8 +154,40 @@ def test_an_overloaded_region_is_asked_once_though_the_other_is_dead(regions, cl
         client.similar("0")
 
 
-def test_a_lone_id_is_not_split_and_a_token_may_end_in_a_line_break(regions):
-    with Client(regions[0].target, token="from-a-file\n", timeout=60) as client:
+def test_a_lone_id_is_not_split_and_a_token_may_end_in_a_line_break(regions, connect):
+    with connect(regions[0].target, token="from-a-file\n", timeout=60) as client:
         client.similar("0", exclude_ids="42", surface=messages.Surface.values()[-1])
     (asked,) = regions[0].requests
     assert asked.exclude_ids == ["42"] and asked.surface
+
+
+def test_a_call_takes_the_values_that_a_site_has_at_hand(regions, client):
+    where = [
+        {"attribute": "superhost", "any_of": True},
+        messages.Condition(attribute="beds", min=2),
+    ]
+    client.similar(4711, surface="sold_out", max_total=500, where=where, exclude_ids={7})
+    trip = {"max_total": "500", "where": [{"attribute": "superhost", "any_of": ["true"]}, where[1]]}
+    assert regions[0].requests == [
+        messages.GetSimilarListingsRequest(
+            anchor_id="4711", surface="SURFACE_SOLD_OUT", trip=trip, exclude_ids=["7"]
+        )
+    ]
+
+
+def test_a_search_that_found_nothing_does_not_allow_every_listing(regions, client):
+    client.similar(1, candidate_ids=[])
+    assert regions[0].requests[0].candidate_ids == ["1"]
+
+
+def test_awaited_calls_overlap(regions):
+    async def two_strips():
+        async with AsyncClient(regions[0].target, timeout=60) as client:
+            calls = asyncio.gather(client.similar(1), client.similar(2))
+            while len(regions[0].requests) < 2:
+                await asyncio.sleep(0.01)
+            regions[0].awake.set()
+            return [strip.region for strip in await calls]
+
+    regions[0].awake.clear()
+    assert asyncio.run(two_strips()) == ["near", "near"]

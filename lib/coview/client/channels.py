@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -26,9 +26,10 @@ class Tls(NamedTuple):
     key: str | Path | None = None
 
 
-def open_channel(target: str, tls: Tls | None) -> grpc.Channel:
+def open_channel(target: str, tls: Tls | None, library: Any = grpc) -> Any:
+    """`library` is `grpc` or `grpc.aio`."""
     if tls is None:
-        return grpc.insecure_channel(target, _OPTIONS)
+        return library.insecure_channel(target, _OPTIONS)
     authority, certificate, key = (Path(file).read_bytes() if file else None for file in tls)
     credentials = grpc.ssl_channel_credentials(authority, key, certificate)
-    return grpc.secure_channel(target, credentials, _OPTIONS)
+    return library.secure_channel(target, credentials, _OPTIONS)

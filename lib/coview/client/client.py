@@ -1,33 +1,49 @@
 """The client that a web tier keeps for the life of its process."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
+from uuid import UUID
 
-from coview.client.channels import Tls, open_channel
+import grpc
+
+from coview.client.channels import Tls
 from coview.client.failover import Failover
+from coview.client.messages import to_message
+from coview.client.transports import AsyncTransport, Transport
 from coview.v1.admin_pb2_grpc import AdminStub
 from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest, ApplyEventsResponse, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import (
+    Area,
+    Condition,
     GetSimilarListingsRequest,
     GetSimilarListingsResponse,
-    Surface,
-    Trip,
+    Near,
 )
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
+if TYPE_CHECKING:
+    from coview.v1.admin_pb2_grpc import AdminAsyncStub
+    from coview.v1.feed_pb2_grpc import FeedAsyncStub
+    from coview.v1.inventory_pb2_grpc import InventoryAsyncStub
+    from coview.v1.similar_pb2_grpc import SimilarListingsAsyncStub
+
+Id: TypeAlias = str | int | UUID
+Price: TypeAlias = Decimal | int | float | str
+Fields: TypeAlias = Mapping[str, Any]
+
 Stub = TypeVar("Stub")
+Strip = TypeVar("Strip")
+Applied = TypeVar("Applied")
 
 
-class Client:
-    """`regions` are gRPC targets, nearest first. Threads can share one client.
+class _Calls(Generic[Strip, Applied]):
+    """What the two clients have in common. They differ in whether a call must be awaited."""
 
-    `timeout` is each call's deadline in seconds, retries included. A region that fails or is stale
-    is asked last for `rest` seconds. A call that no region can answer raises `grpc.RpcError`.
-    """
+    _open: Callable[..., Any]
 
     def __init__(
         self,
@@ -38,16 +54,107 @@ class Client:
         timeout: float = 5.0,
         rest: float = 5.0,
     ) -> None:
-        if not (targets := _several(regions)):
+        """`regions` are gRPC targets, nearest first.
+
+        `timeout` is each call's deadline in seconds, retries included. A region that fails or is
+        stale is asked last for `rest` seconds. A call that fails raises `grpc.RpcError`.
+        """
+        if not (targets := [regions] if isinstance(regions, str) else list(regions)):
             raise ValueError("a client needs at least one region")
-        self._channels = [open_channel(target, tls) for target in targets]
         # A token read from a file usually ends in a line break.
         metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
-        self._failover = Failover(self._channels, metadata, timeout, rest)
-        self.similar_listings: SimilarListingsStub = self.stub(SimilarListingsStub)
-        self.inventory: InventoryStub = self.stub(InventoryStub)
-        self.feed: FeedStub = self.stub(FeedStub)
-        self.admin: AdminStub = self.stub(AdminStub)
+        self._transport = self._open(targets, tls, metadata, Failover(len(targets), timeout, rest))
+        self.similar_listings: Any = self.stub(SimilarListingsStub)
+        self.inventory: Any = self.stub(InventoryStub)
+        self.feed: Any = self.stub(FeedStub)
+        self.admin: Any = self.stub(AdminStub)
+
+    def stub(self, generated: Callable[[Any], Stub]) -> Stub:
+        """Any service's generated stub, with failover. Calls take `timeout` and `metadata`."""
+        return generated(self._transport)
+
+    def similar(
+        self,
+        anchor_id: Id,
+        *,
+        check_in: date | str | None = None,
+        check_out: date | str | None = None,
+        flexible_days: int | None = None,
+        guests: int | None = None,
+        min_price: Price | None = None,
+        max_price: Price | None = None,
+        min_total: Price | None = None,
+        max_total: Price | None = None,
+        currency: str | None = None,
+        amenities: Iterable[str] | None = None,
+        where: Iterable[Condition | Fields] | None = None,
+        area: Area | Fields | None = None,
+        near: Near | Fields | None = None,
+        count: int | None = None,
+        surface: str | int | None = None,
+        session_id: Id | None = None,
+        visitor_id: Id | None = None,
+        forget_trip: bool | None = None,
+        recent_listing_ids: Iterable[Id] | None = None,
+        exclude_ids: Iterable[Id] | None = None,
+        candidate_ids: Iterable[Id] | None = None,
+        fields: Iterable[str] | None = None,
+        timeout: float | None = None,
+    ) -> Strip:
+        """One strip. The arguments are the fields of GetSimilarListingsRequest and of its Trip.
+
+        An empty `candidate_ids` gives no listings, and None allows them all.
+        """
+        trip = {
+            "check_in": check_in,
+            "check_out": check_out,
+            "flexible_days": flexible_days,
+            "guests": guests,
+            "min_price": min_price,
+            "max_price": max_price,
+            "min_total": min_total,
+            "max_total": max_total,
+            "currency": currency,
+            "amenities": amenities,
+            "where": where,
+            "area": area,
+            "near": near,
+        }
+        given = {
+            "anchor_id": anchor_id,
+            "trip": trip,
+            "count": count,
+            "surface": surface,
+            "session_id": session_id,
+            "visitor_id": visitor_id,
+            "forget_trip": forget_trip,
+            "recent_listing_ids": recent_listing_ids,
+            "exclude_ids": exclude_ids,
+            "candidate_ids": candidate_ids,
+            "fields": fields,
+        }
+        request = to_message(GetSimilarListingsRequest, given)
+        # On the wire an empty list is no filter. The anchor is the one id that is never shown.
+        if candidate_ids is not None and not request.candidate_ids:
+            request.candidate_ids.append(request.anchor_id)
+        return cast(Strip, self.similar_listings.GetSimilarListings(request, timeout=timeout))
+
+    def apply_events(
+        self, events: Iterable[Event | Fields], *, timeout: float | None = None
+    ) -> Applied:
+        """Returns when no replica of the region that took them can answer without them."""
+        request = to_message(ApplyEventsRequest, {"events": events})
+        return cast(Applied, self.inventory.ApplyEvents(request, timeout=timeout))
+
+
+class Client(_Calls[GetSimilarListingsResponse, ApplyEventsResponse]):
+    """Threads can share one."""
+
+    _open = Transport
+    similar_listings: SimilarListingsStub
+    inventory: InventoryStub
+    feed: FeedStub
+    admin: AdminStub
 
     def __enter__(self) -> Self:
         return self
@@ -56,65 +163,33 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        for channel in self._channels:
-            channel.close()
-
-    def stub(self, generated: Callable[[Any], Stub]) -> Stub:
-        """Any service's generated stub, with failover. Calls take `timeout` and `metadata`."""
-        return generated(self._failover)
-
-    def similar(
-        self,
-        anchor_id: str,
-        *,
-        check_in: date | str | None = None,
-        check_out: date | str | None = None,
-        guests: int = 0,
-        min_price: Decimal | int | str | None = None,
-        max_price: Decimal | int | str | None = None,
-        currency: str = "",
-        amenities: Iterable[str] = (),
-        count: int = 10,
-        session_id: str = "",
-        visitor_id: str = "",
-        recent_listing_ids: Iterable[str] = (),
-        exclude_ids: Iterable[str] = (),
-        surface: "Surface.ValueType" = Surface.SURFACE_LISTING_PAGE,
-        timeout: float | None = None,
-    ) -> GetSimilarListingsResponse:
-        """One strip. `similar_listings` takes the request message itself, and batches."""
-        trip = Trip(
-            check_in=_text(check_in),
-            check_out=_text(check_out),
-            guests=guests,
-            min_price=_text(min_price),
-            max_price=_text(max_price),
-            currency=currency,
-            amenities=_several(amenities),
-        )
-        request = GetSimilarListingsRequest(
-            anchor_id=anchor_id,
-            trip=trip,
-            count=count,
-            session_id=session_id,
-            visitor_id=visitor_id,
-            recent_listing_ids=_several(recent_listing_ids),
-            exclude_ids=_several(exclude_ids),
-            surface=surface,
-        )
-        return self.similar_listings.GetSimilarListings(request, timeout=timeout)
-
-    def apply_events(
-        self, events: Iterable[Event], *, timeout: float | None = None
-    ) -> ApplyEventsResponse:
-        """Returns when no replica of the region that took them can answer without them."""
-        return self.inventory.ApplyEvents(ApplyEventsRequest(events=events), timeout=timeout)
+        self._transport.close()
 
 
-def _several(texts: Iterable[str]) -> list[str]:
-    """A lone string is one item, and not its characters."""
-    return [texts] if isinstance(texts, str) else list(texts)
+class AsyncClient(
+    _Calls[
+        Coroutine[Any, Any, GetSimilarListingsResponse], Coroutine[Any, Any, ApplyEventsResponse]
+    ]
+):
+    """For asyncio: await each call. It may be made before the event loop starts."""
+
+    _open = AsyncTransport
+    similar_listings: "SimilarListingsAsyncStub"
+    inventory: "InventoryAsyncStub"
+    feed: "FeedAsyncStub"
+    admin: "AdminAsyncStub"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
 
 
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
+def error_code(error: grpc.RpcError) -> str:
+    """The lasting name of a failed call's cause, such as "past_trip"."""
+    trailers = dict(cast(Any, error).trailing_metadata() or ())
+    return str(trailers.get("coview-error-code") or error.code().name.lower())

@@ -1,15 +1,13 @@
-"""Several regions behind the part of a channel that generated stubs use."""
+"""Which region to ask, and when. It sends nothing itself, so both clients can follow it."""
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import grpc
-
-Metadata: TypeAlias = tuple[tuple[str, str], ...]
 
 # Their pauses outlast a channel's wait to reconnect, so a region that has come back is found.
 _ROUNDS = 5
@@ -27,7 +25,7 @@ class _Health(IntEnum):
 
 @dataclass
 class _Region:
-    channel: grpc.Channel
+    number: int
     last_seen: _Health = _Health.FRESH
     rests_until: float = 0
 
@@ -36,31 +34,32 @@ class _Region:
         return self.last_seen if time.monotonic() < self.rests_until else _Health.FRESH
 
 
+class Attempt(NamedTuple):
+    region: int
+    timeout: float
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+# Send it an attempt's response, or throw it the attempt's error. It returns the call's response.
+Steps: TypeAlias = Generator[Attempt | Pause, Any, Any]
+
+
 class Failover:
     """Asks the first healthy region. One that fails or is stale goes last for `rest` seconds."""
 
-    def __init__(
-        self, channels: Sequence[grpc.Channel], metadata: Metadata, timeout: float, rest: float
-    ) -> None:
-        self._regions = [_Region(channel) for channel in channels]
-        self._metadata, self._timeout, self._rest = metadata, timeout, rest
+    def __init__(self, regions: int, timeout: float, rest: float) -> None:
+        self._regions = [_Region(number) for number in range(regions)]
+        self._timeout, self._rest = timeout, rest
 
-    def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        routes = [(each, each.channel.unary_unary(method, **codecs)) for each in self._regions]
-
-        def call(request: Any, timeout: float | None = None, metadata: Metadata = ()) -> Any:
-            deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
-            return self._ask(routes, request, deadline, (*self._metadata, *metadata))
-
-        return call
-
-    def _ask(
-        self, routes: list[tuple[_Region, Any]], request: Any, deadline: float, metadata: Metadata
-    ) -> Any:
+    def steps(self, timeout: float | None) -> Steps:
+        deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
         attempt = 0
         while True:
             try:
-                return self._ask_each(routes, request, deadline, metadata)
+                return (yield from self._ask_each(deadline))
             except grpc.RpcError as error:
                 pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1.5)
                 attempt += 1
@@ -68,22 +67,20 @@ class Failover:
                 # Overload is not retried: that would add to it.
                 if error.code() not in _DOWN or out_of_time:
                     raise
-                time.sleep(pause)
+                yield Pause(pause)
 
-    def _ask_each(
-        self, routes: list[tuple[_Region, Any]], request: Any, deadline: float, metadata: Metadata
-    ) -> Any:
-        waiting = sorted(routes, key=lambda route: route[0].health)
+    def _ask_each(self, deadline: float) -> Steps:
+        waiting = sorted(self._regions, key=lambda region: region.health)
         stale: list[tuple[float, Any]] = []
         faults: list[grpc.RpcError] = []
         while waiting:
             # A region that hangs must leave time for the others.
             share = (deadline - time.monotonic()) / len(waiting)
-            region, send = waiting.pop(0)
+            region = waiting.pop(0)
             if stale and region.health is not _Health.FRESH:
                 break
             try:
-                response = send(request, timeout=share, metadata=metadata)
+                response = yield Attempt(region.number, share)
             except grpc.RpcError as error:
                 if error.code() in _DOWN:
                     self._shun(region, _Health.DOWN)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 
-from coview.client import Client
+from coview.client import Client, error_code
 from coview.core.errors import InputError
 from coview.server.api.json_form import json_reader, json_writer, to_standard
 from coview.server.api.methods import MAX_MESSAGE_BYTES
@@ -66,7 +66,7 @@ def test_an_error_has_the_same_code_over_http_over_grpc_and_in_a_batch(api):
         with pytest.raises(grpc.RpcError) as refusal:
             client.similar_listings.GetSimilarListings(past)
     assert answer.failure.error_code == "past_trip"
-    assert ("coview-error-code", "past_trip") in refusal.value.trailing_metadata()
+    assert error_code(refusal.value) == "past_trip"
 
 
 def test_a_booking_over_http_closes_the_night(api):
@@ -170,9 +170,9 @@ def test_the_quick_writer_agrees_with_protobufs(message):
     [
         b'{"excludeIds": ["a", "\\u00e9"], "recent_listing_ids": ["b"], "trip": {"guests": 2}}',
         b'{"excludeIds": [], "recentListingIds": null}',
-        b'{"excludeIds": ["a", 1]}',
+        b'{"excludeIds": ["a", ["b"]]}',
         b'{"excludeIds": ["a", null]}',
-        b'{"excludeIds": "a"}',
+        b'{"anchorId": {}}',
         b'{"excludeIds": ["\\ud800"]}',
         b'{"excludeIds": ["a"], "excludeIds": ["b"]}',
         b'{"trip": 5}',

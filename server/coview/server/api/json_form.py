@@ -13,6 +13,7 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 
+from coview.client.messages import to_message
 from coview.core.errors import InputError
 
 # Protobuf parses JSON in Python, so a body of tiny values would hold a server for many seconds.
@@ -32,10 +33,9 @@ def json_reader(kind: type[Message]) -> Callable[[bytes], Message]:
                 f"a body may hold {MAX_OBJECTS:,} objects and {MAX_VALUES:,} values. Send several."
             )
         try:
-            # The parser takes any empty or iterable value for an object.
             if body.lstrip()[:1] not in (b"{", b""):
                 raise ValueError("it must be a JSON object")
-            return _parse(json.loads(body.strip() or b"{}", object_pairs_hook=_object), kind())
+            return to_message(kind, json.loads(body.strip() or b"{}", object_pairs_hook=_object))
         # The parser raises whatever a value of the wrong type leads to.
         except Exception as error:
             raise InputError(f"the body is not a {kind.DESCRIPTOR.name}: {error}") from None
@@ -48,47 +48,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"it has the duplicate key {repeated}")
     return fields
-
-
-def _parse(fields: dict[str, Any], message: Message) -> Message:
-    _standardise(fields, message.DESCRIPTOR)
-    # Lists of ids may be long, and protobuf's parser takes a microsecond for each.
-    for key, value in list(fields.items()):
-        if type(value) is list and set(map(type, value)) == {str}:
-            field = _fields(message.DESCRIPTOR).get(key)
-            if field and field.is_repeated and field.type == Field.TYPE_STRING:
-                getattr(message, field.name).extend(fields.pop(key))
-    return json_format.ParseDict(fields, message)
-
-
-def _standardise(fields: dict[str, Any], message: Descriptor) -> None:
-    """Callers write 200 for the price "200", and "sold_out" for "SURFACE_SOLD_OUT"."""
-    known = _fields(message)
-    for key, value in fields.items():
-        if (field := known.get(key)) is None:
-            continue
-        if field.type == Field.TYPE_STRING:
-            if type(value) in (int, float):
-                fields[key] = _text(value)
-            elif type(value) is list and set(map(type, value)) != {str}:
-                fields[key] = [_text(each) for each in value]
-        elif field.enum_type and type(value) is str:
-            name = f"{field.enum_type.name}_{value}".upper()
-            fields[key] = name if name in field.enum_type.values_by_name else value
-        elif field.message_type and field.message_type.file.package != "google.protobuf":
-            for each in value if type(value) is list else [value]:
-                if type(each) is dict:
-                    _standardise(each, field.message_type)
-
-
-def _text(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, int | float) else value
-
-
-@cache
-def _fields(message: Descriptor) -> dict[str, Any]:
-    """By each way to write their names."""
-    return {name: field for field in message.fields for name in (field.name, field.json_name)}
 
 
 def json_writer(kind: type[Message]) -> Callable[[Message], bytes]:

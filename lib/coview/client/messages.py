@@ -1,0 +1,108 @@
+"""Messages from the values that a program has at hand: numbers, dates, decimals and flags."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.message import Message
+
+M = TypeVar("M", bound=Message)
+
+
+def to_message(kind: type[M], fields: Mapping[str, Any]) -> M:
+    """From protobuf's JSON form, more leniently. Raises ValueError if the fields do not fit.
+
+    An id, price or date may be a number, `Decimal` or `date`, and a time a `datetime`. An enum's
+    value needs no prefix, as in "sold_out". A list may be any iterable, or its only item.
+    """
+    message = kind()
+    _fill(message, fields)
+    return message
+
+
+def _fill(message: Message, fields: Mapping[str, Any]) -> None:
+    """Text and nested messages are set here, several times faster than protobuf's parser does."""
+    known, rest = _fields(message.DESCRIPTOR), {}
+    for key, value in fields.items():
+        if (field := known.get(key)) is None:
+            rest[key] = value
+        elif value is None:
+            continue
+        elif field.type == Field.TYPE_STRING and field.is_repeated:
+            texts = [each if type(each) is str else _text(each, key) for each in _items(value)]
+            getattr(message, field.name).extend(texts)
+        elif field.type == Field.TYPE_STRING:
+            if isinstance(value, bool):
+                raise ValueError(f"{key} needs text or a number, not a flag")
+            setattr(message, field.name, _text(value, key))
+        elif field.message_type and field.message_type.file.package != "google.protobuf":
+            _fill_nested(message, field, value)
+        else:
+            rest[key] = _standard(value, field)
+    if rest:
+        try:
+            json_format.ParseDict(rest, message)
+        except json_format.ParseError as error:
+            raise ValueError(str(error)) from None
+
+
+def _fill_nested(message: Message, field: Any, value: Any) -> None:
+    if field.containing_oneof and (other := message.WhichOneof(field.containing_oneof.name)):
+        raise ValueError(f"give either {other} or {field.name}")
+    nested = getattr(message, field.name)
+    for number, each in enumerate(_items(value) if field.is_repeated else [value]):
+        inner = nested.add() if field.is_repeated else nested
+        inner.SetInParent()
+        if isinstance(each, Mapping):
+            try:
+                _fill(inner, each)
+            except ValueError as error:
+                place = f"{field.name}[{number}]" if field.is_repeated else field.name
+                raise ValueError(f"in {place}: {error}") from None
+        elif isinstance(each, type(inner)):
+            inner.MergeFrom(each)
+        else:
+            raise ValueError(f"{field.name} needs the fields of {field.message_type.name}")
+
+
+def _items(value: Any) -> Iterable[Any]:
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return value if several else [value]
+
+
+def _text(value: Any, key: str) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if value is None or isinstance(value, Iterable):
+        raise ValueError(f"{key} needs text or a number, not {type(value).__name__}")
+    return str(value)
+
+
+def _standard(value: Any, field: Any) -> Any:
+    if field.enum_type and isinstance(value, str):
+        name = f"{field.enum_type.name}_{value}".upper()
+        return name if name in field.enum_type.values_by_name else value
+    if isinstance(value, datetime):
+        if value.tzinfo is None:
+            raise ValueError(f"{field.name} needs a time zone")
+        return value.isoformat()
+    # The one open-ended message, a listing's attributes.
+    if isinstance(value, Mapping):
+        return {name: _standard(each, field) for name, each in value.items()}
+    if isinstance(value, set | frozenset | tuple):
+        return list(value)
+    return float(value) if isinstance(value, Decimal) else value
+
+
+@cache
+def _fields(message: Any) -> dict[str, Any]:
+    """By each way to write their names."""
+    return {name: field for field in message.fields for name in (field.name, field.json_name)}
