@@ -70,7 +70,10 @@ def test_too_many_events_are_refused():
 
 
 def test_a_listing_has_the_columns_of_the_table_and_is_cleaned_like_a_row():
-    assert [field.name for field in inventory_pb2.Listing.DESCRIPTOR.fields] == LISTINGS.names
+    assert [field.name for field in inventory_pb2.Listing.DESCRIPTOR.fields] == [
+        *LISTINGS.names,
+        "attributes",
+    ]
     created = create(
         " 007 ",
         " Zürich",

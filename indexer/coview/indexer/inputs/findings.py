@@ -1,5 +1,6 @@
 """What was wrong with a table's rows, how often, and where."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -96,6 +97,11 @@ class TableReport:
             self.add(finding)
         self.unused_columns = list(dict.fromkeys(self.unused_columns + other.unused_columns))
         self.columns = list(dict.fromkeys(self.columns + other.columns))
+
+    def rename_columns(self, names: Mapping[str, str]) -> None:
+        self.columns = [names.get(column, column) for column in self.columns]
+        for finding in self.findings:
+            finding.column = names.get(finding.column or "", finding.column)
 
     def refuse_if_unsound(self) -> None:
         """A few bad rows are noise. Many mean that the table is not what it was taken for."""

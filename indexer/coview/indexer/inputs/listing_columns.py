@@ -1,13 +1,15 @@
 """The columns of the listings table, as they apply to one file."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from coview.core.catalogue import column_types as types
+from coview.core.catalogue.attributes import BUILT_IN, Attribute
 from coview.core.catalogue.listing import COLUMNS
 from coview.core.errors import InputError
+from coview.indexer.inputs.attribute_settings import Declaration, attributes_of
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
@@ -99,7 +101,7 @@ _CHECKS = (
         "is half a place: latitude and longitude come together",
     ),
 )
-LISTINGS_TABLE = InputTable(
+_LISTINGS = InputTable(
     "listings", _COLUMNS, "", Effect.REFUSED, _CHECKS, MAX_LISTINGS, currency=_CURRENCY
 )
 
@@ -107,7 +109,16 @@ LISTINGS_TABLE = InputTable(
 class ListingColumns:
     """Adapts the table to each file, and remembers what the files had in common."""
 
-    def __init__(self, embedding_headers: Collection[str]) -> None:
+    def __init__(
+        self, declared: Mapping[str, Declaration], embedding_headers: Collection[str]
+    ) -> None:
+        # The site's own attributes, each with its column as it is staged.
+        self.attributes = {
+            attribute: _attribute_column(attribute, declared[name].column or name)
+            for name, attribute in attributes_of(dict(declared)).items()
+            if name not in BUILT_IN
+        }
+        self.table = replace(_LISTINGS, columns=[*_COLUMNS, *self.attributes.values()])
         self._embedding_headers = embedding_headers
         # The staged name of each embedding column, by the key of its header, with that header.
         self.embeddings: dict[str, tuple[str, str]] = {}
@@ -117,8 +128,9 @@ class ListingColumns:
 
     def adapt(self, source: Source, file: File, layout: Layout) -> InputTable:
         keys = {header_key(cell.header) for cell in layout.cells}
-        columns = {column.name: column for column in _COLUMNS}
+        columns = {column.name: column for column in self.table.columns}
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
+        select |= {column.name: column.name for column in self.attributes.values()}
         self.are_inside_airbnb |= bool(keys & _INSIDE_AIRBNB)
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
@@ -140,7 +152,7 @@ class ListingColumns:
         for name, header in self._embeddings_in(layout, file):
             columns[name], select[name] = InputColumn(name, values.VECTOR, aliases=(header,)), name
         return replace(
-            LISTINGS_TABLE,
+            self.table,
             columns=list(columns.values()),
             select=", ".join(f"{sql} AS {name}" for name, sql in select.items()),
         )
@@ -165,6 +177,11 @@ class ListingColumns:
         if len(self.embeddings) > MAX_EMBEDDING_COLUMNS:
             raise InputError(f"{file.name}: over {MAX_EMBEDDING_COLUMNS} embedding columns.")
         return found
+
+
+def _attribute_column(attribute: Attribute, header: str) -> InputColumn:
+    value = values.QUANTITY if attribute.type == "number" else values.of(attribute.value_type)
+    return InputColumn(f"attribute_{attribute.name}_", value, header=header)
 
 
 def _city_of(file: File) -> str:

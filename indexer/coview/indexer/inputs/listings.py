@@ -1,6 +1,7 @@
 """From the listings files to one sorted table with unique ids."""
 
-from collections.abc import Collection, Mapping
+import difflib
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,16 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.catalogue.amenities import canonical_aliases, canonical_amenity
+from coview.core.catalogue.attributes import MAX_VALUES, Attribute
 from coview.core.catalogue.blank_columns import with_blank
-from coview.core.catalogue.listing import COLUMNS, LISTINGS
+from coview.core.catalogue.listing import COLUMNS, listings_schema
 from coview.core.errors import InputError
 from coview.core.parts import Array
+from coview.indexer.inputs.attribute_settings import attributes_of
 from coview.indexer.inputs.findings import TableReport
 from coview.indexer.inputs.identities import SMALL_IDS, zero_is_placeholder
-from coview.indexer.inputs.listing_columns import LISTINGS_TABLE, ListingColumns
+from coview.indexer.inputs.listing_columns import ListingColumns
 from coview.indexer.inputs.parsing.layouts import header_key
 from coview.indexer.inputs.parsing.staging import Staged, Stager
+from coview.indexer.inputs.settings import CatalogueSettings
 
 
 class Listings(NamedTuple):
@@ -31,10 +35,10 @@ class Listings(NamedTuple):
 
 
 def read_listings(
-    stager: Stager, aliases: Mapping[str, str], embedding_headers: Collection[str]
+    stager: Stager, settings: CatalogueSettings, embedding_headers: Collection[str]
 ) -> Listings:
-    columns = ListingColumns(embedding_headers)
-    staged = stager.stage(LISTINGS_TABLE, columns.adapt)
+    columns = ListingColumns(settings.attributes, embedding_headers)
+    staged = stager.stage(columns.table, columns.adapt)
     if staged is None:
         raise InputError("No listings to read. Pass --listings, or name them in coview.toml.")
     if not staged.report.kept:
@@ -42,30 +46,22 @@ def read_listings(
     for header in embedding_headers:
         if header_key(header) not in columns.embeddings:
             raise InputError(f"--embedding-columns: the listings have no column {header!r}.")
+    for attribute, column in columns.attributes.items():
+        if not staged.has(column.name):
+            raise _no_column(attribute.name, str(column.header), staged.report)
 
-    unique = _without_repeats(stager, staged)
-    amenities = _Amenities(aliases)
-    newer = [name for name, column in COLUMNS.items() if column.since > 1]
-    read = [name for name in LISTINGS.names if name not in newer or staged.has(name)]
-    # "lisbon" is the market "Lisbon", under its commonest spelling.
-    stager.db.execute(f"""
-        CREATE TABLE markets AS
-        SELECT market, first(market)
-            OVER (PARTITION BY lower(market) ORDER BY count(*) DESC, market) AS spelling
-        FROM {unique} GROUP BY market
-    """)
-    table = stager.collect(
-        f"""
-        SELECT listing_id, spelling, {", ".join(read[2:])} FROM {unique} JOIN markets USING (market)
-        ORDER BY spelling, price NULLS LAST, listing_id
-        """,
-        pa.schema(map(LISTINGS.field, read)),
-        amenities.canonical,
-    )
-    table = with_blank(table, LISTINGS)
-    carried = {name: _markets_lacking(stager, staged, name) for name in newer if staged.has(name)}
+    # The staged name of each column to keep. Those that came after format 1 only if given.
+    newer = {name: name for name, column in COLUMNS.items() if column.since > 1}
+    newer |= {attribute.column: column.name for attribute, column in columns.attributes.items()}
+    kept = {name: name for name in COLUMNS if name not in newer}
+    kept |= {name: own for name, own in newer.items() if staged.has(own)}
+    staged.report.rename_columns({own: name for name, own in kept.items()})
+    table = _sorted_table(stager, staged, kept, settings)
+    carried = {name: _markets_lacking(stager, staged, kept[name]) for name in newer if name in kept}
     staged.report.repeated = staged.report.kept - table.num_rows
     table = _without_host_zero(table, staged.report)
+    for attribute in columns.attributes:
+        _refuse_too_many_values(attribute, table[attribute.column])
     stager.know_listings(table["listing_id"], _zones(table), table["currency"])
     embeddings = {
         header: vectors
@@ -75,6 +71,55 @@ def read_listings(
     return Listings(
         table, embeddings, columns.named_markets, staged, carried, columns.are_inside_airbnb
     )
+
+
+def _sorted_table(
+    stager: Stager, staged: Staged, columns: Mapping[str, str], settings: CatalogueSettings
+) -> pa.Table:
+    """`columns` gives the staged name of each column to fill."""
+    schema = listings_schema(attributes_of(settings.attributes))
+    filled = pa.schema(map(schema.field, columns))
+    unique = _without_repeats(stager, staged, columns, filled)
+    # "lisbon" is the market "Lisbon", under its commonest spelling.
+    stager.db.execute(f"""
+        CREATE TABLE markets AS
+        SELECT market, first(market)
+            OVER (PARTITION BY lower(market) ORDER BY count(*) DESC, market) AS spelling
+        FROM {unique} GROUP BY market
+    """)
+    aliases = canonical_aliases(settings.amenity_aliases)
+    amenity = lru_cache(100_000)(lambda name: canonical_amenity(name, aliases))
+
+    def with_clean_sets(batch: pa.RecordBatch) -> pa.RecordBatch:
+        for place, field in enumerate(filled):
+            if pa.types.is_list(field.type):
+                clean = amenity if field.name == "amenities" else str.strip
+                batch = batch.set_column(place, field.name, _clean_sets(batch[place], clean))
+        return batch
+
+    selected = ("spelling" if name == "market" else name for name in columns.values())
+    query = f"""
+        SELECT {", ".join(selected)} FROM {unique} JOIN markets USING (market)
+        ORDER BY spelling, price NULLS LAST, listing_id
+    """
+    return with_blank(stager.collect(query, filled, with_clean_sets), schema)
+
+
+def _no_column(attribute: str, header: str, report: TableReport) -> InputError:
+    nearest = difflib.get_close_matches(header, report.unused_columns, 1, 0.4) or ["your header"]
+    return InputError(
+        f"attributes.{attribute}: {report.files[0]} has no column {header!r}. Add it, or name the "
+        f'one that holds this attribute: column = "{nearest[0]}".'
+    )
+
+
+def _refuse_too_many_values(attribute: Attribute, column: pa.ChunkedArray) -> None:
+    values = pc.list_flatten(column) if attribute.type == "set" else column
+    if attribute.type in ("category", "set") and pc.count_distinct(values).as_py() > MAX_VALUES:
+        raise InputError(
+            f"attributes.{attribute.name}: over {MAX_VALUES:,} distinct values. To filter on an id "
+            "or on free text, search on your own side and pass candidate_ids."
+        )
 
 
 def _markets_lacking(stager: Stager, staged: Staged, column: str) -> list[str]:
@@ -106,7 +151,9 @@ def _zones(table: pa.Table) -> pa.ChunkedArray:
     return pc.coalesce(zones, usual)
 
 
-def _without_repeats(stager: Stager, staged: Staged) -> str:
+def _without_repeats(
+    stager: Stager, staged: Staged, columns: Mapping[str, str], schema: pa.Schema
+) -> str:
     """SQL for the first row of each listing. Rows that share an id must say the same."""
     db, rows = stager.db, staged.rows
     ((repeats,),) = db.execute(f"""
@@ -115,7 +162,10 @@ def _without_repeats(stager: Stager, staged: Staged) -> str:
     """).fetchall()
     if not repeats:
         return rows
-    compared = ["list_sort(amenities)" if name == "amenities" else name for name in LISTINGS.names]
+    compared = [
+        f"list_sort({own})" if pa.types.is_list(schema.field(name).type) else own
+        for name, own in columns.items()
+    ]
     hashes = f"[{', '.join(f'hash({sql})' for sql in compared)}]"
     conflict = db.execute(f"""
         SELECT listing_id, arg_min(position, hashes), arg_max(position, hashes),
@@ -128,7 +178,7 @@ def _without_repeats(stager: Stager, staged: Staged) -> str:
     if conflict:
         listing_id, *positions, one, other = conflict
         first, second = map(staged.locate, sorted(positions))
-        column = next(name for name, a, b in zip(LISTINGS.names, one, other, strict=True) if a != b)
+        column = next(name for name, a, b in zip(columns, one, other, strict=True) if a != b)
         raise InputError(
             f"{second}, column {column}: listing {listing_id!r} is also at {first}, and the two "
             "conflict. Keep one row for each listing_id."
@@ -139,28 +189,19 @@ def _without_repeats(stager: Stager, staged: Staged) -> str:
     )"""
 
 
-class _Amenities:
-    """Gives each listing its canonical amenities, sorted, and once each."""
-
-    def __init__(self, aliases: Mapping[str, str]) -> None:
-        self._name = lru_cache(100_000)(lambda name: canonical_amenity(name or "", aliases))
-
-    def canonical(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        lists = batch["amenities"]
-        written = lists.flatten().dictionary_encode(null_encoding="encode")
-        canonical = [self._name(name) for name in written.dictionary.to_pylist()]
-        names = sorted({"", *canonical})
-        code_of = {name: code for code, name in enumerate(names)}
-        codes = np.array([code_of[name] for name in canonical], np.int64)[
-            written.indices.to_numpy()
-        ]
-        pairs = (pc.list_parent_indices(lists).to_numpy() << 32 | codes)[codes > 0]
-        pairs.sort()
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        offsets = np.searchsorted(pairs, np.arange(len(lists) + 1) << 32).astype(np.int32)
-        flat = pa.array(names).take(pairs & 0xFFFFFFFF)
-        column = pa.ListArray.from_arrays(offsets, flat, mask=lists.is_null())
-        return batch.set_column(LISTINGS.get_field_index("amenities"), "amenities", column)
+def _clean_sets(lists: pa.ListArray, clean: Callable[[str], str]) -> pa.ListArray:
+    """Each listing's names cleaned, sorted, and once each."""
+    written = lists.flatten().dictionary_encode(null_encoding="encode")
+    cleaned = [clean(name or "") for name in written.dictionary.to_pylist()]
+    names = sorted({"", *cleaned})
+    code_of = {name: code for code, name in enumerate(names)}
+    codes = np.array([code_of[name] for name in cleaned], np.int64)[written.indices.to_numpy()]
+    pairs = (pc.list_parent_indices(lists).to_numpy() << 32 | codes)[codes > 0]
+    pairs.sort()
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    offsets = np.searchsorted(pairs, np.arange(len(lists) + 1) << 32).astype(np.int32)
+    flat = pa.array(names).take(pairs & 0xFFFFFFFF)
+    return pa.ListArray.from_arrays(offsets, flat, mask=lists.is_null())
 
 
 def _embedding(

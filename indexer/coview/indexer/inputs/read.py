@@ -16,6 +16,7 @@ from coview.core.catalogue.twins import founders
 from coview.core.days import CLOCK_ERROR
 from coview.core.errors import InputError
 from coview.core.parts import Array
+from coview.indexer.inputs.attribute_settings import attributes_of
 from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import read_calendar
 from coview.indexer.inputs.interactions import Interactions, read_log
@@ -58,14 +59,13 @@ def _quietly(_: str) -> None:
 def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> Iterator[Inputs]:
     """With `InputSettings`, every table. With `CatalogueSettings`, only those of the export."""
     everything = isinstance(settings, InputSettings)
-    aliases = canonical_aliases(settings.amenity_aliases)
     with open_workspace(settings) as workspace:
         # Before the tables: if a newer export lands meanwhile, too early a time loses nothing.
         as_of = _read_as_of(settings.as_of_file, workspace) if settings.as_of_file else None
         _refuse_future(as_of := as_of or settings.as_of, settings.as_of_file or "--as-of")
         stager = Stager(workspace, sources_of(settings), progress)
         with stager.db:
-            listings = read_listings(stager, aliases, getattr(settings, "embedding_columns", ()))
+            listings = read_listings(stager, settings, getattr(settings, "embedding_columns", ()))
             give_back_memory()
             nights = read_calendar(stager, listings)
             blocks, blocks_report = read_blocks(stager) or (None, None)
@@ -81,7 +81,8 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
             rules=nights.rules if nights else StayRules.none(table.num_rows),
             blocks=blocks,
             as_of=as_of,
-            amenity_aliases=aliases,
+            amenity_aliases=canonical_aliases(settings.amenity_aliases),
+            attributes=attributes_of(settings.attributes),
             calendar_ends=known.calendar_ends,
             markets_without_blocks=known.markets_without_blocks,
             prices=nights.prices if nights else None,

@@ -18,6 +18,7 @@ from pydantic import (
 
 from coview.core.catalogue.column_types import Fraction
 from coview.core.settings import Settings
+from coview.indexer.inputs.attribute_settings import Declarations
 from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.settings import ClockSettings
 
@@ -119,6 +120,8 @@ class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
     """A file or fsspec URL that holds that time, for a scheduled job. Write it after the tables."""
     amenity_aliases: dict[str, str] = Field(default_factory=dict)
     """Your names for amenities: {"WLAN": "wifi"}."""
+    attributes: Declarations = Field(default_factory=dict)
+    """Your own columns to filter on: {"beds": {"type": "number"}}. Or flag, category, set."""
 
     @model_validator(mode="after")
     def _has_one_moment_at_most(self) -> Self:

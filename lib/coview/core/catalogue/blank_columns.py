@@ -10,15 +10,15 @@ def without_blank(table: pa.Table, names: list[str]) -> pa.Table:
 
 
 def with_blank(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The columns of `schema`, null where the table lacks them, and then the table's others."""
+    """The columns of `schema`, null where the table lacks them."""
     rows, given = len(table), table.column_names
     # The system gives zeroed pages no memory until they are written to.
     zeros = pa.py_buffer(np.zeros(rows + 1, np.int64))
-    columns = {
-        name: table[name] if name in given else _nulls(kind, rows, zeros)
-        for name, kind in zip(schema.names, schema.types, strict=True)
-    }
-    return pa.table(columns | {name: table[name] for name in given})
+    columns = [
+        table[field.name] if field.name in given else _nulls(field.type, rows, zeros)
+        for field in schema
+    ]
+    return pa.table(columns, schema=schema)
 
 
 def _nulls(kind: pa.DataType, rows: int, zeros: pa.Buffer) -> pa.Array:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from coview.core.catalogue.attributes import BUILT_IN, Attribute
 from coview.core.catalogue.blank_columns import with_blank, without_blank
-from coview.core.catalogue.listing import COLUMNS, LISTINGS
+from coview.core.catalogue.listing import COLUMNS, listings_schema
 from coview.core.days import Horizon
 from coview.core.parts import Array, Bundle, Part
 
@@ -91,7 +92,7 @@ class Runs(NamedTuple):
 class Export:
     """A listing's row is its place in `listings`, here and in every other field."""
 
-    # LISTINGS, with unique ids, sorted by market, then price (unknown last), then id.
+    # `listings_schema`, with unique ids, sorted by market, then price (unknown last), then id.
     listings: pa.Table
     # int32[listings]: the row of the founder of each listing's cluster of twins.
     founders: Array
@@ -119,11 +120,13 @@ class Export:
     # The dates on which no stay may begin, or end.
     closed_to_arrival: Calendar | None = None
     closed_to_departure: Calendar | None = None
-    # The columns of format 2 that the files have, such as "cleaning_fee" and "calendar.price",
-    # each with the markets whose files lack it.
+    # The columns of format 2 that the files have, such as "cleaning_fee", "calendar.price" and
+    # "attributes.beds", each with the markets whose files lack it.
     carried: dict[str, list[str]] = field(default_factory=dict)
     # The setting for every listing, which holds for those that events create too.
     fee_rate: float | None = None
+    # Every attribute by name: the built-in ones, and then the site's own.
+    attributes: dict[str, Attribute] = field(default_factory=BUILT_IN.copy)
 
     def carries(self, column: str, market: str) -> bool:
         """Whether the export tells of a column, even if only that it is blank."""
@@ -173,6 +176,7 @@ class Export:
             "first_read": {table: moment.isoformat() for table, moment in self.first_read.items()},
             "carried": self.carried,
             "fee_rate": self.fee_rate,
+            "attributes": [each._asdict() for each in self.attributes.values()],
         }
         if self.calendar is not None:
             parts["calendar"] = self.calendar.open
@@ -196,11 +200,14 @@ class Export:
         for name in _RUNS:
             if f"{name}_starts" in parts:
                 by_date[name] = Runs(*(parts[f"{name}_{part}"] for part in Runs._fields))
+        stored = {each["name"]: Attribute(**each) for each in facts.get("attributes", ())}
+        attributes = BUILT_IN | stored
         return cls(
             **by_date,
+            attributes=attributes,
             carried=facts.get("carried", {}),
             fee_rate=facts.get("fee_rate"),
-            listings=with_blank(parts["listings"], LISTINGS),
+            listings=with_blank(parts["listings"], listings_schema(attributes)),
             founders=parts["founders"],
             rules=StayRules(parts["rule_starts"], parts["rule_runs"]),
             blocks=with_blank(parts["blocks"], BLOCKS) if "blocks" in parts else None,

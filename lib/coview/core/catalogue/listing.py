@@ -1,6 +1,6 @@
 """One listing, and the table that holds many. Each column is declared here, and only here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from coview.core.catalogue import column_types as types
+from coview.core.catalogue.attributes import BUILT_IN, PREFIX, Attribute, declared_fields
 from coview.core.catalogue.column_types import MAX_ID_BYTES as MAX_ID_BYTES
 from coview.core.catalogue.column_types import ColumnType
 
@@ -76,15 +77,43 @@ class Listing:
     booking_window_days: int | None = _column(types.Whole(0, 30_000), since=2)
     preparation_nights: int | None = _column(types.Whole(0, 60), since=2)
     identical_units: int | None = _column(types.Whole(1, types.MAX_UNITS), since=2)
+    # Out of 5, 10 or 100, as the site has it.
+    rating: float | None = _column(types.Number(0, 100), "review_scores_rating", since=2)
+    review_count: int | None = _column(types.Whole(), "number_of_reviews", since=2)
+    url: str | None = _column(types.Text(), "listing_url", since=2)
+    # The site's own attributes that are known, by name.
+    attributes: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def value_of(self, attribute: Attribute) -> Any:
+        name = attribute.name
+        return getattr(self, name) if name in BUILT_IN else self.attributes.get(name)
 
 
-COLUMNS: dict[str, Column] = {each.name: each.metadata["column"] for each in fields(Listing)}
+COLUMNS: dict[str, Column] = {
+    each.name: each.metadata["column"] for each in fields(Listing) if each.metadata
+}
 LISTINGS = pa.schema([(name, column.type.storage) for name, column in COLUMNS.items()])
 
 
-def listings_table(listings: Sequence[Listing]) -> pa.Table:
-    return pa.Table.from_pylist([vars(listing) for listing in listings], schema=LISTINGS)
+def listings_schema(attributes: Mapping[str, Attribute]) -> pa.Schema:
+    return pa.schema([*LISTINGS, *declared_fields(attributes)])
+
+
+def listings_table(
+    listings: Sequence[Listing], attributes: Mapping[str, Attribute] = BUILT_IN
+) -> pa.Table:
+    rows = [
+        vars(listing) | {PREFIX + name: value for name, value in listing.attributes.items()}
+        for listing in listings
+    ]
+    return pa.Table.from_pylist(rows, schema=listings_schema(attributes))
 
 
 def listing_at(table: pa.Table, row: int) -> Listing:
-    return Listing(**{name: table[name][row].as_py() for name in COLUMNS})
+    values = {name: table[name][row].as_py() for name in table.column_names}
+    attributes = {
+        name.removeprefix(PREFIX): value
+        for name, value in values.items()
+        if name.startswith(PREFIX) and value is not None
+    }
+    return Listing(**{name: values[name] for name in COLUMNS}, attributes=attributes)

@@ -102,6 +102,8 @@ CREATE MACRO amount(v) AS regexp_replace(
         1),
     '[''’\pZ]', '', 'g');
 
+CREATE MACRO unsigned(v) AS rtrim(ltrim(v, '-−+'), '% ' || chr(160) || chr(8239));
+
 CREATE MACRO code_in(v) AS CASE WHEN v >= 'A' OR v[-1] > '9'
     THEN nullif(regexp_extract(v, '[A-Z]{3}'), '') END;
 

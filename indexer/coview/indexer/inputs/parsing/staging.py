@@ -167,7 +167,7 @@ class Stager:
             FileColumn(key, literal(text or ""), is_folder_key=True)
             for key, text in folder_keys(file.path).items()
         ]
-        nested = nested_cells(self.db, layout, mapping.values())
+        nested = nested_cells(self.db, layout, table.named_headers(mapping))
         return replace(layout, cells=[*layout.cells, *nested, *keys])
 
     def _stage_file(self, table: InputTable, target: StagedFile, staged: Staged) -> None:

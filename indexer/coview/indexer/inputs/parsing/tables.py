@@ -22,6 +22,8 @@ class InputColumn(NamedTuple):
     given: str | None = None
     # For messages: what follows from a value that cannot be read.
     if_unreadable: str = ""
+    # The one header that the user named for it, in place of its name and aliases.
+    header: str | None = None
 
 
 class Check(NamedTuple):
@@ -75,13 +77,17 @@ class InputTable:
 
     def known_headers(self, mapping: Mapping[str, str]) -> set[str]:
         names = (name for column in self.columns for name in (column.name, *column.aliases))
-        return {header_key(name) for name in (*names, *mapping.values())}
+        return {header_key(name) for name in (*names, *self.named_headers(mapping))}
+
+    def named_headers(self, mapping: Mapping[str, str]) -> list[str]:
+        """Those that the user named in the settings."""
+        return [*mapping.values(), *(column.header for column in self.columns if column.header)]
 
     def match(
         self, cells: Sequence[FileColumn], mapping: Mapping[str, str], file: str
     ) -> dict[str, FileColumn]:
         """The file's cell for each column that it has. `mapping` holds the user's own headers."""
-        names = [column.name for column in self.columns]
+        names = [column.name for column in self.columns if not column.header]
         if strange := sorted(mapping.keys() - set(names)):
             raise InputError(
                 f"columns.{self.name}: {strange[0]!r} is no column of the {self.name}. Write "
@@ -95,6 +101,7 @@ class InputTable:
             name = column.name
             mapped = [mapping[name]] if name in mapping else []
             usual = [each for each in (name, *column.aliases) if header_key(each) not in taken]
+            usual = [column.header] if column.header else usual
             # A folder's key fills a column that the file lacks, and never replaces one.
             tries = ((own, mapped), (keys, mapped), (own, usual), (keys, usual))
             if cell := next(filter(None, (_find(*each, file) for each in tries)), None):

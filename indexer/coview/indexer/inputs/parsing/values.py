@@ -66,7 +66,7 @@ DECIMAL_MARK = AmbiguousFormat(
     "decimal_mark",
     "could have decimals or thousands, and the file's other numbers do not settle it",
     "Pass --decimal-mark point or --decimal-mark comma (decimal_mark in coview.toml).",
-    "mark_is_unclear(amount($v))",
+    "mark_is_unclear(amount(unsigned($v)))",
 )
 COUNTING = AmbiguousFormat(
     "counting", "could count days or seconds", "", "could_count_days($v)", "days"
@@ -79,7 +79,7 @@ LABEL = Value(
     "VARCHAR",
     types.Label.expected,
     "CASE WHEN NOT is_structure($v) THEN nfc_normalize($v) END",
-    {_STRUCTURE: "NULL"},
+    {_STRUCTURE: "NULL", "FLOAT|DOUBLE": "regexp_replace($v::VARCHAR, '[.]0$$', '')"},
     valid=f"strlen($v) <= {MAX_ID_BYTES}",
 )
 ID = Value(
@@ -129,6 +129,16 @@ MONEY = Value(
     valid=f"$v BETWEEN 0 AND {types.Money.most}",
     ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
+)
+# A site's own number, which may be negative, and may have thousands, a currency or a percent sign.
+QUANTITY = Value(
+    "DOUBLE",
+    "a number",
+    "read_price(unsigned($v), $decimal_mark) * CASE WHEN $v[1] IN ('-', '−') THEN -1 ELSE 1 END",
+    MONEY.from_typed,
+    valid="abs($v) <= 1e15",
+    ambiguities=(DECIMAL_MARK,),
+    shows={"decimal_mark": "mark_shown(amount(unsigned($v)))"},
 )
 FRACTION = Value(
     "DOUBLE",

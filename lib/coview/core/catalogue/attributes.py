@@ -1,0 +1,102 @@
+"""Attributes, which conditions and rules test. Some are built in, and a site declares its own."""
+
+import difflib
+import unicodedata
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from coview.core.catalogue import column_types as types
+from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.errors import InputError
+
+MAX_ATTRIBUTES = 200
+# Distinct values of one category or set, among all the listings.
+MAX_VALUES = 1_000_000
+# A declared attribute's column in a table of listings is this and its name.
+PREFIX = "attributes."
+
+AttributeType = Literal["flag", "category", "number", "set"]
+_VALUE_TYPES: dict[AttributeType, types.ColumnType] = {
+    "flag": types.Flag(),
+    "category": types.Label(),
+    "number": types.Number(-(10**15), 10**15),
+    "set": types.Names(),
+}
+
+
+class Attribute(NamedTuple):
+    name: str
+    type: AttributeType
+    # The model may use it to judge which homes are alike.
+    similarity: bool = False
+    # Requests may filter on it and ask for it. Rules can test every attribute.
+    public: bool = True
+
+    @property
+    def column(self) -> str:
+        """Where a table of listings keeps it, as written. Null is unknown."""
+        return self.name if self.name in BUILT_IN else PREFIX + self.name
+
+    @property
+    def value_type(self) -> types.ColumnType:
+        return _VALUE_TYPES[self.type]
+
+    def key(self, value: str, amenity_aliases: Mapping[str, str]) -> str:
+        """The form in which two values of a category or a set are compared."""
+        if self.name == "amenities":
+            return canonical_amenity(value, amenity_aliases)
+        if self.name == "host_id":
+            return value.strip()
+        return unicodedata.normalize("NFC", value.strip()).casefold()
+
+
+BUILT_IN = {
+    attribute.name: attribute
+    for attribute in (
+        Attribute("bedrooms", "number"),
+        Attribute("bathrooms", "number"),
+        Attribute("capacity", "number"),
+        Attribute("room_type", "category"),
+        Attribute("property_type", "category"),
+        Attribute("instant_bookable", "flag"),
+        Attribute("host_id", "category"),
+        Attribute("amenities", "set"),
+        Attribute("rating", "number"),
+        Attribute("review_count", "number"),
+    )
+}
+
+
+def find_attribute(
+    attributes: Mapping[str, Attribute], name: str, field: str, *, private_too: bool = False
+) -> Attribute:
+    """Refuses an unknown name, as given in `field`. Callers never learn of a private one."""
+    visible = {key: each for key, each in attributes.items() if each.public or private_too}
+    if name in visible:
+        return visible[name]
+    name = name[:80]
+    nearest = difflib.get_close_matches(name.lower(), visible, 1, 0)
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    raise InputError(
+        f"{field}: {name!r} is not an attribute. {hint}Declare your own under [attributes]."
+    )
+
+
+def declared_fields(attributes: Mapping[str, Attribute]) -> list[pa.Field]:
+    """The columns that follow the built-in ones in a table of listings."""
+    return [
+        pa.field(
+            each.column,
+            each.value_type.storage,
+            metadata={"similarity": "true"} if each.similarity else None,
+        )
+        for each in attributes.values()
+        if each.name not in BUILT_IN
+    ]
+
+
+def similarity_columns(listings: pa.Table) -> list[str]:
+    """The columns of the declared attributes that the model may use."""
+    return [field.name for field in listings.schema if b"similarity" in (field.metadata or ())]

@@ -1,0 +1,76 @@
+import pytest
+from pydantic import ValidationError
+
+from coview.core.catalogue.attributes import Attribute, similarity_columns
+from coview.core.catalogue.export import Export
+from coview.core.catalogue.listing import listing_at, listings_table
+from coview.indexer.inputs import listings as reading
+from coview.indexer.inputs.settings import InputSettings
+from tests.support.tables import column, findings
+
+DECLARED = {
+    "superhost": {"type": "flag", "column": "Host is superhost"},
+    "district": {"type": "category", "similarity": True},
+    "margin": {"type": "number", "public": False},
+    "views": {"type": "set"},
+    "floor": {"type": "number", "column": "details.floor"},
+    "host_id": {"public": False},
+}
+HOMES = """
+    id,market,host_is_superhost,District,margin,views,details,review_scores_rating,beds,pets,notes
+    a,Faro,t,Old Town,"1,250.5","sea; Garden;sea","{""floor"": -1}",4.83,2,yes,Quiet and bright
+    b,Faro,no,,-3%,[],{},,3,no,
+    c,Faro,maybe,Harbour,"1,250",,,5,,no,
+"""
+
+
+def test_declared_attributes_are_read_and_travel_in_the_export(read):
+    inputs = read(HOMES, attributes=DECLARED)
+    export = Export.from_bundle(inputs.export.to_bundle())
+    homes = [listing_at(export.listings, row) for row in range(3)]
+    assert [home.attributes for home in homes] == [
+        {
+            "superhost": True,
+            "district": "Old Town",
+            "margin": 1250.5,
+            "views": ["Garden", "sea"],
+            "floor": -1,
+        },
+        {"superhost": False, "margin": -3, "views": []},
+        {"district": "Harbour", "margin": 1250},
+    ]
+    assert column(inputs, "rating") == {"a": 4.83, "b": None, "c": 5}
+    assert findings(inputs, "listings") == {("unreadable", "attributes.superhost"): 1}
+    assert export.attributes["margin"] == Attribute("margin", "number", public=False)
+    assert not export.attributes["host_id"].public and export.attributes["amenities"].public
+    assert export.carries("attributes.views", "Faro")
+    assert similarity_columns(export.listings) == ["attributes.district"]
+    assert listings_table(homes, export.attributes).equals(export.listings, check_metadata=True)
+
+
+def test_an_attribute_with_no_column_names_the_nearest(read):
+    message = read.refusal(listings=HOMES, attributes={"superhost": {"type": "flag"}})
+    assert "attributes.superhost" in message and 'column = "host_is_superhost"' in message
+
+
+def test_too_many_values_are_refused(read, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_VALUES", 1)
+    assert "attributes.district: over 1 " in read.refusal(listings=HOMES, attributes=DECLARED)
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"beds": {}}, "beds needs a type"),
+        ({"beds": {"type": "integer"}}, "'flag', 'category', 'number' or 'set'"),
+        ({"sea view": {"type": "flag"}}, "a name like sea_view"),
+        ({"price": {"type": "number"}}, "under another name"),
+        ({"rating": {"type": "flag"}}, "built in, as a number"),
+        ({"rating": {"column": "stars"}}, 'columns.listings.rating = "stars"'),
+        ({"Rating": {"type": "number"}}, "only in its case"),
+        ({f"a{n}": {"type": "flag"} for n in range(201)}, "at most 200"),
+    ],
+)
+def test_a_faulty_declaration_is_named(declared, message):
+    with pytest.raises(ValidationError, match=message):
+        InputSettings(attributes=declared)
