@@ -55,7 +55,7 @@ def _run(settings, worker):
         marks.append((stage.split()[0], sum(worker.cpu_times()[:2])))
 
     with on_cluster(settings, mark) as site, read_inputs(site.read_here) as inputs:
-        sessions, _, _, count = site.prepare(inputs)
+        sessions, *_, count = site.prepare(inputs)
         mark("Counting")
         count(sessions)
         mark("Done")

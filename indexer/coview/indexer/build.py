@@ -78,7 +78,7 @@ def _build(
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings.encoders, progress
         )
-        sessions, counts, report, count_whole_log = preparer.prepare(inputs)
+        sessions, _pages, counts, report, count_whole_log = preparer.prepare(inputs)
     del inputs
 
     job = TrainingJob(

@@ -7,7 +7,7 @@ from coview.indexer.inputs.read import Inputs
 from coview.indexer.inputs.report import InputReport
 from coview.indexer.inputs.settings import InputSettings
 from coview.indexer.score.terms import Counts
-from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.preparation import prepare_log
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import BuildSettings
 from coview.indexer.workers import Workers
@@ -15,6 +15,8 @@ from coview.indexer.workers import Workers
 
 class Prepared(NamedTuple):
     sessions: Sessions
+    # Of search results, as in `PreparedLog`.
+    pages: Sessions
     # Of what was left out.
     counts: dict[str, int]
     report: InputReport
@@ -36,7 +38,7 @@ class LocalPreparer:
         self._training, self._progress = settings.training, progress
 
     def prepare(self, inputs: Inputs) -> Prepared:
-        sessions, counts = prepare_sessions(
+        sessions, pages, counts = prepare_log(
             inputs.interactions, self._training, self._progress, workers=self.workers
         )
-        return Prepared(sessions, counts, inputs.report)
+        return Prepared(sessions, pages, counts, inputs.report)

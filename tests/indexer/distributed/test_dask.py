@@ -54,6 +54,11 @@ def files(tmp_path_factory):
         for number, views in enumerate(as_lists(planted_sessions(2000)))
         for place, row in enumerate([*views, number % LISTINGS] if number % 9 == 0 else views)
     ]
+    lines += [
+        f"v{number},{row:03},{START + timedelta(minutes=number)},shown"
+        for number in range(100)
+        for row in range(number, number + 5)
+    ]
     lines += [f"crawler,{row:03},{START + timedelta(seconds=row)},view" for row in range(150)]
     for number in range(FILES):
         own = lines[number::FILES] + ["v1,001,never,view"] * 50 * (number == 2)
@@ -99,13 +104,15 @@ def test_a_build_on_dask_publishes_the_model_of_a_local_build(cluster, files, tm
 
 def test_past_the_sample_size_counts_still_come_from_every_session(dask, local, s3_url, s3_server):
     with dask(sample_views=2000, shared_scratch=s3_url) as site:
-        (sample, counts, _, count), starts = prepare(site)
+        (sample, pages, counts, _, count), starts = prepare(site)
         early = sample[: len(sample) // 2]
         found = count(sample), count(early)
         assert s3_server.files().find(s3_url)
     assert not [path for path in s3_server.files().find(s3_url) if "/coview-" in path]
 
     whole = local.sessions
+    assert len(pages) == 100
+    np.testing.assert_equal(vars(pages), vars(local.pages))
     assert 1600 < len(sample.rows) < 2400
     assert counts["sessions_outside_sample"] == len(whole) - len(sample)
     np.testing.assert_equal(vars(sample), vars(whole[np.isin(whole.visitors, sample.visitors)]))
@@ -124,7 +131,7 @@ def test_past_the_sample_size_counts_still_come_from_every_session(dask, local, 
 def test_a_market_too_busy_for_a_worker_is_counted_on_a_sample(dask, local, monkeypatch):
     monkeypatch.setattr(counting, "MAX_GROUP_VIEWS", 1000)
     with dask(sample_views=4000) as site:
-        (sample, _, _, count), starts = prepare(site)
+        (sample, *_, count), starts = prepare(site)
         seen, _, pairs = count(sample)
     assert seen.sum() == pytest.approx(local.sessions.tally(LISTINGS).sum(), rel=0.2)
     assert pairs.counts.sum(dtype=float) < 0.8 * pairs_of(local.sessions, starts).counts.sum(

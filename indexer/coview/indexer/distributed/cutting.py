@@ -16,9 +16,10 @@ from coview.indexer.settings import SessionSettings
 
 
 class Cut(NamedTuple):
-    """One bucket's sessions."""
+    """One bucket's sessions, and its pages of search results."""
 
     paths: list[str]
+    page_paths: list[str]
     sessions: int
     views: int
     counts: Counter[str]
@@ -29,9 +30,10 @@ def cut_bucket(
     scratch: Scratch,
     settings: SessionSettings,
     timing: Timing,
+    page_share: float,
     memory_limit_mb: int,
 ) -> Cut:
-    written, sessions, views, counts = [], 0, 0, Counter[str]()
+    written, pages, sessions, views, counts = [], [], 0, 0, Counter[str]()
     with open_workspace(on_this_worker(memory_limit_mb)) as workspace:
         files = literals(scratch.download(paths, workspace.folder))
         with workspace.connect() as connection:
@@ -39,12 +41,13 @@ def cut_bucket(
             # Only here are all the rows of one session id together.
             log, _ = with_strangers_apart(connection, workspace, log)
             connection.execute(f"CREATE VIEW interactions AS FROM {log}")
-            ((rows,),) = connection.execute("SELECT count(*) FROM interactions").fetchall()
-            parts = write_partitions(connection, workspace.new_file(), rows)
+            parts = write_partitions(connection, workspace.new_file(), page_share)
         for part in parts:
-            partition, left_out = cut_partition(part, settings, timing, window=True)
+            partition, shown, left_out = cut_partition(part, settings, timing, window=True)
             written.append(scratch.write_partition(partition))
+            if len(shown.sessions):
+                pages.append(scratch.write_partition(shown))
             sessions += len(partition.sessions)
             views += len(partition.sessions.rows)
             counts.update(left_out)
-    return Cut(written, sessions, views, counts)
+    return Cut(written, pages, sessions, views, counts)

@@ -13,7 +13,7 @@ from coview.indexer.distributed.reading import deal_log
 from coview.indexer.distributed.sampling import sample_bucket
 from coview.indexer.inputs.read import Inputs
 from coview.indexer.preparer import LogPreparer, Prepared
-from coview.indexer.sessions.preparation import NOTHING_LEFT_OUT, merged, timing_of
+from coview.indexer.sessions.preparation import NOTHING_LEFT_OUT, merged, page_share, timing_of
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import BuildSettings
 
@@ -38,16 +38,19 @@ class _ClusterPreparer:
         listings, counts = inputs.export.listings, Counter(NOTHING_LEFT_OUT)
         log = deal_log(self._cluster, settings.inputs, listings["listing_id"], progress)
         if log is None:
-            return Prepared(Sessions.of([]), dict(counts), inputs.report)
+            return Prepared(Sessions.of([]), Sessions.of([]), dict(counts), inputs.report)
         tables = sorted([*inputs.report.tables, log.report], key=lambda x: x.name == "reviews")
         report = replace(inputs.report, tables=tables, interaction_kinds=log.kind_counts)
 
         progress(f"Cutting {log.report.kept:,} interactions into sessions")
         timing = timing_of(log.days, settings.training)
-        common = scratch, settings.training, timing, settings.inputs.memory_limit_mb
+        memory = settings.inputs.memory_limit_mb
+        common = scratch, settings.training, timing, page_share(log.kind_counts), memory
         cuts = list(workers.map(cut_bucket, ((paths, *common) for paths in log.buckets.values())))
         for cut in cuts:
             counts.update(cut.counts)
+        fetched = workers.map(sample_bucket, ((cut.page_paths, scratch, 1) for cut in cuts))
+        pages = merged([partition for some in fetched for partition in some])
 
         most = settings.dask.sample_views
         share = most / max(sum(cut.views for cut in cuts), most)
@@ -55,10 +58,10 @@ class _ClusterPreparer:
         samples = workers.map(sample_bucket, ((cut.paths, scratch, share) for cut in cuts))
         sessions = merged([partition for sample in samples for partition in sample])
         if share == 1 or not len(sessions):
-            return Prepared(sessions, dict(counts), report)
+            return Prepared(sessions, pages, dict(counts), report)
 
         progress("Dealing all the sessions out by market")
         counts["sessions_outside_sample"] = sum(cut.sessions for cut in cuts) - len(sessions)
         buckets = [cut.paths for cut in cuts]
         whole = WholeLog.of(self._cluster, buckets, sessions, share, market_starts(listings))
-        return Prepared(sessions, dict(counts), report, whole.count)
+        return Prepared(sessions, pages, dict(counts), report, whole.count)

@@ -107,7 +107,7 @@ def _upload(
 ) -> dict[int, list[str]]:
     """Buckets take the high bits of a hash, and leave the low ones to their partitions."""
     folder = log.workspace.new_file()
-    with log.connect() as connection:
+    with log.connect(with_shown=True) as connection:
         connection.execute(f"SET partitioned_write_max_open_files = {FAN_OUT}")
         connection.execute(
             f"""COPY (

@@ -21,6 +21,8 @@ class InteractionKind(IntEnum):
     DISLIKE = 2
     BOOK = 3
     CANCEL = 4
+    # On a page of search results. It is never a view.
+    SHOWN = 5
 
 
 _KINDS = {kind.name.lower(): int(kind) for kind in InteractionKind} | {"ignore": -1}
@@ -33,6 +35,12 @@ _OTHER_NAMES = {
 }
 _CHECKS = (
     Check(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
+    Check(
+        Effect.IGNORED,
+        "request_id",
+        f"kind = {InteractionKind.SHOWN:d} AND request_id IS NOT NULL",
+        "shows that the listing was shown by coview, which must not learn from itself",
+    ),
     Check(
         Effect.IGNORED,
         "session_id",
@@ -65,7 +73,7 @@ _CHECKS = (
         Effect.UNKNOWN,
         "kind",
         "kind_cell IS NOT NULL AND kind IS NULL",
-        "is not view, save, dislike, book or cancel",
+        "is not view, save, dislike, book, cancel or shown",
         'Map it to one of those, or to ignore, in coview.toml: kinds.yours = "view".',
     ),
     Check(Effect.UNREADABLE, "check_out", "check_out <= check_in", "is not after check_in"),
@@ -78,7 +86,8 @@ _SELECT = """
     coalesce(kind, 0)::TINYINT AS kind,
     CASE WHEN check_out <= check_in THEN NULL ELSE check_in END AS check_in,
     CASE WHEN check_out <= check_in THEN NULL ELSE check_out END AS check_out,
-    guests, request_id, score::FLOAT AS score
+    guests, request_id, score::FLOAT AS score,
+    CASE WHEN list_id IS NOT NULL THEN hash(list_id) END AS list
 """
 
 
@@ -86,13 +95,13 @@ _SELECT = """
 class Interactions:
     """Valid until the workspace closes.
 
-    `rows` is SQL for: row (the listing's), session and visitor (64-bit hashes), time (microseconds
-    since 1970), position (file order), kind, check_in, check_out, guests, request_id and score.
-    Every row has a session, or a visitor and a time.
+    `rows_with_shown` is SQL for: row (the listing's), session, visitor and list (64-bit hashes),
+    time (microseconds since 1970), position (file order), kind, check_in, check_out, guests,
+    request_id and score. Every row has a session, or a visitor and a time.
     """
 
     workspace: Workspace
-    rows: str
+    rows_with_shown: str
     report: TableReport
     kind_counts: dict[str, int]
     has_sessions: bool
@@ -103,9 +112,15 @@ class Interactions:
     def count(self) -> int:
         return sum(self.kind_counts.values())
 
-    def connect(self) -> Connection:
+    @property
+    def rows(self) -> str:
+        """What visitors did, without the search results that they were shown."""
+        return f"(SELECT * EXCLUDE (list) FROM {self.rows_with_shown} WHERE kind <> {InteractionKind.SHOWN:d})"
+
+    def connect(self, *, with_shown: bool = False) -> Connection:
         """A new connection with the view `interactions`."""
-        return self.workspace.connect().execute(f"CREATE VIEW interactions AS FROM {self.rows}")
+        rows = self.rows_with_shown if with_shown else self.rows
+        return self.workspace.connect().execute(f"CREATE VIEW interactions AS FROM {rows}")
 
 
 def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
@@ -144,7 +159,7 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
         rows,
         staged.report,
         {InteractionKind(kind).name.lower(): count for kind, count, *_ in kinds},
-        *(any(row[column] for row in kinds) for column in (2, 3, 4)),
+        *(any(row[column] for row in kinds if row[0] != InteractionKind.SHOWN) for column in (2, 3, 4)),
     )
 
 
@@ -186,6 +201,7 @@ def _table(select: str, own_kinds: Mapping[str, str]) -> InputTable:
         InputColumn("check_out", values.DAY),
         InputColumn("guests", values.whole(1, 10_000)),
         InputColumn("request_id", values.ID),
+        InputColumn("list_id", values.ID),
         InputColumn("score", values.decimal(0, 100)),
     )
     return InputTable(

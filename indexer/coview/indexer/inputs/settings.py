@@ -23,7 +23,7 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.settings import ClockSettings
 
 TableName = Literal["listings", "calendar", "blocks", "interactions", "reviews"]
-KindName = Literal["view", "save", "dislike", "book", "cancel", "ignore"]
+KindName = Literal["view", "save", "dislike", "book", "cancel", "shown", "ignore"]
 
 
 def _as_list(value: Any) -> Any:

@@ -2,16 +2,18 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from coview.core.parts import Array
 from coview.indexer.inputs.interactions import InteractionKind, Interactions
 from coview.indexer.inputs.workspace import Connection
+from coview.indexer.sessions.pages import NO_SESSION, Pages, find_pages
 from coview.indexer.sessions.sessions import NO_ROW, PER_SESSION, Sessions, offsets, spans
 from coview.indexer.settings import SessionSettings
 from coview.indexer.workers import Workers
@@ -19,6 +21,8 @@ from coview.indexer.workers import Workers
 # A session of more views than this, at a median gap under this many seconds, is a crawler's.
 CRAWLER_VIEWS, CRAWLER_SECONDS = 100, 2
 PARTITION_INTERACTIONS = 3_000_000
+# Of more `shown` rows than this, those of a sample of the visitors are kept.
+MAX_SHOWN = 30_000_000
 NOTHING_LEFT_OUT = dict.fromkeys(
     ("interactions", "crawler_sessions", "crawler_interactions", "sessions_outside_window"), 0
 )
@@ -57,6 +61,46 @@ class SessionPartition(NamedTuple):
         return SessionPartition(self.sessions[chosen], self.positions[chosen])
 
 
+class CutPartition(NamedTuple):
+    sessions: SessionPartition
+    pages: SessionPartition
+    counts: Counter[str]
+
+
+class PreparedLog(NamedTuple):
+    sessions: Sessions
+    # Each is a page of search results. It has the time and the weight of its session.
+    pages: Sessions
+    # Of what was left out.
+    counts: dict[str, int]
+
+
+def prepare_log(
+    log: Interactions | None,
+    settings: SessionSettings,
+    progress: Callable[[str], None] = lambda _: None,
+    window: bool = True,
+    workers: Workers | None = None,
+    with_pages: bool = True,
+) -> PreparedLog:
+    """With no `window`, no session is too old."""
+    counts, sessions, pages = Counter(NOTHING_LEFT_OUT), [], []
+    if log is not None and log.count:
+        progress(f"Cutting {log.count:,} interactions into sessions")
+        timing = timing_of(days_of(log), settings)
+        with tempfile.TemporaryDirectory(dir=log.workspace.folder) as folder:
+            with log.connect(with_shown=True) as connection:
+                share = page_share(log.kind_counts) if with_pages else 0
+                parts = write_partitions(connection, Path(folder), share)
+            calls = ((files, settings, timing, window) for files in parts)
+            for cut in (workers or Workers()).map(cut_partition, calls):
+                sessions.append(cut.sessions)
+                pages.append(cut.pages)
+                counts.update(cut.counts)
+                del cut
+    return PreparedLog(merged(sessions), merged(pages), dict(counts))
+
+
 def prepare_sessions(
     log: Interactions | None,
     settings: SessionSettings,
@@ -64,32 +108,53 @@ def prepare_sessions(
     window: bool = True,
     workers: Workers | None = None,
 ) -> tuple[Sessions, dict[str, int]]:
-    """The sessions, and counts of what was left out. With no `window`, none is too old."""
-    report = Counter(NOTHING_LEFT_OUT)
-    if log is None or not log.count:
-        return Sessions.of([]), dict(report)
-    progress(f"Cutting {log.count:,} interactions into sessions")
-    timing, partitions = timing_of(days_of(log), settings), []
-    with tempfile.TemporaryDirectory(dir=log.workspace.folder) as folder:
-        with log.connect() as connection:
-            parts = write_partitions(connection, Path(folder), log.count)
-        calls = ((files, settings, timing, window) for files in parts)
-        for partition, left_out in (workers or Workers()).map(cut_partition, calls):
-            partitions.append(partition)
-            report.update(left_out)
-    return merged(partitions), dict(report)
+    """The sessions alone, and counts of what was left out."""
+    prepared = prepare_log(log, settings, progress, window, workers, with_pages=False)
+    return prepared.sessions, prepared.counts
+
+
+def page_share(kind_counts: Mapping[str, int]) -> float:
+    """The share of the visitors whose search results are kept."""
+    return MAX_SHOWN / max(kind_counts.get("shown", 0), MAX_SHOWN)
 
 
 def cut_partition(
     files: list[str], settings: SessionSettings, timing: Timing, window: bool
-) -> tuple[SessionPartition, Counter[str]]:
+) -> CutPartition:
     with duckdb.connect(config={"threads": 1}) as connection:
-        ordered = (
-            "FROM read_parquet(?, hive_partitioning = false) ORDER BY given, owner, time, position"
-        )
-        log = connection.execute(ordered, [files]).fetchnumpy()
+        connection.read_parquet(files, hive_partitioning=False).create_view("log")
+        log = connection.execute("""
+            SELECT * EXCLUDE (page) FROM log WHERE page IS NULL
+            ORDER BY given, owner, time, position
+        """).fetchnumpy()
+        sessions, positions, crawlers = _cut_views(log, settings, timing, window)
+        firsts, lasts = sessions.starts[:-1], sessions.starts[1:] - 1
+        extents = {name: log[name][firsts] for name in ("given", "owner")}
+        extents |= {"first": log["time"][firsts], "last": log["time"][lasts]}
+        extents["number"] = np.arange(len(sessions))
+        pages = find_pages(connection, pa.table(extents), int(settings.idle_minutes * 60 * _SECOND))
+
+    counts = Counter(
+        interactions=len(sessions.rows),
+        crawler_sessions=int(crawlers.sum()),
+        crawler_interactions=int(sessions.lengths[crawlers].sum()),
+        sessions_outside_window=int((~crawlers & (sessions.weights == 0)).sum()),
+    )
+    sessions.weights[crawlers] = 0
+    kept = sessions.weights > 0
+    return CutPartition(
+        SessionPartition(sessions[kept].collapsed(), positions[kept]),
+        _as_sessions(pages, sessions, settings, timing, window),
+        counts,
+    )
+
+
+def _cut_views(
+    log: dict[str, Array], settings: SessionSettings, timing: Timing, window: bool
+) -> tuple[Sessions, Array, Array]:
+    """Every session, where each ends in the log, and whether it is a crawler's."""
     rows, times, books = log["row"], log["time"], log["books"]
-    gaps = np.diff(times, prepend=times[0])
+    gaps = np.diff(times, prepend=times[:1])
 
     opens = np.ones(len(rows), bool)
     ended = (gaps[1:] >= settings.idle_minutes * 60 * _SECOND) | books[:-1]
@@ -101,21 +166,16 @@ def cut_partition(
         places = np.maximum.reduceat(np.where(known, np.arange(len(rows)), -1), starts[:-1])
         return np.where(places >= 0, values[places], unknown)
 
-    positions, ends = log["position"][starts[1:] - 1], times[starts[1:] - 1] // _SECOND
-    weights = np.ones(len(ends))
-    if timing.newest is not None:
-        # In a log with times, a session that has none counts as the oldest of the window.
-        ends[ends == _NO_TIME // _SECOND] = timing.newest - int(settings.training_weeks * _WEEK)
-        if window:
-            weights = _weights(timing.newest - ends, settings)
+    positions = log["position"][starts[1:] - 1]
+    ends, weights = _dated(times[starts[1:] - 1], positions, settings, timing, window)
     dated = log["nights"] > 0
     sessions = Sessions(
         starts,
         rows,
         repeats=np.ones(len(rows), np.uint8),
-        weights=weights.astype(np.float32),
+        weights=weights,
         booked=latest(rows, books, NO_ROW),
-        times=positions if timing.newest is None else ends,
+        times=ends,
         visitors=latest(log["visitor"], log["visitor"] > 0),
         check_ins=latest(log["check_in"], dated),
         nights=latest(log["nights"], dated),
@@ -129,14 +189,36 @@ def cut_partition(
             first, stop = starts[session : session + 2]
             hurried = np.median(gaps[first + 1 : stop]) < CRAWLER_SECONDS * _SECOND
             crawlers[session] = hurried and times[first] != _NO_TIME
-    report = Counter(
-        interactions=len(rows),
-        crawler_sessions=int(crawlers.sum()),
-        crawler_interactions=int(sessions.lengths[crawlers].sum()),
-        sessions_outside_window=int((~crawlers & (weights == 0)).sum()),
-    )
-    kept = ~crawlers & (weights > 0)
-    return SessionPartition(sessions[kept].collapsed(), positions[kept]), report
+    return sessions, positions, crawlers
+
+
+def _as_sessions(
+    pages: Pages, sessions: Sessions, settings: SessionSettings, timing: Timing, window: bool
+) -> SessionPartition:
+    times, weights = _dated(pages.times, pages.positions, settings, timing, window)
+    viewed = pages.sessions != NO_SESSION
+    times[viewed] = sessions.times[pages.sessions[viewed]]
+    weights[viewed] = sessions.weights[pages.sessions[viewed]]
+    fields = {name: np.full(len(times), none, kind) for name, (kind, none) in PER_SESSION.items()}
+    fields |= {"times": times, "weights": weights}
+    repeats = np.ones(len(pages.rows), np.uint8)
+    found = Sessions(pages.starts, pages.rows, repeats, timed=sessions.timed, **fields)
+    return SessionPartition(found, pages.positions).where(weights > 0)
+
+
+def _dated(
+    times: Array, positions: Array, settings: SessionSettings, timing: Timing, window: bool
+) -> tuple[Array, Array]:
+    """`Sessions.times` and `Sessions.weights`, from the last interaction of each."""
+    weights = np.ones(len(times), np.float32)
+    if timing.newest is None:
+        return positions.copy(), weights
+    # In a log with times, a session that has none counts as the oldest of the window.
+    oldest = timing.newest - int(settings.training_weeks * _WEEK)
+    seconds = np.where(times == _NO_TIME, oldest, times // _SECOND)
+    if window:
+        weights[:] = _weights(timing.newest - seconds, settings)
+    return seconds, weights
 
 
 def _weights(ages: Array, settings: SessionSettings) -> Array:
@@ -169,8 +251,11 @@ def timing_of(days: list[LogDay], settings: SessionSettings) -> Timing:
     return Timing(int(lasts[np.argmax(few_after & before_gap)]), bool(has_seconds.any()))
 
 
-def write_partitions(connection: Connection, folder: Path, rows: int) -> list[list[str]]:
-    """The files of each partition of the view `interactions`, which has this many rows."""
+def write_partitions(connection: Connection, folder: Path, page_share: float) -> list[list[str]]:
+    """The files of each partition of the view `interactions`. `page` is null but in shown rows."""
+    sampled = f"hash(coalesce(session, visitor)) < {page_share * 2.0**64}"
+    wanted = f"interactions WHERE {_INTEREST} OR kind = {InteractionKind.SHOWN:d} AND {sampled}"
+    ((rows,),) = connection.execute(f"SELECT count(*) FROM {wanted}").fetchall()
     count = 1 + rows // PARTITION_INTERACTIONS
     connection.execute(
         f"""COPY (
@@ -181,8 +266,9 @@ def write_partitions(connection: Connection, folder: Path, rows: int) -> list[li
                 coalesce(check_in - DATE '1970-01-01', 0)::INT AS check_in,
                 coalesce(try_cast(check_out - check_in AS SMALLINT), 0)::SMALLINT AS nights,
                 coalesce(try_cast(guests AS SMALLINT), 0)::SMALLINT AS guests,
+                CASE WHEN kind = {InteractionKind.SHOWN:d} THEN coalesce(list, hash(time)) END AS page,
                 coalesce(session, visitor) % {count} AS part
-            FROM interactions WHERE {_INTEREST}
+            FROM {wanted}
         ) TO ? (FORMAT parquet, PARTITION_BY part)""",
         [str(folder)],
     )
