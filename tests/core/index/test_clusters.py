@@ -19,7 +19,7 @@ def test_events_find_the_twins_that_an_export_would():
     rng = random.Random(1)
     evidence = [
         {"description": "The same words."},
-        {"photo_hash": "abc"},
+        {"photo_hash": "abc", "bedrooms": None},
         {"price": 100.0, "currency": "EUR", "amenities": list("abcdefghij")},
     ]
     listings = [

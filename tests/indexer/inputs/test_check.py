@@ -37,9 +37,9 @@ def test_a_fault_is_a_message(check):
 
 def test_says_when_twins_cannot_be_looked_for(read):
     header = "id,market,lat,lon,capacity,room_type,bedrooms,unit_id\n"
-    known = "a,m,1,1,2,room,1,\nb,m,1,1,2,room,,u\nc,m,1,1,2,room,0,\n"
+    known = "a,m,1,1,2,room,1,\nb,m,1,1,,room,,u\nc,m,1,1,2,room,,\n"
     assert not any("twins" in note for note in read(header + known).report.warnings)
-    notes = read(header + known + "d,m,1,1,2,room,,").report.warnings
+    notes = read(header + known + "d,m,1,1,,room,1,").report.warnings
     assert any(note.startswith("25% of listings lack") for note in notes)
 
 

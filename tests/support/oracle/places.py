@@ -31,7 +31,7 @@ def founders_of(homes):
 
 
 def _are_twins(one, other):
-    if None in (one.capacity, one.bedrooms, one.room_type) or not are_near(one, other):
+    if None in (one.capacity, one.room_type) or not are_near(one, other):
         return False
     either = len(one.amenities | other.amenities)
     return bool(

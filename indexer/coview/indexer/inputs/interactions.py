@@ -25,6 +25,7 @@ class InteractionKind(IntEnum):
     SHOWN = 5
 
 
+IS_SHOWN = f"kind = {InteractionKind.SHOWN:d}"
 _KINDS = {kind.name.lower(): int(kind) for kind in InteractionKind} | {"ignore": -1}
 _OTHER_NAMES = {
     "view": ("viewed", "views", "pageview", "page_view"),
@@ -32,13 +33,14 @@ _OTHER_NAMES = {
     "dislike": ("disliked",),
     "book": ("booked", "booking"),
     "cancel": ("cancelled", "canceled", "cancellation"),
+    "shown": (),
 }
 _CHECKS = (
     Check(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
     Check(
         Effect.IGNORED,
         "request_id",
-        f"kind = {InteractionKind.SHOWN:d} AND request_id IS NOT NULL",
+        f"{IS_SHOWN} AND request_id IS NOT NULL",
         "shows that the listing was shown by coview, which must not learn from itself",
     ),
     Check(
@@ -115,7 +117,7 @@ class Interactions:
     @property
     def rows(self) -> str:
         """What visitors did, without the search results that they were shown."""
-        return f"(SELECT * EXCLUDE (list) FROM {self.rows_with_shown} WHERE kind <> {InteractionKind.SHOWN:d})"
+        return f"(SELECT * EXCLUDE (list) FROM {self.rows_with_shown} WHERE NOT {IS_SHOWN})"
 
     def connect(self, *, with_shown: bool = False) -> Connection:
         """A new connection with the view `interactions`."""
@@ -159,7 +161,10 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
         rows,
         staged.report,
         {InteractionKind(kind).name.lower(): count for kind, count, *_ in kinds},
-        *(any(row[column] for row in kinds if row[0] != InteractionKind.SHOWN) for column in (2, 3, 4)),
+        *(
+            any(row[column] for row in kinds if row[0] != InteractionKind.SHOWN)
+            for column in (2, 3, 4)
+        ),
     )
 
 

@@ -139,7 +139,7 @@ def report_on(
         warnings.append("With no time zone, a day ends at UTC-12. Pass --timezone.")
     if coverage["latitude"] and (unsought := 1 - comparable_share(table)) > _FEW:
         warnings.append(
-            f"{_share(unsought)} of listings lack a place, capacity, bedrooms or room_type, so "
+            f"{_share(unsought)} of listings lack a place, capacity or room_type, so "
             "their twins are not found. Give those, or a unit_id."
         )
     parts = (listings.staged, nights, log, reviews)

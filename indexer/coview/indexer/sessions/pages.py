@@ -39,9 +39,10 @@ def find_pages(connection: Connection, extents: pa.Table, idle: int) -> Pages:
         QUALIFY count(*) OVER (PARTITION BY given, owner, min(time) // {_DAY}) <= {MAX_PAGES_A_DAY}
     """)
     pages = connection.execute(f"""
-        SELECT coalesce(CASE WHEN pages.given OR time <= last + {idle} THEN number END, {NO_SESSION})
-            AS session, time, position
-        FROM pages ASOF LEFT JOIN extents ON pages.given = extents.given AND pages.owner = extents.owner
+        SELECT time, position, coalesce(
+            CASE WHEN pages.given OR time <= last + {idle} THEN number END, {NO_SESSION}) AS session
+        FROM pages ASOF LEFT JOIN extents
+            ON pages.given = extents.given AND pages.owner = extents.owner
             AND CASE WHEN pages.given THEN {2**62} ELSE time + {idle} END >= first
         ORDER BY position
     """).fetchnumpy()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.parts import Array
-from coview.indexer.inputs.interactions import InteractionKind, Interactions
+from coview.indexer.inputs.interactions import IS_SHOWN, InteractionKind, Interactions
 from coview.indexer.inputs.workspace import Connection
 from coview.indexer.sessions.pages import NO_SESSION, Pages, find_pages
 from coview.indexer.sessions.sessions import NO_ROW, PER_SESSION, Sessions, offsets, spans
@@ -254,7 +254,7 @@ def timing_of(days: list[LogDay], settings: SessionSettings) -> Timing:
 def write_partitions(connection: Connection, folder: Path, page_share: float) -> list[list[str]]:
     """The files of each partition of the view `interactions`. `page` is null but in shown rows."""
     sampled = f"hash(coalesce(session, visitor)) < {page_share * 2.0**64}"
-    wanted = f"interactions WHERE {_INTEREST} OR kind = {InteractionKind.SHOWN:d} AND {sampled}"
+    wanted = f"interactions WHERE {_INTEREST} OR {IS_SHOWN} AND {sampled}"
     ((rows,),) = connection.execute(f"SELECT count(*) FROM {wanted}").fetchall()
     count = 1 + rows // PARTITION_INTERACTIONS
     connection.execute(
@@ -266,7 +266,7 @@ def write_partitions(connection: Connection, folder: Path, page_share: float) ->
                 coalesce(check_in - DATE '1970-01-01', 0)::INT AS check_in,
                 coalesce(try_cast(check_out - check_in AS SMALLINT), 0)::SMALLINT AS nights,
                 coalesce(try_cast(guests AS SMALLINT), 0)::SMALLINT AS guests,
-                CASE WHEN kind = {InteractionKind.SHOWN:d} THEN coalesce(list, hash(time)) END AS page,
+                CASE WHEN {IS_SHOWN} THEN coalesce(list, hash(time)) END AS page,
                 coalesce(session, visitor) % {count} AS part
             FROM {wanted}
         ) TO ? (FORMAT parquet, PARTITION_BY part)""",

@@ -19,6 +19,8 @@ from coview.core.parts import Array
 # Markets are taken in batches of about this many listings, which bounds the memory.
 _BATCH = 200_000
 _SHAPE = ("market", "capacity", "bedrooms", "room_type")
+# Two listings that both lack this may still be twins.
+_OPTIONAL = "bedrooms"
 
 
 class TwinEvidence(NamedTuple):
@@ -54,7 +56,7 @@ def founders(listings: pa.Table) -> Array:
 
 def comparable_share(listings: pa.Table) -> float:
     """The share of the listings that are well enough known to be found a twin."""
-    known = [listings[name].is_valid() for name in ("latitude", *_SHAPE)]
+    known = [listings[name].is_valid() for name in ("latitude", *_SHAPE) if name != _OPTIONAL]
     return float(pc.mean(pc.or_(reduce(pc.and_, known), listings["unit_id"].is_valid())).as_py())
 
 
@@ -111,11 +113,11 @@ def _codes(column: pa.ChunkedArray) -> Array:
 
 
 def _joint_codes(listings: pa.Table, names: Sequence[str]) -> Array:
-    """One code for several columns, which is missing if any of them is."""
+    """One code for several columns, which is missing if any but _OPTIONAL is."""
     joint = np.zeros(listings.num_rows, np.int64)
     missing = np.zeros(listings.num_rows, np.bool_)
     for name in names:
         codes = _codes(listings[name])
-        missing |= codes < 0
+        missing |= (codes < 0) & (name != _OPTIONAL)
         joint = np.unique(joint << 32 | codes + 1, return_inverse=True)[1]
     return np.where(missing, -1, joint)

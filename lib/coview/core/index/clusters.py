@@ -83,7 +83,7 @@ def _clues(listing: Listing, bands: Sequence[int]) -> list[Hashable]:
     """Twins share one of these. `bands` are steps north from the listing's own latitude."""
     clues: list[Hashable] = [(listing.market, listing.unit_id)] if listing.unit_id else []
     shape = listing.market, listing.capacity, listing.bedrooms, listing.room_type
-    if listing.latitude is None or None in shape:
+    if listing.latitude is None or listing.capacity is None or listing.room_type is None:
         return clues
     band = listing.latitude // _DEGREES
     # The fewest are counted over both twins, and one may lack one of them.
