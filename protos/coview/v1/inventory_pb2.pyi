@@ -6,6 +6,7 @@ Events: what changes the inventory between two exports."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
@@ -209,6 +210,10 @@ class Listing(_message.Message):
     BOOKING_WINDOW_DAYS_FIELD_NUMBER: _builtins.int
     PREPARATION_NIGHTS_FIELD_NUMBER: _builtins.int
     IDENTICAL_UNITS_FIELD_NUMBER: _builtins.int
+    RATING_FIELD_NUMBER: _builtins.int
+    REVIEW_COUNT_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
     """If given, it must be the event's."""
     market: _builtins.str
@@ -256,6 +261,11 @@ class Listing(_message.Message):
     """A booking or hold also closes this many nights before and after it."""
     identical_units: _builtins.int
     """How many rooms are sold as this one listing. Unset means 1."""
+    rating: _builtins.float
+    """On the scale of the listings table: out of 5, 10 or 100."""
+    review_count: _builtins.int
+    url: _builtins.str
+    """The address of the listing's page."""
     @_builtins.property
     def amenities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -264,6 +274,12 @@ class Listing(_message.Message):
 
     @_builtins.property
     def check_out_days(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def attributes(self) -> _struct_pb2.Struct:
+        """The site's own attributes, by name. A flag is a bool, a number a number, a category a string
+        and a set a list of strings. Null means unknown.
+        """
+
     def __init__(
         self,
         *,
@@ -303,10 +319,14 @@ class Listing(_message.Message):
         booking_window_days: _builtins.int | None = ...,
         preparation_nights: _builtins.int | None = ...,
         identical_units: _builtins.int | None = ...,
+        rating: _builtins.float | None = ...,
+        review_count: _builtins.int | None = ...,
+        url: _builtins.str = ...,
+        attributes: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "active", b"active", "advance_notice_days", b"advance_notice_days", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "guests_included", b"guests_included", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "longitude", b"longitude", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "preparation_nights", b"preparation_nights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "_rating", b"_rating", "_review_count", b"_review_count", "active", b"active", "advance_notice_days", b"advance_notice_days", "attributes", b"attributes", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "guests_included", b"guests_included", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "longitude", b"longitude", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "preparation_nights", b"preparation_nights", "rating", b"rating", "review_count", b"review_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "active", b"active", "advance_notice_days", b"advance_notice_days", "amenities", b"amenities", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "check_in_days", b"check_in_days", "check_out_days", b"check_out_days", "cleaning_fee", b"cleaning_fee", "currency", b"currency", "description", b"description", "extra_guest_fee", b"extra_guest_fee", "fee_rate", b"fee_rate", "guests_included", b"guests_included", "host_id", b"host_id", "host_since", b"host_since", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "listing_id", b"listing_id", "longitude", b"longitude", "market", b"market", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "monthly_discount", b"monthly_discount", "name", b"name", "photo", b"photo", "photo_hash", b"photo_hash", "preparation_nights", b"preparation_nights", "price", b"price", "property_type", b"property_type", "room_type", b"room_type", "timezone", b"timezone", "unit_id", b"unit_id", "weekly_discount", b"weekly_discount"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_active", b"_active", "_advance_notice_days", b"_advance_notice_days", "_bathrooms", b"_bathrooms", "_bedrooms", b"_bedrooms", "_booking_window_days", b"_booking_window_days", "_capacity", b"_capacity", "_guests_included", b"_guests_included", "_identical_units", b"_identical_units", "_instant_bookable", b"_instant_bookable", "_latitude", b"_latitude", "_longitude", b"_longitude", "_maximum_nights", b"_maximum_nights", "_minimum_nights", b"_minimum_nights", "_preparation_nights", b"_preparation_nights", "_rating", b"_rating", "_review_count", b"_review_count", "active", b"active", "advance_notice_days", b"advance_notice_days", "amenities", b"amenities", "attributes", b"attributes", "bathrooms", b"bathrooms", "bedrooms", b"bedrooms", "booking_window_days", b"booking_window_days", "capacity", b"capacity", "check_in_days", b"check_in_days", "check_out_days", b"check_out_days", "cleaning_fee", b"cleaning_fee", "currency", b"currency", "description", b"description", "extra_guest_fee", b"extra_guest_fee", "fee_rate", b"fee_rate", "guests_included", b"guests_included", "host_id", b"host_id", "host_since", b"host_since", "identical_units", b"identical_units", "instant_bookable", b"instant_bookable", "latitude", b"latitude", "listing_id", b"listing_id", "longitude", b"longitude", "market", b"market", "maximum_nights", b"maximum_nights", "minimum_nights", b"minimum_nights", "monthly_discount", b"monthly_discount", "name", b"name", "photo", b"photo", "photo_hash", b"photo_hash", "preparation_nights", b"preparation_nights", "price", b"price", "property_type", b"property_type", "rating", b"rating", "review_count", b"review_count", "room_type", b"room_type", "timezone", b"timezone", "unit_id", b"unit_id", "url", b"url", "weekly_discount", b"weekly_discount"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__active: _TypeAlias = _typing.Literal["active"]  # noqa: Y015
     _WhichOneofArgType__active: _TypeAlias = _typing.Literal["_active", b"_active"]  # noqa: Y015
@@ -336,6 +356,10 @@ class Listing(_message.Message):
     _WhichOneofArgType__minimum_nights: _TypeAlias = _typing.Literal["_minimum_nights", b"_minimum_nights"]  # noqa: Y015
     _WhichOneofReturnType__preparation_nights: _TypeAlias = _typing.Literal["preparation_nights"]  # noqa: Y015
     _WhichOneofArgType__preparation_nights: _TypeAlias = _typing.Literal["_preparation_nights", b"_preparation_nights"]  # noqa: Y015
+    _WhichOneofReturnType__rating: _TypeAlias = _typing.Literal["rating"]  # noqa: Y015
+    _WhichOneofArgType__rating: _TypeAlias = _typing.Literal["_rating", b"_rating"]  # noqa: Y015
+    _WhichOneofReturnType__review_count: _TypeAlias = _typing.Literal["review_count"]  # noqa: Y015
+    _WhichOneofArgType__review_count: _TypeAlias = _typing.Literal["_review_count", b"_review_count"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__active) -> _WhichOneofReturnType__active | None: ...
     @_typing.overload
@@ -364,6 +388,10 @@ class Listing(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__minimum_nights) -> _WhichOneofReturnType__minimum_nights | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__preparation_nights) -> _WhichOneofReturnType__preparation_nights | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rating) -> _WhichOneofReturnType__rating | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__review_count) -> _WhichOneofReturnType__review_count | None: ...
 
 Global___Listing: _TypeAlias = Listing  # noqa: Y015
 
