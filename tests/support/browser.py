@@ -30,6 +30,7 @@ class Browser(webdriver.Firefox):
         options = webdriver.FirefoxOptions()
         options.binary_location = str(program("FirefoxApp/firefox", "firefox"))
         options.add_argument("--headless")
+        options.enable_bidi = True
         for name, value in _QUIET.items():
             options.set_preference(name, value)
         # Firefox's package counts on the system for these, which a server does not have.
@@ -37,7 +38,20 @@ class Browser(webdriver.Firefox):
         libraries = {"LD_LIBRARY_PATH": ":".join(str(prefix / "lib") for prefix in prefixes)}
         service = webdriver.FirefoxService(str(program("geckodriver")), env=os.environ | libraries)
         super().__init__(options, service)
-        self.set_window_size(1440, 1100)
+        self.resize(1440, 1000)
+
+    def resize(self, width, height):
+        """The page itself, which can be narrower than any window."""
+        size = {"width": width, "height": height}
+        self.browsing_context.set_viewport(self.current_window_handle, size)
+
+    def press(self, *keys):
+        webdriver.ActionChains(self, duration=0).send_keys(*keys).perform()
+
+    def is_in_view(self, element):
+        script = """const { top, bottom, left, right } = arguments[0].getBoundingClientRect();
+            return top >= 0 && bottom <= innerHeight && left >= 0 && right <= innerWidth"""
+        return self.execute_script(script, element)
 
     def all(self, selector):
         return self.find_elements("css selector", selector)

@@ -1,5 +1,6 @@
 import json
 from urllib.error import HTTPError
+from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
 TOKEN = "a-reading-token"
@@ -22,7 +23,12 @@ def test_search_and_calendars(inspecting):
         assert found("COTTAGE+lisbon") == ["15"]
         assert found("1")[0] == "1"
         assert found("porto") == ["nowhere & <else>"]
-        assert found("porto&market=Lisbon") == []
+        assert found("porto&market=Lisbon") == ["nowhere & <else>"]
+        assert found("villa+1&market=Sintra") == ["Sintra1"]
+        assert found("flat")[0] == "19"
+        pasted = "Zoë’s café – Søren's “little” room with a view of the river and the old town"
+        for text in pasted, "zoe's CAFE", "soren’s", '"little" zoes', "cafe\u0301":
+            assert found(quote(text)) == ["16"]
         assert found("%25") == found(".*") == []
         assert len(found("")) == len(found("flat")) == 12
         (booked,) = json.load(get(f"{url}api/homes?id=2"))
@@ -30,14 +36,22 @@ def test_search_and_calendars(inspecting):
         assert len(json.load(get(f"{url}api/market?name=Lisbon"))) == 20
         assert json.load(get(f"{url}api/market?name=Porto")) == []
         assert not json.load(get(f"{url}api/about"))["booking"]
+        assert json.load(get(f"{url}api/homes?id=4"))[0]["photo"] is None
         assert get(f"{url}api/homes?id=99").status == 404
-        assert get(f"{url}api/search?text={'a+' * 9}").status == 400
+        assert get(f"{url}api/search?text={'a+' * 600}").status == 400
         assert get(url.removesuffix("inspector/")).url == url
 
 
 def test_the_page_and_its_data_need_the_servers_token(inspecting):
     with inspecting(read_token=[TOKEN]) as url:
-        for path in "", "api/about", "api/search", "api/homes?id=1", "api/market?name=Lisbon":
+        for path in (
+            "",
+            "api/about",
+            "api/search",
+            "api/homes?id=1",
+            "api/market?name=Lisbon",
+            "api/bookings",
+        ):
             assert get(url + path).status == get(url + path, "another-token").status == 401
             assert get(url + path, TOKEN).status == 200
         policy = get(url, TOKEN).headers["Content-Security-Policy"]

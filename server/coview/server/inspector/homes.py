@@ -10,7 +10,7 @@ _MOST_DOTS = 1500
 _SHOWN = (
     *("listing_id", "market", "name", "description", "latitude", "longitude", "price", "currency"),
     *("capacity", "bedrooms", "host_id", "property_type", "room_type", "amenities"),
-    "minimum_nights",
+    *("minimum_nights", "photo"),
 )
 
 
@@ -22,6 +22,9 @@ def describe_home(index: Index, listing_id: str) -> dict[str, Any]:
     known = min(market.profile.calendar_end or today, horizon.end_day) - today
     nights = "".join(str(open_nights >> night & 1) for night in range(known))
     shown = {name: getattr(listing, name) for name in _SHOWN}
+    # A photo may also be a path on the machine that built the export.
+    if not (listing.photo or "").lower().startswith(("http://", "https://")):
+        shown["photo"] = None
     return shown | {"today": date_text(today), "nights": nights}
 
 

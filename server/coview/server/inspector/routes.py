@@ -8,16 +8,19 @@ from pathlib import PurePath
 
 from aiohttp import web
 
+from coview.core.days import date_text
 from coview.core.errors import CoviewError, InputError, OverloadedError
 from coview.core.index.index import Index
 from coview.server.api.access import Access
 from coview.server.api.http_server import authorization_of
 from coview.server.api.methods import CallError
+from coview.server.inspector.bookings import InspectorBookings
 from coview.server.inspector.homes import describe_home, market_dots
 from coview.server.inspector.search import search
 from coview.server.inspector.settings import PATH
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
+from coview.storage.ledger.current import open_ledger
 
 _MOST_HOMES, _MOST_WAITING = 120, 32
 _PAGE = "index.html"
@@ -29,8 +32,9 @@ _TYPES = {
 }
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; "
+        "img-src 'self' https: http:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'"
     ),
     "X-Content-Type-Options": "nosniff",
@@ -45,13 +49,16 @@ _Handler = Callable[[web.Request], Awaitable[web.Response]]
 class Inspector:
     def __init__(self, settings: ServerSettings, replica: Replica) -> None:
         self._access, self._replica = Access(settings.api), replica
-        self._booking = settings.inspector.inspector_booking
+        books = settings.inspector.inspector_booking
+        self._ledger = open_ledger(settings.replica, replica.store) if books else None
+        self._bookings = self._ledger and InspectorBookings(self._ledger)
         # A thread of its own: a search may take a second, and no strip should wait for it.
         self._thread = ThreadPoolExecutor(1, "inspector")
         self._waiting = 0
 
     def mount(self, app: web.Application) -> None:
         look_ups = {"about": self._about, "search": _search, "homes": _homes, "market": _market}
+        look_ups["bookings"] = self._standing_bookings
         files = {
             file.name: file.read_bytes()
             for file in (resources.files(__package__) / "static").iterdir()
@@ -72,6 +79,8 @@ class Inspector:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        if self._ledger:
+            self._ledger.close()
 
     def _serving(self, name: str, content: bytes) -> _Handler:
         """The files hold no data. A browser cannot send a token by itself, so the page comes with
@@ -109,12 +118,20 @@ class Inspector:
         return {
             "listings": len(index),
             "snapshot": index.snapshot_version,
-            "booking": self._booking,
+            "booking": self._bookings is not None,
         }
+
+    def _standing_bookings(self, index: Index, request: web.Request) -> object:
+        today = date_text(index.horizon.first_day)
+        return [
+            each | {"name": index.listing(each["listing_id"]).name}
+            for each in (self._bookings.standing(today) if self._bookings else ())
+            if each["listing_id"] in index
+        ]
 
 
 def _search(index: Index, request: web.Request) -> object:
-    found = search(index, request.query.get("text", ""), request.query.get("market", ""))
+    found = search(index, request.query.get("text", ""), request.query.getall("market", []))
     return [describe_home(index, listing_id) for listing_id in found]
 
 

@@ -11,6 +11,14 @@ const spell = (day, parts) => new Date(day * DAY).toLocaleDateString("en-GB", { 
 
 export const later = (iso, days) => new Date((dayOf(iso) + days) * DAY).toISOString().slice(0, 10);
 
+export const nightsOf = ({ check_in, check_out }) => dayOf(check_out) - dayOf(check_in);
+
+/** Such as "10–14 Jul 2027". */
+export function stayText({ check_in, check_out }) {
+  const format = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", dateStyle: "medium" });
+  return format.formatRange(new Date(check_in), new Date(check_out));
+}
+
 /** Six weeks around the trip, a tick for each night. */
 export function ribbon(home, trip) {
   const first = Math.max(dayOf(home.today), dayOf(trip.check_in || home.today) - RIBBON_LEAD);

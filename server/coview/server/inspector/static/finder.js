@@ -1,4 +1,4 @@
-// A search box with a list of matching homes under it. Its data-market narrows the search.
+// A search box with a list of matching homes under it. `markets` says where to look first.
 
 import { lookUp } from "./api.js";
 import { fill, html } from "./dom.js";
@@ -6,7 +6,7 @@ import { factsOf, nameOf } from "./homes.js";
 
 const PAUSE_MILLISECONDS = 150;
 
-export function finder(box, pick) {
+export function finder(box, pick, markets) {
   const [input, list] = box.children;
   let timer;
 
@@ -26,7 +26,7 @@ export function finder(box, pick) {
   async function search() {
     const text = input.value;
     let note = "No listing matches.";
-    const homes = await lookUp("search", { text, market: box.dataset.market ?? "" }).catch((error) => ((note = error.message), []));
+    const homes = await lookUp("search", [["text", text], ...markets().map((name) => ["market", name])]).catch((error) => ((note = error.message), []));
     if (text !== input.value || !box.contains(document.activeElement)) return [];
     const rows = homes.length ? homes.map(option) : [html("small", {}, note)];
     fill(list, rows.map((row) => html("li", {}, row))).hidden = false;

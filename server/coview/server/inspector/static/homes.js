@@ -17,15 +17,21 @@ export function detailsOf(home) {
   return [home.market, `id ${home.listing_id}`, host, stay].filter(Boolean).join(" · ");
 }
 
-/** Photos live on other sites, so each home gets a drawing of its own to be known by. */
-export function picture(home) {
+/** The listing's photo, over a drawing that shows until it loads, or if it does not. */
+function picture(home) {
+  const photo = /^https?:\/\//i.test(home.photo ?? "") && html("img", { alt: "", loading: "lazy", src: home.photo });
+  if (photo) photo.addEventListener("error", () => photo.remove());
+  return html("div.picture", {}, drawing(home), photo);
+}
+
+function drawing(home) {
   const seed = [...home.listing_id].reduce((hash, letter) => Math.imul(hash ^ letter.codePointAt(0), 16777619) >>> 0, 7);
   const windows = Math.min(4, Math.max(1, Math.ceil((home.capacity ?? 3) / 2)));
   const width = 26 + 16 * windows;
   const left = 80 - width / 2 + ((seed >>> 9) % 30) - 10;
   const eaves = 44 + ((seed >>> 14) % 10);
   return svg(
-    "svg.picture",
+    "svg",
     { viewBox: "0 0 160 100", preserveAspectRatio: "xMidYMid slice", "aria-hidden": true, style: { "--hue": seed % 360 } },
     svg("rect.sky", { width: 160, height: 100 }),
     svg("circle.light", { cx: 110 + ((seed >>> 18) % 40), cy: 32, r: 8 }),
@@ -44,24 +50,24 @@ export function anchorView(home, trip) {
 
 export function card(home, slot, place, trip, { choose, book }) {
   const chance = `Random, 1 in ${Math.round(1 / slot.probability).toLocaleString("en")}`;
-  const button = book
-    ? html("button.book", { onclick: (event) => (event.stopPropagation(), book(home)) }, "Book")
-    : html("button", {}, "Why?");
-  const element = html(
+  const button = (kind, label, onclick) =>
+    html(`button.${kind}`, { "data-key": `${kind} ${home.listing_id}`, "aria-label": `${label} ${nameOf(home)}`, onclick }, label);
+  // A click on "Why?" is a click on its card.
+  const buttons = [button("why", "Why?"), book && button("book", "Book", (event) => (event.stopPropagation(), book(home)))];
+  return html(
     `li.card.${slot.explore ? "explored" : ""}`,
-    { "data-id": home.listing_id, tabindex: 0, onclick: () => choose(home.listing_id) },
+    { "data-id": home.listing_id, onclick: () => choose(home.listing_id) },
     picture(home),
     html("span.badge", {}, place + 1),
     html(
       "div.body",
       {},
       html("h3", { title: nameOf(home) }, nameOf(home)),
+      slot.market && html("p.market", {}, slot.market),
       html("p.faint", {}, factsOf(home)),
       html("p.reason", {}, slot.explore ? chance : slot.reason),
       ribbon(home, trip),
-      html("div.foot", {}, html("small", {}, `score ${slot.score.toFixed(2)}`), button),
+      html("div.foot", {}, html("small", { title: "Score" }, slot.score.toFixed(2)), buttons),
     ),
   );
-  element.onkeydown = (event) => event.key === "Enter" && event.target === element && element.click();
-  return element;
 }

@@ -9,8 +9,26 @@ const MARGIN = 28;
 const KM_IN_DEGREE = 111.2;
 const LEAST_KM = 1;
 
+/** A map for each market of the strip, since one that held them all would show each as a point. */
+export function maps(view, dotsOfMarket, choose) {
+  const pins = pinsOf(view);
+  return view.markets.map((name) => {
+    const caption = name !== view.anchor.market && html("figcaption", {}, name);
+    return html("figure", {}, caption, map(pins.filter(({ home }) => home.market === name), dotsOfMarket.get(name), choose));
+  });
+}
+
+/** In the order drawn, so that the early slots and then the candidate lie on top. */
+function pinsOf({ answer, anchor, shown, candidate }) {
+  const slots = shown.map((home, place) => ({ home, label: place + 1, kind: answer.strip.listings[place].explore ? "explored" : "" }));
+  const pins = [...slots.reverse(), { home: anchor, label: "★", kind: "anchor" }];
+  if (!candidate) return pins;
+  const own = pins.find(({ home }) => home.listing_id === candidate.listing_id) ?? { home: candidate, label: "?", kind: "outside" };
+  return [...pins.filter((pin) => pin !== own), { ...own, kind: `${own.kind}.chosen` }];
+}
+
 /** A pin is {home, label, kind}, and a dot is [id, latitude, longitude]. */
-export function map(pins, dots, choose) {
+function map(pins, dots, choose) {
   const placed = pins.filter(({ home }) => home.latitude !== null);
   if (!placed.length) return html("p.faint", {}, "These listings have no latitude and longitude.");
   const { project, pixelsInKm } = fit(placed.map(({ home }) => home));

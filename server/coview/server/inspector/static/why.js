@@ -44,13 +44,10 @@ export function funnel({ funnel: steps, removed_by: obstacles }) {
   );
 }
 
-export function why(home, answer, actions) {
-  const obstacles = [...answer.removed_by, ...answer.skipped_by];
-  const unsaid = obstacles.filter(({ detail }) => !answer.summary.includes(detail));
+export function why({ candidate: home, answer, shown }, actions, choose) {
   return [
     html("div", {}, html("h3", {}, nameOf(home)), html("p", {}, factsOf(home)), html("p.faint", {}, detailsOf(home))),
-    verdict(answer),
-    unsaid.length > 0 && part("Also", html("ul", {}, unsaid.map(({ detail }) => html("li", {}, detail)))),
+    verdict(answer, shown, choose),
     html("div.actions", {}, actions),
     answer.eligible && answer.score && part(`Score ${answer.score.total.toFixed(3)}`, terms(answer.score.terms)),
     part("Calendar", months(home, answer.strip.trip)),
@@ -59,13 +56,28 @@ export function why(home, answer, actions) {
   ];
 }
 
-function verdict({ shown, eligible, slot, summary }) {
-  const [kind, title] = shown
-    ? ["shown", `Shown in slot ${slot}`]
-    : eligible
-      ? ["eligible", "Eligible, but not shown"]
-      : ["removed", "Filtered out"];
-  return html(`p.verdict.${kind}`, {}, html("b", {}, title), summary);
+function verdict(answer, shown, choose) {
+  const { slot, rank, strip } = answer;
+  const ranks = `It ranks ${rank.toLocaleString("en")} of ${strip.eligible_count.toLocaleString("en")} by score.`;
+  const reasons = [...answer.removed_by, ...answer.skipped_by].map((each) => obstacle(each, shown, choose));
+  const box = (kind, title, ...words) => html(`div.verdict.${kind}`, {}, html("b", {}, title), ...words);
+  if (!answer.eligible) return box("removed", "Filtered out", reasons);
+  if (answer.shown) return box("shown", `Shown in slot ${slot}`, ranks, strip.listings[slot - 1].explore && " It was drawn at random.");
+  return box("eligible", "Eligible, but not shown", ranks, reasons.length ? reasons : ` The strip has ${shown.length} slots.`);
+}
+
+/** A cap names the slots that fill it by their ids. Here they are shown by number and name. */
+function obstacle({ name, detail }, shown, choose) {
+  const [withoutDistance, distance] = detail.split(" lie within ");
+  const isNamed = ({ listing_id: id }) => `, ${withoutDistance.replace(/^(it is a twin of|its host already has) /, "")}, `.includes(`, ${id}, `);
+  const lead = { twin: "It is a twin of:", host_cap: "Its host already has:", nearby_cap: `These already lie within ${distance}:` }[name];
+  const slots = shown.map(
+    (home, place) =>
+      isNamed(home) &&
+      html("button.link", { "data-key": `cap ${home.listing_id}`, onclick: () => choose(home.listing_id) }, `Slot ${place + 1}: ${nameOf(home)}`),
+  );
+  if (lead && slots.some(Boolean)) return html("p.obstacle", {}, lead, slots);
+  return html("p.obstacle", {}, `${detail[0].toUpperCase()}${detail.slice(1)}.`);
 }
 
 function terms(values) {
