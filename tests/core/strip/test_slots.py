@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,10 +8,11 @@ from coview.core.days import Clock
 from coview.core.index.index import Index
 from coview.core.model.snapshot import Coviews
 from coview.core.parts import Bundle
+from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.storage.strips.log import StripLog
-from coview.v1.similar_pb2 import SOURCE_GUESS, SOURCE_REQUEST, SOURCE_SESSION
+from coview.v1.similar_pb2 import SOURCE_GUESS, SOURCE_REQUEST, SOURCE_SESSION, ExplainRequest
 from tests.support.catalogue import (
     TODAY,
     export_of,
@@ -140,6 +142,45 @@ def test_with_no_cold_listing_the_slot_is_ranked_unless_it_draws_from_all():
     index = ranked(homes(30))
     assert not strip(index, request(0), explore_all_share=0).listings[9].explore
     assert strip(index, request(0), explore_all_share=1).listings[9].probability == 1 / 20
+
+
+def test_random_slots_come_from_the_thirty_best_cold_homes_that_are_like_the_anchor():
+    flat = {"room_type": "Flat", "price": 100}
+    unlike = [home("room", room_type="Room"), home("dear", price=201), north("far", 5100)]
+    cold = [*unlike, *homes(60, prefix="cold", room_type="flat", price=200)]
+    index = ranked(
+        [north("a", 0, **flat), *homes(300, **flat), *cold], cold=[x.listing_id for x in cold]
+    )
+    recommender = Recommender(StripSettings(explore_all_share=0))
+    slots = [
+        recommender.strip(index, request("a", session_id=str(session))).response.listings[9]
+        for session in range(400)
+    ]
+    drawn = {slot.listing_id for slot in slots}
+    assert len(drawn) == 30
+    assert drawn <= {f"cold{number}" for number in range(33)}
+    assert {slot.probability for slot in slots} == {1 / 30}
+
+
+def test_an_anchor_that_few_sessions_saw_keeps_to_like_homes_while_any_is_left():
+    rooms = homes(150, prefix="room", room_type="room")
+    others = [home("cheap", price=49), north("far", 5100), north("near", 4900, price=50)]
+    listings = [north("a", 0, room_type="flat", price=100), *rooms, *others, home("unknown")]
+    index = ranked(listings, cold=["a"], proven_sessions=10)
+    shown = ids_of(strip(index, request("a", count=4)))
+    assert (shown[:2], [name[:4] for name in shown[2:]]) == (["near", "unknown"], ["room"] * 2)
+    assert ids_of(strip(index, request("a", recent_listing_ids=["room5"])))[0] == "room5"
+    asked = ExplainRequest(request=request("a", count=2), candidate_id="room0")
+    skipped_by = explain(Recommender(StripSettings()), index, asked).skipped_by
+    assert [obstacle.name for obstacle in skipped_by] == ["unlike"]
+    proven = ranked(listings, proven_sessions=10)
+    assert ids_of(strip(proven, request("a", count=1)))[0].startswith("room")
+
+
+@pytest.mark.parametrize(("usual", "cold_under"), [(0, 1), (3, 1), (20, 5), (1000, 40)])
+def test_cold_is_relative_to_the_sites_traffic(usual, cold_under):
+    snapshot = snapshot_of(export_of(homes(3)))
+    assert replace(snapshot, sessions=np.int32([0, usual, usual])).cold_sessions == cold_under
 
 
 def test_the_log_has_the_slots_that_the_response_has():

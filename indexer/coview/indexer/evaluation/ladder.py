@@ -8,7 +8,7 @@ import numpy as np
 
 from coview.core.catalogue.export import Export
 from coview.core.intervals import Estimate, gain_of
-from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
+from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
 from coview.core.ranking.slots import DEFAULT_COUNT
 from coview.indexer.evaluation.measures import Basis, Figures, measure
@@ -146,7 +146,7 @@ def _purpose(
             recalls = _recalls(play(before.snapshot, bookings), play(after.snapshot, bookings))
             return of_recalls("from every earlier view", recalls)
         case "blend":
-            cold, cases = after.snapshot.sessions < COLD_SESSIONS, after.played.cases
+            cold, cases = after.snapshot.sessions < after.snapshot.cold_sessions, after.played.cases
             recalls = _recalls(
                 before.played, after.played, cold[cases.anchors] | cold[cases.targets]
             )

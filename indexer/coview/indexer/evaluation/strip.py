@@ -7,7 +7,7 @@ import numpy as np
 
 from coview.core.errors import MissingDataError
 from coview.core.intervals import Estimate
-from coview.core.model.snapshot import COLD_SESSIONS, market_starts
+from coview.core.model.snapshot import market_starts
 from coview.core.parts import Array
 from coview.indexer.evaluation.baselines import baselines
 from coview.indexer.evaluation.holdout import Evaluation, Holdout
@@ -31,6 +31,8 @@ class StripResults:
     recall_at_10: Estimate | None  # coview's, as in `overall`
     left_out: dict[str, int]
     overall: Measures
+    # A target seen in fewer training sessions than this is cold.
+    cold_sessions: int
     by_warmth: dict[str, Measures]
     by_market_size: dict[str, Measures]
     recall_curves: dict[str, list[float]]
@@ -73,7 +75,8 @@ def evaluate_strips(evaluation: Evaluation, settings: EvaluationSettings) -> Str
         recall_at_10=overall.models[COVIEW].recall_at_10,
         left_out=left_out,
         overall=overall,
-        by_warmth=_groups(played, _by_warmth(holdout.sessions_seen[played.cases.targets])),
+        cold_sessions=holdout.snapshot.cold_sessions,
+        by_warmth=_groups(played, _by_warmth(holdout, played.cases.targets)),
         by_market_size=_groups(played, _by_size(played.market_sizes)),
         recall_curves=recall_curves(played),
         ladder=ladder,
@@ -84,12 +87,9 @@ def _groups(played: Replay, masks: dict[str, Array]) -> dict[str, Measures]:
     return {name: measure(played, mask) for name, mask in masks.items() if np.any(mask)}
 
 
-def _by_warmth(sessions: Array) -> dict[str, Array]:
-    return {
-        "warm": sessions >= COLD_SESSIONS,
-        "cold": sessions < COLD_SESSIONS,
-        "never seen": sessions == 0,
-    }
+def _by_warmth(holdout: Holdout, targets: Array) -> dict[str, Array]:
+    sessions, cold = holdout.sessions_seen[targets], holdout.snapshot.cold_sessions
+    return {"warm": sessions >= cold, "cold": sessions < cold, "never seen": sessions == 0}
 
 
 def _by_size(sizes: Array) -> dict[str, Array]:

@@ -1,6 +1,5 @@
 """The strip protocol's results in words, tables and plots."""
 
-from coview.core.model.snapshot import COLD_SESSIONS
 from coview.indexer.evaluation.baselines import NEIGHBOURS
 from coview.indexer.evaluation.ladder import MARKET_COSINE, Ladder, Purpose
 from coview.indexer.evaluation.measures import Basis, Measures
@@ -25,9 +24,9 @@ _TARGETS = {"bookings": "the booked listing", "views": "the next listing viewed"
 
 def strip_report(results: StripResults) -> Report:
     warmth = (
-        f"By the target. A cold listing was seen in fewer than {COLD_SESSIONS} training sessions, "
-        "and those never seen are among them. A model finds more of one kind by giving it more "
-        "slots, and so can be beaten here by one that is worse over all cases."
+        f"By the target. A cold listing was seen in fewer than {results.cold_sessions} training "
+        "sessions, and those never seen are among them. A model finds more of one kind by giving "
+        "it more slots, and so can be beaten here by one that is worse over all cases."
     )
     sections = [
         _overall(results),

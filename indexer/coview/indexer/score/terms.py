@@ -42,6 +42,9 @@ PAIR_TERMS = (
     "near_candidate",
 )
 
+# With fewer sessions than this, a listing's vector and co-views may be mere chance.
+PROVEN_SESSIONS = 10
+
 _PARTITION_LISTINGS = 100_000
 _BLOCK_PAIRS = 200_000
 
@@ -113,6 +116,7 @@ class UnweightedModel:
             party_weight=-weights["party_gap"],
             hubness_weight=weights.get("hubness", 0),
             new_term=weights.get("unseen", 0),
+            proven_sessions=PROVEN_SESSIONS,
             models={"content": self.content, "counts": Bundle({"near": near}, {})},
             facts={"weights": weights, **facts},
         )

@@ -14,7 +14,7 @@ import numpy as np
 from coview.core.catalogue.export import Export
 from coview.core.errors import CoviewError
 from coview.core.model.session.model import MODEL as SESSION
-from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
+from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.model.trips import MODEL as TRIPS
 from coview.core.parts import Array, Bundle
 from coview.indexer.behaviour.vectors import epochs_for
@@ -152,12 +152,16 @@ def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | No
             "embeddings": job.embeddings is not None,
             "listings": len(unweighted.sessions),
             "seen_listings": int(np.count_nonzero(unweighted.sessions)),
-            "warm_listings": int(np.count_nonzero(unweighted.sessions >= COLD_SESSIONS)),
         },
         metrics={"hit_rate_at_10": float(rehearsed.hits.mean()), "cases": len(rehearsed.test)}
         if rehearsed
         else {},
     )
+    warm = np.count_nonzero(snapshot.sessions >= snapshot.cold_sessions)
+    snapshot.facts["training"] |= {
+        "warm_listings": int(warm),
+        "cold_sessions": snapshot.cold_sessions,
+    }
     _check_sound(snapshot)
     # Each listing's sessions as training weighed them, which drift is measured against.
     demand = {"sessions": sessions.tally(len(unweighted.sessions), sessions.weights).astype("f4")}

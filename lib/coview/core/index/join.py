@@ -19,11 +19,11 @@ from coview.core.index.nights import block_starts, write_nights
 from coview.core.index.viewed import AllLines
 from coview.core.index.writing import encode
 from coview.core.model.placement import place
-from coview.core.model.snapshot import COLD_SESSIONS, Snapshot, market_starts
+from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array, Bundle, Part
 
 # Changes whenever these arrays would, so that a cached join of another release is not read.
-LAYOUT = 2
+LAYOUT = 3
 # A market's part of these is a view of the export's array, so the join does not store it again.
 _VIEWS = ("rules", "id_bytes")
 _STORED = {name: column for name, column in INDEX_COLUMNS.items() if name not in _VIEWS}
@@ -177,8 +177,10 @@ def learned(
     rows = snapshot_rows[known]
     vectors = np.empty((len(listings), snapshot.vectors.shape[1]), np.float32)
     vectors[known], facts["term"][known] = snapshot.vectors[rows], snapshot.terms[rows]
-    entries["cold"] = True
-    entries["cold"][known] = snapshot.sessions[rows] < COLD_SESSIONS
+    sessions = np.zeros(len(listings), np.int32)
+    sessions[known] = snapshot.sessions[rows]
+    entries["cold"] = sessions < snapshot.cold_sessions
+    entries["unproven"] = sessions < snapshot.proven_sessions
     if not known.all():
         unseen = listings.filter(pa.array(~known)) if known.any() else listings
         vectors[~known], facts["term"][~known] = place(snapshot, unseen)

@@ -45,8 +45,10 @@ NO_PRICE = -1.0
 OFFERED = 0
 COLD = 1
 DATED_RULES = 2
+UNPROVEN = 3  # As an anchor, it keeps to like homes.
+HAS_UNIT_ID = 4
 GUEST_PLANES = 16
-SLEEPS = 3  # + (guests - 1): has room for that many.
+SLEEPS = 5  # + (guests - 1): has room for that many.
 STAY_PLANES = 31
 ALLOWS = SLEEPS + GUEST_PLANES  # + (nights - 1): allows that stay, or has dated rules.
 NIGHTS = ALLOWS + STAY_PLANES  # + (day - first_day): that night is open.
@@ -98,6 +100,8 @@ class Arrays(NamedTuple):
     soonest: Annotated[Array, IndexColumn(np.uint16, blank=NEVER)]
     # Runs, as in StayRules.
     rules: Annotated[Array, IndexColumn(np.int32, lambda _: (0, 3))]
+    # A hash of the room type, or 0 if it is unknown.
+    room_types: Annotated[Array, IndexColumn(np.int32)]
     id_starts: Annotated[Array, IndexColumn(np.int64, lambda size: (size.rows + 1,))]
     id_bytes: Annotated[Array, IndexColumn(np.uint8, lambda _: (0,))]
 

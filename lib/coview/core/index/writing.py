@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from coview.core.index.columns import Columns
 from coview.core.index.ids import Texts, hash_texts
@@ -13,6 +14,7 @@ from coview.core.index.layout import (
     FACT_BYTES,
     FACTS,
     GUEST_PLANES,
+    HAS_UNIT_ID,
     NEVER,
     NIGHTS,
     NO_PRICE,
@@ -20,6 +22,7 @@ from coview.core.index.layout import (
     OFFERED,
     SLEEPS,
     STAY_PLANES,
+    UNPROVEN,
 )
 from coview.core.index.stays import find_soonest
 from coview.core.kernels.compile import kernel
@@ -33,6 +36,9 @@ ENTRY = np.dtype(
         ("maximum", np.uint16),
         ("offered", np.bool_),
         ("cold", np.bool_),
+        ("unproven", np.bool_),
+        ("has_unit_id", np.bool_),
+        ("room_type", np.int32),
     ],
     align=True,
 )
@@ -56,6 +62,8 @@ def encode(listings: pa.Table) -> tuple[Array, Array]:
     entries["price"] = numbers("price", NO_PRICE)
     entries["minimum"] = numbers("minimum_nights", 0).clip(0, NEVER)
     entries["maximum"] = numbers("maximum_nights", 0).clip(0, NEVER)
+    entries["room_type"] = hash_texts(*Texts.of(pc.utf8_lower(listings["room_type"])))
+    entries["has_unit_id"] = listings["unit_id"].is_valid()
     entries["offered"] = numbers("active", True)
     return facts, entries
 
@@ -107,6 +115,9 @@ def write_listings(
         for guests in range(1, GUEST_PLANES + 1):
             set_bit(bits, SLEEPS + guests - 1, row, facts[place].capacity >= guests)
         set_bit(bits, np.int64(COLD), row, entry.cold)  # type: ignore[arg-type]
+        set_bit(bits, np.int64(UNPROVEN), row, entry.unproven)  # type: ignore[arg-type]
+        set_bit(bits, np.int64(HAS_UNIT_ID), row, entry.has_unit_id)  # type: ignore[arg-type]
+        columns.room_types[row] = entry.room_type
         set_bit(bits, np.int64(OFFERED), row, entry.offered)  # type: ignore[arg-type]
     find_soonest(columns, first_row, first_row + len(facts), today)
 

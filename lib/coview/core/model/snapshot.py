@@ -14,8 +14,8 @@ from coview.core.errors import CorruptReleaseError
 from coview.core.model.hubness import hubness
 from coview.core.parts import Array, Bundle, Part
 
-# A listing seen in fewer sessions than this is cold, and may take the explore slot.
-COLD_SESSIONS = 40
+# A listing is cold under this share of the average listing's sessions, and never past this many.
+_COLD_SHARE, _MOST_COLD_SESSIONS = 0.25, 40
 # The scan reads this many numbers of a vector at a time.
 LANES = 32
 
@@ -52,6 +52,8 @@ class Snapshot:
     hubness_weight: float = 0.0
     # The rest of the term of a listing that no session saw.
     new_term: float = 0.0
+    # The strip of an anchor that fewer sessions saw keeps to like homes.
+    proven_sessions: int = 0
     # What else makes or reads these vectors, by a one-word name. "content" places new listings.
     models: dict[str, Bundle] = field(default_factory=dict)
     # Settings, metrics and anything else for the manifest.
@@ -73,6 +75,12 @@ class Snapshot:
         names = self.listings["market"].take(starts[:-1]).to_pylist()
         return {name: slice(*starts[i : i + 2].tolist()) for i, name in enumerate(names)}
 
+    @cached_property
+    def cold_sessions(self) -> int:
+        """A listing seen in fewer sessions than this is cold, and may take the explore slot."""
+        average = self.sessions.sum() / max(np.count_nonzero(self.sessions), 1)
+        return int(np.clip(np.ceil(_COLD_SHARE * average), 1, _MOST_COLD_SESSIONS))
+
     def new_terms(self, vectors: Array, market: str) -> Array:
         """The terms of listings of one market that this snapshot never saw."""
         neighbours = self.vectors[self.market_rows.get(market, slice(0))]
@@ -81,6 +89,7 @@ class Snapshot:
 
     def to_bundle(self) -> Bundle:
         own = {name: float(getattr(self, name)) for name in _WEIGHTS}
+        own["proven_sessions"] = self.proven_sessions
         models = {name: model.facts for name, model in self.models.items()}
         return Bundle(
             self._parts(), self.facts | own | {"models": models, "identity": self.identity}
@@ -100,6 +109,7 @@ class Snapshot:
                 name: Bundle(_under(name, parts), own) for name, own in facts["models"].items()
             },
             facts=facts,
+            proven_sessions=facts.get("proven_sessions", 0),
             **{name: facts[name] for name in _WEIGHTS},
         )
         if not checked and snapshot.identity != facts["identity"]:

@@ -121,12 +121,10 @@ def broken_caps(tally: int, crowded: bool, caps: Caps) -> int:
 
 @kernel()
 def admissible(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) -> Array:
-    """The places in `rows` of the candidates that could take the next slot."""
-    crowded = anchor_is_crowded(facts, anchor, shown, caps)
-    places, found = np.empty(len(rows) + 1, np.int32), np.uint64(0)
+    """A bool for each of `rows`: whether it could take the next slot."""
+    crowded, allowed = anchor_is_crowded(facts, anchor, shown, caps), np.empty(len(rows), np.bool_)
     for first in range(0, len(rows), _BLOCK):
         tally = open_pool(facts, rows[first : first + _BLOCK], anchor, shown, caps).tally
         for place in range(len(tally)):
-            places[found] = first + place
-            found += np.uint64(broken_caps(tally[place], crowded, caps) == 0)
-    return places[: np.int64(found)]
+            allowed[np.uint64(first + place)] = broken_caps(tally[place], crowded, caps) == 0
+    return allowed

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from coview.core.index.coviews import place_of
-from coview.core.index.scan import Scored
+from coview.core.index.columns import Columns
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.core.ranking.caps import admissible, anchor_is_crowded
 from coview.core.ranking.diversity import next_place, note_slot, open_shortlist
-from coview.core.ranking.exploring import draw
-from coview.core.ranking.guesses import apply_guess
+from coview.core.ranking.exploring import draw, explorable
+from coview.core.ranking.likeness import are_plausible, kept
 from coview.core.ranking.query import Candidates, Policy, StripQuery
 from coview.core.ranking.scoring import shortlist_of
 from coview.core.ranking.slots import SLOT
@@ -17,30 +16,41 @@ from coview.core.ranking.slots import SLOT
 
 @kernel()
 def choose_slots(
-    facts: Array, cold: Array, candidates: Candidates, query: StripQuery, policy: Policy
+    facts: Array,
+    columns: Columns,
+    candidates: Candidates,
+    query: StripQuery,
+    policy: Policy,
+    plausible_first: bool,
 ) -> Array:
-    """SLOT records from the shortlist, going deeper until no survivor could be added."""
-    mask, survivors, guessed, found = candidates
+    """SLOT records from the shortlist, going deeper until no survivor could be added.
+
+    `columns` are read only to explore, and to tell which homes are plausible.
+    """
+    survivors, guessed, found = candidates.survivors, candidates.guessed, candidates.shortlist
     anchor, caps, log_rates = query.anchor, policy.caps, query.weights.log_rates
     slots, rows = np.zeros(query.count, SLOT), np.empty(query.count, np.int32)
+    drawable = explorable(columns, candidates, query) if policy.explore_slots else found
+    if plausible_first:
+        found = kept(found, are_plausible(columns, found.rows, query))
     shortlist = open_shortlist(facts, found, anchor, rows[:0], caps, policy.diversity, log_rates)
     for filled in range(query.count):
         slot, shown = slots[filled], rows[:filled]
         if filled % 10 >= 10 - policy.explore_slots:
-            slot.row, slot.probability = draw(facts, cold, mask, shown, query, caps)
+            slot.row, slot.score, slot.probability = draw(facts, drawable, shown, query, caps)
             slot.explore = slot.probability > 0
-        if slot.explore:
-            drawn = _taken(survivors, np.full(1, place_of(survivors.rows, slot.row), np.int32))
-            apply_guess(drawn, facts, guessed, query.weights)
-            slot.score = drawn.scores[0]
-        else:
+        if not slot.explore:
             crowded = anchor_is_crowded(facts, anchor, shown, caps)
             place = next_place(shortlist, crowded, caps)
             if place < 0:
                 # A cap that is broken stays broken, so only these can still be shown.
-                deeper = _taken(survivors, admissible(facts, survivors.rows, anchor, shown, caps))
+                deeper = kept(survivors, admissible(facts, survivors.rows, anchor, shown, caps))
                 if len(deeper.rows) == 0:
                     return slots[:filled]
+                if plausible_first:
+                    plausible = kept(deeper, are_plausible(columns, deeper.rows, query))
+                    plausible_first = len(plausible.rows) > 0
+                    deeper = plausible if plausible_first else deeper
                 found = shortlist_of(facts, deeper, guessed, query)
                 shortlist = open_shortlist(
                     facts, found, anchor, shown, caps, policy.diversity, log_rates
@@ -50,11 +60,3 @@ def choose_slots(
         rows[filled] = slot.row
         note_slot(shortlist, facts, np.int64(slot.row), caps, log_rates)  # type: ignore[arg-type]
     return slots
-
-
-@kernel()
-def _taken(scored: Scored, places: Array) -> Scored:
-    taken = Scored(np.empty(len(places), np.int32), np.empty(len(places), np.float32))
-    for number, place in enumerate(places):
-        taken.rows[number], taken.scores[number] = scored.rows[place], scored.scores[place]
-    return taken

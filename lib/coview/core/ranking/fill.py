@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from coview.core.filters.fused import Filters, eligible
 from coview.core.index.columns import Columns
-from coview.core.index.layout import COLD
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.ranking.choosing import choose_slots
 from coview.core.ranking.guesses import Guess
+from coview.core.ranking.likeness import keeps_to_like
 from coview.core.ranking.query import Policy, StripQuery
 from coview.core.ranking.reasons import LIKE_VIEWED, SIMILAR, give_reasons
 from coview.core.ranking.scoring import score_for_anchor
@@ -38,6 +38,7 @@ def fill_strip(
     else:
         weighed = weigh(columns, filters, query, session.model, session.views, mask)
         candidates, reason = weighed.candidates, LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
-    slots = choose_slots(columns.facts, columns.bits[COLD], candidates, query, policy)
+    plausible_first = keeps_to_like(columns, query.anchor)
+    slots = choose_slots(columns.facts, columns, candidates, query, policy, plausible_first)
     give_reasons(columns, slots, query, reason)
     return Filled(describe(columns, slots), len(candidates.survivors.rows), candidates.guessed)

@@ -27,10 +27,10 @@ class RankerSettings(Settings):
 
 class StripSettings(RankerSettings):
     explore_slots: int = Field(default=1, ge=0, le=10)
-    """How many of every ten slots are drawn at random from cold listings. 0 turns this off."""
+    """How many of every ten slots are drawn at random from the best cold listings. 0 is none."""
 
     explore_all_share: float = Field(default=0.02, ge=0, le=1)
-    """The share of requests whose random slots draw from all eligible listings instead."""
+    """The share of requests whose random slots draw from the best of all listings instead."""
 
     diversity: float = Field(default=0.5, ge=0, le=100)
     """What a listing loses for resembling an earlier slot in place, price and host, in standard

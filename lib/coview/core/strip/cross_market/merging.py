@@ -85,7 +85,14 @@ def fill_across_markets(
         return Filled(Slots(), 0, guessed), []
     for depth in _DEPTH, eligible_count:
         merged = merge(home.market, query, legs, [best(*one, depth) for one in survivors])
-        records = choose_slots(merged.facts, NO_WORDS, merged.candidates, merged.query, policy)
+        records = choose_slots(
+            merged.facts,
+            home.market.columns,
+            merged.candidates,
+            merged.query,
+            policy,
+            plausible_first=False,
+        )
         if len(records) == query.count or len(merged.rows) == eligible_count:
             break
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from coview.core.parts import Array
 from coview.core.ranking import caps
+from coview.core.ranking.likeness import LIKE_METRES, LIKE_PRICE_FACTOR
 from coview.core.strip.explain.scoreboard import Scoreboard
 from coview.v1.similar_pb2 import GetSimilarListingsResponse, Obstacle, ScoreTerm, ScoreTerms
 
@@ -45,6 +46,12 @@ def skipped_by(
         return obstacles
     if not ranked:
         return [Obstacle(name="explore", detail=f"slot {place + 1} was drawn at random")]
+    if board.is_implausible(row):
+        detail = (
+            f"it has another room type, is over {LIKE_METRES / 1000:g} km away, or its price "
+            f"differs by a factor of over {LIKE_PRICE_FACTOR}, and like homes were free"
+        )
+        return [Obstacle(name="unlike", detail=detail)]
     if row not in board.candidates.shortlist.rows:
         detail = "it was not among the best before the guessed price and party were weighed"
         return [Obstacle(name="shortlist", detail=detail)]

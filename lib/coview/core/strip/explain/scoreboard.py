@@ -11,6 +11,7 @@ from coview.core.model.session.model import TERM
 from coview.core.model.trips import Weights
 from coview.core.parts import Array
 from coview.core.ranking.guesses import apply_guess
+from coview.core.ranking.likeness import are_plausible, keeps_to_like
 from coview.core.ranking.query import Candidates, StripQuery
 from coview.core.ranking.scoring import score_for_anchor
 from coview.core.ranking.session import weigh
@@ -32,6 +33,8 @@ class Scoreboard(NamedTuple):
     row_of: Callable[[str], int | None]
     # By name, for a place among the survivors. They add up to its total.
     terms: Callable[[int], dict[str, float]]
+    # Whether a row is passed over for as long as a plausible home is left.
+    is_implausible: Callable[[int], bool] = lambda _: False
 
 
 def scoreboard_of(plan: Plan) -> Scoreboard | None:
@@ -74,7 +77,11 @@ def _at_home(plan: Plan) -> Scoreboard:
         named["coviews"] -= named["viewed"] + named.get("ranker", 0)
         return named
 
-    return Scoreboard(market.facts, query, candidates, totals, row_of, terms)
+    def is_implausible(row: int) -> bool:
+        plausible = are_plausible(columns, np.array([row], np.int32), query)[0]
+        return keeps_to_like(columns, query.anchor) and not plausible
+
+    return Scoreboard(market.facts, query, candidates, totals, row_of, terms, is_implausible)
 
 
 def _across_markets(plan: Plan, legs: list[Leg]) -> Scoreboard | None:
