@@ -90,6 +90,9 @@ def test_one_machines_store(released):
         for answer, (_, was) in zip(ask(client, released.strips), released.strips, strict=True):
             slots, expected = MessageToDict(answer).get("listings", []), was.get("listings", [])
             assert answer.eligible_count == was.get("eligibleCount", 0)
+            # The tenth slot is a random draw, from other homes than in 0.1.0.
+            assert len(slots) == len(expected)
+            slots, expected = slots[:9], expected[:9]
             assert [x["listingId"] for x in slots] == [x["listingId"] for x in expected]
             scores = [x.get("score", 0) for x in expected]
             assert [x.get("score", 0) for x in slots] == pytest.approx(scores, abs=1e-4)

@@ -729,7 +729,7 @@ class ExplainResponse(_message.Message):
     @_builtins.property
     def skipped_by(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
         """What kept an eligible candidate out of a slot that its score would have won: twin, host_cap,
-        nearby_cap, anchor_cap, diversity, explore, pin or shortlist. Empty if it was outranked.
+        nearby_cap, anchor_cap, diversity, explore, pin, unlike or shortlist. Empty if outranked.
         """
 
     @_builtins.property
