@@ -74,12 +74,18 @@ def test_an_upgraded_consumer_applies_what_an_older_one_withheld(region, monkeyp
         assert "1" not in offered(replica)
 
 
-def test_a_producer_cannot_date_an_event_before_the_cut(region):
+def test_a_slow_producers_booking_counts_live_after_an_outage_and_in_a_replay(region):
     region.store.publish_export(export_of(homes(3), as_of=datetime.now(UTC)))
     with region.consumer():
         replica = region.replica()
         region.send(book(1, "A", 15, 18), timestamp_ms=1000)
         eventually(lambda: offered(replica) == {"2"})
+    region.send(book(2, "A", 15, 18), timestamp_ms=1000)
+    with region.consumer():
+        eventually(lambda: not offered(replica))
+    region.redis.client().flushall()
+    with region.consumer():
+        assert not offered(region.replica())
 
 
 def test_an_idle_topic_is_fresh_and_a_dead_broker_is_not(mock_region):

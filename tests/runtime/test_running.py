@@ -18,7 +18,7 @@ def test_every_fault_is_counted_and_a_lasting_one_is_logged_once(caplog):
     failures = Mock()
     assert outlast(DOWN, DOWN, OSError("full"), "done", failures=failures) == "done"
     assert caplog.messages == ["Waiting: down", "Waiting: full"]
-    assert failures.add.call_count == 3
+    assert failures.inc.call_count == 3
 
 
 def test_a_fault_is_logged_again_after_a_while(caplog, monkeypatch):

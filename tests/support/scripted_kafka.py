@@ -68,6 +68,11 @@ class Log:
     def stable_end(self):
         return min(self.open.values(), default=self.end)
 
+    @property
+    def first_stamp(self):
+        kept = self.batches[bisect_right(self.ends, self.first) :]
+        return struct.unpack_from(">q", kept[0], 35)[0] if kept else -1
+
     def append(self, records, now, flags=0):
         batch, base = bytearray(records), self.end
         struct.pack_into(">q", batch, 0, base)
@@ -289,6 +294,7 @@ class _Connection(socketserver.StreamRequestHandler):
                 partition_index=asked.partition_index,
                 error_code=fault,
                 offset=end if asked.timestamp == -1 else log.first,
+                timestamp=log.first_stamp if asked.timestamp >= 0 else -1,
                 leader_epoch=log.epoch,
             )
 

@@ -29,16 +29,17 @@ class EventBatch:
         self.events = 0
         self._dead_letters: list[Message] = []
 
-    def add(self, message: ConsumerRecord, logged_at: float) -> None:
+    def add(self, message: ConsumerRecord, logged_at: float, last_logged: float) -> None:
+        last_logged = max(logged_at, last_logged)
         # A tombstone says nothing of a listing. Outbox connectors send one after a deleted row.
         if not message.value:
             return
         try:
             event = read_event(message.value)
         except InputError as error:
-            self._dead_letter(message, logged_at, str(error))
+            self._dead_letter(message, last_logged, str(error))
             return
-        entry = entry_of(event, logged_at)
+        entry = entry_of(event, logged_at)._replace(last_logged=last_logged)
         self.entries.append(entry)
         self.events += 1
         for name, value in message.headers:

@@ -8,6 +8,8 @@ from coview.consumer.loops import run_together
 from coview.consumer.settings import ConsumerSettings
 from coview.consumer.strips import archive_strips
 from coview.consumer.visitors import follow_visitors
+from coview.runtime.kafka.connection import reaching_kafka
+from coview.runtime.kafka.topics import Topics
 from coview.runtime.running import stop_on_signals
 from coview.runtime.telemetry.process import telemetry
 from coview.storage.discovery import wait_for_places
@@ -18,7 +20,11 @@ from coview.storage.strips.files import StripFiles
 
 def consume(settings: ConsumerSettings) -> None:
     with telemetry(settings, "coview-consumer", settings.region):
-        run_together(settings, [follow_events, _run_loops_on_the_store], stop_on_signals())
+        run_every_loop(settings, stop_on_signals())
+
+
+def run_every_loop(settings: ConsumerSettings, stop: threading.Event) -> None:
+    run_together(settings, [follow_events, _run_loops_on_the_store], stop)
 
 
 def _run_loops_on_the_store(settings: ConsumerSettings, stop: threading.Event) -> None:
@@ -32,6 +38,12 @@ def _run_loops_on_the_store(settings: ConsumerSettings, stop: threading.Event) -
 
 
 def _keep_house(settings: ConsumerSettings, stop: threading.Event) -> None:
+    def oldest_message() -> float:
+        with reaching_kafka(), closing(Topics(settings)) as topics:
+            return min(map(topics.oldest_time, [settings.strips_topic, settings.visitors_topic]))
+
     with closing(RedisSessions(settings.sessions)) as sessions:
-        Housekeeper(StripFiles(settings.archive), sessions.erase).start(stop, settings.region)
+        files = StripFiles(settings.archive)
+        housekeeper = Housekeeper(files, sessions.erase, replayable_since=oldest_message)
+        housekeeper.start(stop, settings.region)
         stop.wait()

@@ -1,6 +1,7 @@
 """The events loop: from Kafka to the region's ledger."""
 
 import logging
+import math
 import sys
 import threading
 import time
@@ -17,7 +18,7 @@ from coview.consumer.partitions import Partition
 from coview.consumer.reader import Subscription, TopicReader, follow
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import UnavailableError
-from coview.core.ledger.log_time import not_before
+from coview.core.ledger.log_time import HEADER, not_before
 from coview.core.ledger.retirement import LOST_UNTIL
 from coview.runtime.kafka.publisher import Publisher
 from coview.runtime.running import keep_trying
@@ -62,7 +63,7 @@ def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
             for partition, messages in reader.poll().items():
                 times = [_log_time(message, partition.fresh_at) for message in messages]
                 for message, logged_at in zip(messages, times, strict=True):
-                    batch.add(message, logged_at)
+                    batch.add(message, logged_at, _earlier_log_time(message, partition))
                 partition.reach_ends()
                 if (lost_until := _close_gap(partition, times)) is not None:
                     ledger.raise_marks({LOST_UNTIL: lost_until})
@@ -109,6 +110,17 @@ def _log_time(message: ConsumerRecord, appended_after: float) -> float:
     if message.timestamp_type != _LOG_APPEND_TIME and not 0 < stamp < now:
         stamp = now
     return not_before(max(stamp, min(appended_after, now)), message.headers)
+
+
+def _earlier_log_time(message: ConsumerRecord, partition: Partition) -> float:
+    """In a replay: the latest time that the first reading can have given the message.
+
+    Only a producer's own stamp is in doubt. If it is far behind, a booking still closes its nights.
+    """
+    if message.timestamp_type == _LOG_APPEND_TIME or HEADER in dict(message.headers):
+        return 0
+    logged_by = partition.times.logged_by(message.offset + 1)
+    return logged_by if logged_by < math.inf else 0
 
 
 def _close_gap(partition: Partition, times: list[float]) -> float | None:

@@ -1,4 +1,4 @@
-"""The consumer is one process with a loop for each topic."""
+"""Running several loops in one process."""
 
 import threading
 from collections.abc import Callable, Sequence

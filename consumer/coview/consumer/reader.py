@@ -184,6 +184,7 @@ class TopicReader:
             stored = membership.checkpoints.get(number, start)
             log_times = LogTimes.parse(times if is_ours else "")
             partition = Partition(number, stored, subscription.format, log_times)
+            partition.fresh_at = partition.saved_fresh_at = membership.fresh_at.get(number, 0)
             self._consumer.seek(TopicPartition(self._topic, number), partition.position)
             self.partitions.append(partition)
         _log.info("Following partitions %s of %s.", numbers, self._topic)

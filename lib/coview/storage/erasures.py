@@ -5,14 +5,16 @@ carried it out adds a file of the same name in a folder of its own.
 """
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from coview.storage.locations import Place
 
-# Longer than Kafka is likely to hold a strip that could still be written to the log.
+# Longer than a strip or a report can be on its way.
 _KEPT_SECONDS = 35 * 86_400
+_CLOCK_ERROR_SECONDS = 86_400
 
 
 def visitor_key(visitor_id: str) -> str:
@@ -57,11 +59,11 @@ class Erasures:
             done.write(erasure.name, b"")
         return removed
 
-    def expire(self) -> None:
-        """Forget old erasures that everyone has carried out."""
+    def expire(self, replayable_since: float = math.inf) -> None:
+        """Forget old erasures that everyone has carried out, unless a replay could undo them."""
         parties = [self._place / "done" / who for who in (self._place / "done").names()]
         finished = [set(party.names()) for party in parties]
-        oldest = (time.time() - _KEPT_SECONDS) * 1000
+        oldest = min(time.time() - _KEPT_SECONDS, replayable_since - _CLOCK_ERROR_SECONDS) * 1000
         for erasure in self.recorded():
             if erasure.milliseconds < oldest and all(erasure.name in done for done in finished):
                 for place in (self._asked, *parties):

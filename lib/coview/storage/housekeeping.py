@@ -1,6 +1,7 @@
 """Erasing visitors from every store and log, and keeping the log within its retention."""
 
 import logging
+import math
 import threading
 import uuid
 from collections.abc import Callable, Sequence
@@ -22,15 +23,19 @@ _log = logging.getLogger(__name__)
 
 
 class Housekeeper:
-    """`erase_sessions` takes a visitor's key. Each of the two counts what it removed."""
+    """`erase_sessions` takes a visitor's key. Each of the two counts what it removed.
+
+    `replayable_since` gives the time of the oldest strip or report that Kafka still holds.
+    """
 
     def __init__(
         self,
         files: StripFiles,
         erase_sessions: Callable[[str], int] = lambda _: 0,
         erase_history: Callable[[Erasure], int] = lambda _: 0,
+        replayable_since: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._files = files
+        self._files, self._replayable_since = files, replayable_since
         self._stores: dict[str, Callable[[Erasure], int]] = {
             "sessions": lambda erasure: erase_sessions(erasure.key),
             "histories": erase_history,
@@ -62,7 +67,8 @@ class Housekeeper:
         def tidy_once() -> None:
             self._files.expire()
             self._files.sweep()
-            self._files.erasures.expire()
+            if self._files.erasures.recorded():
+                self._files.erasures.expire(self._replayable_since())
 
         _repeat(tidy_once, _SWEEP_SECONDS, stop)
 

@@ -1,5 +1,6 @@
 """What the brokers say about a topic."""
 
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -79,6 +80,12 @@ class Topics:
 
     def first_offset(self, topic: str, number: int) -> int:
         return self._offsets(topic, [number], OffsetSpec.EARLIEST)[number]
+
+    def oldest_time(self, topic: str) -> float:
+        """When the oldest message that the topic still holds was written. Infinite if none."""
+        asked = {TopicPartition(topic, number): 0 for number in self.describe(topic).leaders}
+        found = self._admin.list_partition_offsets(asked).values()
+        return min((one.timestamp / 1000 for one in found if one.timestamp >= 0), default=math.inf)
 
     def committed(
         self, group: str, topic: str, numbers: Iterable[int]

@@ -40,6 +40,8 @@ class Membership(NamedTuple):
     # The log that the checkpoints belong to.
     log_id: LogId
     checkpoints: dict[int, Checkpoint]
+    # By partition: every message after its checkpoint was appended after this time.
+    fresh_at: dict[int, float]
 
 
 class ProgressStore:
@@ -55,7 +57,7 @@ class ProgressStore:
     def check_in(self, seconds: float) -> Membership:
         """Count this consumer as alive for so long."""
         self._client.check_server()
-        epoch, _, now, members, offsets, rest = self._client.read(
+        epoch, _, now, members, offsets, rest, fresh = self._client.read(
             _CHECK_IN, self._keys, self.member, seconds
         )
         stored = {field.decode(): value.decode() for field, value in pairs(rest)}
@@ -72,7 +74,10 @@ class ProgressStore:
             # 0.1.0 stored only offsets, under their topic's name.
             log_id = LogId(self._topic if checkpoints else max(topics, default=""), "", "")
         generation, members = stored.get("generation", ""), sorted(m.decode() for m in members)
-        return Membership(epoch.decode(), generation, float(now), members, log_id, checkpoints)
+        fresh_at = {int(number): float(moment) for number, moment in pairs(fresh)}
+        return Membership(
+            epoch.decode(), generation, float(now), members, log_id, checkpoints, fresh_at
+        )
 
     def save(
         self,

@@ -15,4 +15,5 @@ return {
   redis.call('ZRANGE', keys .. 'members', 0, -1),
   redis.call('HGETALL', keys .. 'offsets'),
   redis.call('HGETALL', keys .. 'checkpoints'),
+  redis.call('HGETALL', keys .. 'fresh'),
 }
