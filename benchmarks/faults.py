@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.support.report import report
+from tests.faults.deployments import WITHOUT_HEAD_READ, Cluster, Machine
 from tests.faults.run import run
 
 RECOVERY_SECONDS = 10
@@ -18,15 +19,13 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--outage-seconds", type=float, default=5)
     parser.add_argument("--without-head-read", action="store_true", help="The run must then fail.")
+    parser.add_argument("--one-machine", action="store_true", help="SQLite, in place of a region.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        history, recoveries = run(
-            Path(folder),
-            options.seed,
-            options.rounds,
-            options.outage_seconds,
-            reads_head=not options.without_head_read,
-        )
+        kind = Machine if options.one_machine else Cluster
+        alteration = WITHOUT_HEAD_READ if options.without_head_read else ""
+        deployment = kind(Path(folder), options.seed, options.outage_seconds, alteration)
+        history, recoveries = run(deployment, options.rounds)
     rows = [
         (name.replace("_", " "), len(taken), f"{statistics.median(taken):.1f}", f"{max(taken):.1f}")
         for name, taken in recoveries.items()

@@ -1,5 +1,6 @@
 """Topics that are missing, compacted, trimmed or replaced, and the habits of real brokers."""
 
+import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +12,7 @@ from coview.core.errors import UnavailableError
 from coview.core.ledger.entry import split_key
 from coview.lab.services.kafka import TOPICS, MockKafka
 from coview.runtime.kafka.publisher import Publisher
+from coview.storage.erasures import Erasures
 from coview.storage.ledger.current import open_ledger
 from tests.support.catalogue import export_of, homes
 from tests.support.events import book, cancel
@@ -78,6 +80,33 @@ def test_the_ids_give_away_a_new_log_where_no_message_does(scripted_region, chan
         region.cluster["events_topic"] = "renamed"
     with region.consumer():
         eventually(lambda: refuses_for_a_gap(replica))
+
+
+def test_an_export_retires_an_event_whose_message_was_lost_unread(region):
+    replica = region.replica(ready=False)
+    replica.apply([book(1, "A", 15, 18)])
+    region.kafka.create_topic(region.topic)
+    with region.consumer():
+        eventually(lambda: offered(replica) == set("2345"))
+        export_with_cut(region, 10)
+        eventually(lambda: offered(replica) == set("12345"))
+
+
+def test_an_erasure_stays_on_record_while_a_replay_could_undo_it(scripted_region, monkeypatch):
+    region, kafka = scripted_region, scripted_region.kafka
+    record, expired = Erasures(region.store.place), queue.Queue()
+    expire = Erasures.expire
+    monkeypatch.setattr(Erasures, "expire", lambda *given: expired.put(expire(*given)))
+    monkeypatch.setattr("coview.storage.erasures._KEPT_SECONDS", -60)
+    erasure = record.record("v")
+    with closing(Publisher(region.settings())) as publisher:
+        publisher.publish(TOPICS[3], [(b"key", b"", [])])
+    for remains in [erasure], []:
+        with region.consumer(every_loop=True):
+            expired.get(timeout=30)
+            eventually(lambda: record.carry_out("region-east", len) == 0)
+        assert record.recorded() == remains
+        kafka.create_topic(TOPICS[3])
 
 
 def test_the_offsets_of_the_last_release_are_kept(region):

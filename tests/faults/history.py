@@ -5,6 +5,9 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# A response rounds its calendar age down.
+_ROUNDING_SECONDS = 0.002
+
 
 @dataclass
 class Write:
@@ -13,6 +16,7 @@ class Write:
     books: bool
     begun: float
     acknowledged: float = math.inf
+    region: str = ""
 
 
 class Read(NamedTuple):
@@ -20,6 +24,13 @@ class Read(NamedTuple):
     begun: float
     ended: float
     offered: frozenset[str]
+    region: str = ""
+    calendar_age: float = 0
+
+    def must_show(self, write):
+        """Its own region's writes at once, and another's unless the calendar's age says not."""
+        lag = 0 if write.region == self.region else self.calendar_age + _ROUNDING_SECONDS
+        return write.acknowledged < self.begun - lag
 
 
 class Violation(NamedTuple):
@@ -42,7 +53,7 @@ class History:
             for read in self.reads:
                 place = bisect_left(begun, read.ended) - 1
                 # A write that overlaps the read may show or not.
-                if place < 0 or writes[place].acknowledged >= read.begun:
+                if place < 0 or not read.must_show(writes[place]):
                     continue
                 checked += 1
                 if writes[place].books and home in read.offered:

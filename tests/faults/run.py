@@ -3,31 +3,25 @@
 import time
 from typing import NamedTuple
 
-from tests.faults.cluster import REPLICAS, Cluster
 from tests.faults.history import History
 
 
 class Outcome(NamedTuple):
     history: History
-    # For each fault, the seconds from each repair until the region was whole again.
+    # For each fault, the seconds from each repair until every replica was whole again.
     recoveries: dict[str, list[float]]
 
 
-def run(folder, seed, rounds, outage_seconds, reads_head=True):
+def run(deployment, rounds):
     """Each round does every fault once, in a new order, and reconciles."""
     recoveries = {}
-    with Cluster(folder, seed, outage_seconds, reads_head) as cluster:
-        cluster.start()
-        time.sleep(outage_seconds)
+    with deployment:
+        deployment.start()
+        time.sleep(deployment.outage_seconds)
         for _ in range(rounds):
-            for fault in cluster.shuffled_faults():
+            for fault in deployment.rng.sample(deployment.faults, len(deployment.faults)):
                 fault()
-                recoveries.setdefault(fault.__name__, []).append(cluster.recover())
-                time.sleep(outage_seconds / 2)
-            cluster.reconcile()
-        cluster.traffic.stop()
-        # With the writers still, these strips settle every home's last acknowledged event.
-        cluster.recover()
-        for replica in range(REPLICAS):
-            assert cluster.traffic.read(replica) is not None
-        return Outcome(cluster.traffic.history, recoveries)
+                recoveries.setdefault(fault.__name__, []).append(deployment.recover())
+                time.sleep(deployment.outage_seconds / 2)
+            deployment.reconcile()
+        return Outcome(deployment.finish(), recoveries)

@@ -1,10 +1,12 @@
 """The promise, under faults, with real processes. `python -m benchmarks.faults` runs for longer."""
 
 import grpc
+import pytest
 
 from coview.storage.ledger.current import open_current
 from coview.v1.inventory_pb2 import ApplyEventsRequest
 from coview.v1.inventory_pb2_grpc import InventoryStub
+from tests.faults.deployments import WITHOUT_HEAD_READ, Cluster, Machine
 from tests.faults.history import History, Read, Write
 from tests.faults.run import run
 from tests.support.catalogue import july, request
@@ -13,16 +15,17 @@ from tests.support.region import RECOMMENDER, Region
 from tests.support.server import server_process
 
 
-def test_no_strip_is_wrong_whatever_fails(tmp_path):
-    history, recoveries = run(tmp_path, seed=1, rounds=1, outage_seconds=0.6)
+@pytest.mark.parametrize(("kind", "faults"), [(Cluster, 8), (Machine, 4)])
+def test_no_strip_is_wrong_whatever_fails(tmp_path, kind, faults):
+    history, recoveries = run(kind(tmp_path, seed=1, outage_seconds=0.5), rounds=1)
     checked, violations = history.check()
     assert violations == []
     assert checked > 1000
-    assert len(recoveries) == 6
+    assert len(recoveries) == faults
 
 
 def test_the_checker_fails_a_replica_that_does_not_read_the_head(tmp_path):
-    history, _ = run(tmp_path, seed=1, rounds=0, outage_seconds=3, reads_head=False)
+    history, _ = run(Cluster(tmp_path, 1, outage_seconds=3, alteration=WITHOUT_HEAD_READ), rounds=0)
     assert "offered a booked night" in {violation.what for violation in history.check()[1]}
 
 
@@ -36,6 +39,12 @@ def test_the_checker_allows_either_answer_only_during_a_write():
     assert verdict(3, 4, "a") == ["offered a booked night"]
     assert verdict(7, 8, "") == ["lost a cancellation"]
     assert verdict(1.5, 3, "a") == verdict(3, 5.5, "a") == verdict(3, 4, "") == []
+
+
+def test_the_checker_lets_another_region_lag_by_its_calendar_age():
+    writes = {"a": [Write(True, 1, 2, "east")]}
+    reads = [Read(0, 4, 5, frozenset("a"), "west", age) for age in (1, 3)]
+    assert [violation.read for violation in History(writes, reads).check()[1]] == reads[:1]
 
 
 def test_killing_one_machine_straight_after_an_acknowledgement_loses_nothing(tmp_path):

@@ -17,7 +17,7 @@ from tests.faults.history import History, Read, Write
 TODAY = date(2027, 7, 1)
 STAY = {"check_in": "2027-07-15", "check_out": "2027-07-18"}
 ANCHOR = "anchor"
-# Booked and cancelled through Kafka alone, as by the other region.
+# Booked and cancelled to see that every replica has recovered.
 REMOTE = "remote"
 CLIENTS = 3
 # Few enough that one strip shows every free home.
@@ -29,16 +29,18 @@ _WRITE_SECONDS = 0.04
 
 
 class Traffic:
-    def __init__(self, ports, seed):
+    def __init__(self, replicas, seed, pace=1):
+        """A replica has a `target` and a `region`. `pace` scales the rate of calls."""
+        self._regions, self._pace = [replica.region for replica in replicas], pace
         self.history = History({home: [] for home in HOMES})
-        self._channels = [grpc.insecure_channel(f"127.0.0.1:{port}", _RECONNECT) for port in ports]
+        self._channels = [grpc.insecure_channel(one.target, _RECONNECT) for one in replicas]
         self._stop = threading.Event()
         self._truth = threading.Lock()
         self._bookings = {}
-        self._pool = ThreadPoolExecutor(CLIENTS + 2 * len(ports))
+        self._pool = ThreadPoolExecutor(CLIENTS + 2 * len(replicas))
         self._running = [
             *(self._pool.submit(self._write, client, seed) for client in range(CLIENTS)),
-            *(self._pool.submit(self._keep_reading, n % len(ports)) for n in range(2 * len(ports))),
+            *(self._pool.submit(self._keep_reading, n // 2) for n in range(2 * len(replicas))),
         ]
 
     def stop(self):
@@ -78,23 +80,29 @@ class Traffic:
         if response is None:
             return None
         offered = frozenset(listing.listing_id for listing in response.listings)
-        self.history.reads.append(Read(replica, begun, time.monotonic(), offered))
+        read = Read(replica, begun, time.monotonic(), offered, self._regions[replica])
+        self.history.reads.append(read._replace(calendar_age=response.calendar_age))
         return offered
 
+    def send(self, replica, event):
+        """Whether the replica acknowledged the event."""
+        stub = InventoryStub(self._channels[replica])
+        return _call(stub.ApplyEvents, ApplyEventsRequest(events=[event])) is not None
+
     def _keep_reading(self, replica):
-        while not self._stop.wait(0.005):
+        while not self._stop.wait(0.005 / self._pace):
             self.read(replica)
 
     def _write(self, client, seed):
         rng = random.Random(f"{seed}-{client}")
-        stubs = [InventoryStub(channel) for channel in self._channels]
-        while not self._stop.wait(_WRITE_SECONDS):
+        while not self._stop.wait(_WRITE_SECONDS / self._pace):
             home = rng.choice(HOMES[client::CLIENTS])
-            request = ApplyEventsRequest(events=[self.next_event(home)])
-            while _call(rng.choice(stubs).ApplyEvents, request) is None:
+            event = self.next_event(home)
+            while not self.send(replica := rng.randrange(len(self._channels)), event):
                 if self._stop.wait(0.02):
                     return
-            self.history.writes[home][-1].acknowledged = time.monotonic()
+            write = self.history.writes[home][-1]
+            write.acknowledged, write.region = time.monotonic(), self._regions[replica]
 
 
 def _call(method, request):

@@ -3,11 +3,9 @@
 import threading
 from contextlib import ExitStack, contextmanager
 
+from coview.consumer.consume import consume
 from coview.consumer.events import follow_events
-from coview.consumer.loops import run_together
 from coview.consumer.settings import ConsumerSettings
-from coview.consumer.strips import archive_strips
-from coview.consumer.visitors import follow_visitors
 from coview.core.errors import NotFoundError, UnavailableError
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
@@ -49,9 +47,10 @@ class Region(ExitStack):
     @contextmanager
     def consumer(self, every_loop=False, **settings):
         stop = threading.Event()
-        loops = [follow_events, *([archive_strips, follow_visitors] if every_loop else [])]
         settings = ConsumerSettings(store=str(self.folder), **self.cluster | settings)
-        thread = threading.Thread(target=run_together, args=(settings, loops, stop))
+        thread = threading.Thread(
+            target=consume if every_loop else follow_events, args=(settings, stop)
+        )
         thread.start()
         try:
             yield

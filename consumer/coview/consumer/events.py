@@ -28,7 +28,7 @@ from coview.storage.ledger.redis import RedisLedger
 FOLLOWING = threading.Event()
 
 _LOG_APPEND_TIME = 1
-_RELEASE_SECONDS = 5.0
+_SETTLE_SECONDS = 5.0
 
 _log = logging.getLogger(__name__)
 _APPLIED = Counter("coview_events_applied_total", "Events written to the ledger from Kafka.")
@@ -38,7 +38,7 @@ _RETENTION = Gauge("coview_kafka_retention_seconds", "How long the events topic 
 
 def follow_events(settings: ConsumerSettings, stop: threading.Event) -> None:
     """Run until `stop` is set, through any outage of Kafka or Redis."""
-    run_together(settings, [_apply_events, _release_withheld], stop)
+    run_together(settings, [_apply_events, _keep_settling], stop)
 
 
 def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
@@ -89,18 +89,18 @@ def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
         follow(settings, subscription, work, stop)
 
 
-def _release_withheld(settings: ConsumerSettings, stop: threading.Event) -> None:
-    """Apply the events that an older consumer could not read. One may still be running."""
+def _keep_settling(settings: ConsumerSettings, stop: threading.Event) -> None:
+    """Again and again, since an older consumer may still be running."""
     with RedisLedger(settings) as ledger:
 
-        def release() -> None:
+        def settle() -> None:
             epoch, stamp = b"", 0
             while not stop.is_set():
                 before, epoch = epoch, ledger.read(sys.maxsize).epoch
-                stamp = ledger.release_withheld(read_event, stamp if epoch == before else 0)
-                stop.wait(_RELEASE_SECONDS)
+                stamp = ledger.settle(read_event, stamp if epoch == before else 0)
+                stop.wait(_SETTLE_SECONDS)
 
-        keep_trying(release, stop, "Waiting to look at withheld events", pause=_RELEASE_SECONDS)
+        keep_trying(settle, stop, "Waiting to look at withheld events", pause=_SETTLE_SECONDS)
 
 
 def _log_time(message: ConsumerRecord, appended_after: float) -> float:

@@ -124,8 +124,8 @@ def test_a_kept_message_is_applied_at_its_own_log_time_once_it_can_be_read(conne
     write(ledger, delist(5))
     ledger.write([withholding("0", 7.0, b"a booking"), withholding("1", 8.0, b"junk")])
     head = ledger.read(0).head
-    stamp = ledger.release_withheld(read)
+    stamp = ledger.settle(read)
     applied, released = (decode(*change)[0][0] for change in ledger.read(head).changes)
     assert (applied.event, applied.logged_at) == (book(0, "A", 1, 2), 7.0)
     assert released == release(withholding("0", 7.0, b"a booking"))
-    assert ledger.release_withheld(read, stamp) == head + 2
+    assert ledger.settle(read, stamp) == head + 2

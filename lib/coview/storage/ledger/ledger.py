@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 from coview.core.errors import InputError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.entry import Entry, Key, Marks
+from coview.core.ledger.entry import UNLOGGED, Entry, Key, Marks
 from coview.core.ledger.kinds import KINDS, kind_of_key
 from coview.core.ledger.kinds.withholding import WITHHOLDING, release
 from coview.core.ledger.merge import Record, decode, encode, entry_of, merge
@@ -67,10 +68,12 @@ class Ledger(ABC):
         self.revise(merging.arrivals, merging)
         return [kind_of_key(e.key).is_superseded(e, merging.merged[e.key]) for e in entries]
 
-    def release_withheld(self, read: Callable[[bytes], Event], after: int = 0) -> int:
-        """Apply the kept messages that `read` can now make clean events of, and offer their homes.
+    def settle(self, read: Callable[[bytes], Event], after: int = 0) -> int:
+        """Finish with the entries that Kafka will not deliver again.
 
-        It looks at those stamped after `after`, and returns the stamp to go on from.
+        A kept message that `read` now understands is applied, and its home released. An entry with
+        no log time gets the present one, since no export could retire it if Kafka lost its message.
+        It looks at the stamps after `after`, and returns the one to go on from.
         """
         letters = "".join(kind.letter for kind in KINDS if kind is not WITHHOLDING)
         others = Retired(sys.float_info.max, letters, 2**31 - 1)
@@ -78,7 +81,13 @@ class Ledger(ABC):
             page = self.read(after, (others, sys.maxsize))
             applied, released = [], []
             for key, value in page.changes:
-                if key[0] == WITHHOLDING.letter and (held := decode(key, value)[0][0]).message:
+                entries = decode(key, value)[0]
+                applied += [
+                    entry._replace(logged_at=max(time.time(), entry.last_logged))
+                    for entry in entries
+                    if entry.logged_at == UNLOGGED
+                ]
+                if (held := entries[0]).message:
                     with suppress(InputError):
                         entry = entry_of(read(held.message), held.logged_at)
                         applied.append(entry._replace(last_logged=held.last_logged))
