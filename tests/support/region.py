@@ -3,7 +3,7 @@
 import threading
 from contextlib import ExitStack, contextmanager
 
-from coview.consumer.consume import consume
+from coview.consumer.consume import run_every_loop
 from coview.consumer.events import follow_events
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import NotFoundError, UnavailableError
@@ -49,7 +49,7 @@ class Region(ExitStack):
         stop = threading.Event()
         settings = ConsumerSettings(store=str(self.folder), **self.cluster | settings)
         thread = threading.Thread(
-            target=consume if every_loop else follow_events, args=(settings, stop)
+            target=run_every_loop if every_loop else follow_events, args=(settings, stop)
         )
         thread.start()
         try:
