@@ -14,6 +14,8 @@ CLOCK_ERROR = timedelta(minutes=5)
 _EPOCH = date(1970, 1, 1).toordinal()
 # The last zone to leave each day: with it, a check-in that is still possible is never refused.
 _LAST_ZONE = timezone(timedelta(hours=-12))
+# The first to begin each day. These names have the opposite sign: it is 14 hours ahead.
+FIRST_ZONE = "Etc/GMT-14"
 
 
 def day_of(value: date) -> int:

@@ -60,7 +60,7 @@ class TrainingIndex:
         self.columns = new_columns(links, 0, 0, self.size)
         attach(self.columns, arrays)
         vectors = learned(snapshot, table, sources, facts, entries)
-        write_listings(self.columns, 0, vectors, facts, entries, 0)
+        write_listings(self.columns, 0, vectors, facts, entries)
 
     @classmethod
     def sampled(cls, listings: pa.Table, snapshot: Snapshot, sessions: Sessions) -> "TrainingIndex":

@@ -54,6 +54,9 @@ class Columns(structref.StructRefProxy):  # type: ignore[misc]
         first: int
         exported: int
         mixed_currencies: bool
+        # The market's date. Where its zone is unknown, the first and the last that it may be.
+        today: int
+        latest_today: int
 
 
 structref.define_boxing(_ColumnsType, Columns)
@@ -63,7 +66,10 @@ _COLUMNS = _ColumnsType(
         *zip(Arrays._fields, _ARRAYS, strict=True),
         *zip(Links._fields, _LINKS, strict=True),
         ("facts", numba.from_dtype(FACTS)[:]),
-        *((name, numba.int64) for name in ("first_day", "first", "exported")),
+        *(
+            (name, numba.int64)
+            for name in ("first_day", "first", "exported", "today", "latest_today")
+        ),
         ("mixed_currencies", numba.boolean),
         # These keep the arrays alive.
         ("arrays", _ARRAYS),
@@ -80,9 +86,14 @@ class _Facts(NamedTuple):
 def new_columns(links: Links, first_day: int, first: int, exported: int) -> Columns:
     columns: Columns = structref.new(_COLUMNS)
     columns.first_day, columns.first, columns.exported = first_day, first, exported
-    columns.links = links
+    columns.links, columns.today, columns.latest_today = links, first_day, first_day
     _set_fields(columns, borrowed(links))
     return columns
+
+
+@kernel()
+def set_today(columns: Columns, today: int, latest_today: int) -> None:
+    columns.today, columns.latest_today = today, latest_today
 
 
 def attach(columns: Columns, arrays: Arrays, mixed_currencies: bool = False) -> None:

@@ -14,7 +14,7 @@ from coview.core.index.atlas import Atlas
 from coview.core.index.clusters import TwinClusters
 from coview.core.index.ids import MISSING
 from coview.core.index.join import Joined, join, learned
-from coview.core.index.layout import Arrays, Size, line_bytes
+from coview.core.index.layout import NO_PRICE, Arrays, Size, line_bytes
 from coview.core.index.market import Market, Profile, room_for
 from coview.core.index.masks import NO_ROWS
 from coview.core.index.viewed import gather
@@ -55,6 +55,7 @@ class Index:
         # Listings that events have put in a row other than the export's.
         self._placed: dict[str, tuple[Market, int]] = {}
         self._changed: dict[str, Listing] = {}
+        self._repriced: set[str] = set()
         self._clusters = TwinClusters(export)
         self._founded: list[Market] = []
         self._atlas: Atlas | None = None
@@ -175,10 +176,25 @@ class Index:
         market, row = self.find(listing_id)
         market.set_offered(row, offered)
 
-    def set_calendar(self, listing_id: str, open_nights: int, rules: Array) -> None:
-        """Bit 0 of `open_nights` is the horizon's first day. `rules` are runs of StayRules."""
+    def set_calendar(
+        self,
+        listing_id: str,
+        open_nights: int,
+        rules: Array,
+        closed_to_arrival: int = 0,
+        closed_to_departure: int = 0,
+    ) -> None:
+        """Bit 0 of each number is the horizon's first day. `rules` are runs of StayRules."""
         market, row = self.find(listing_id)
-        market.set_calendar(row, open_nights, rules)
+        market.set_calendar(row, open_nights, rules, (closed_to_arrival, closed_to_departure))
+
+    def set_prices(self, listing_id: str, days: Array, values: Array) -> None:
+        """Replace all of a listing's nightly prices, with runs such as `Export.prices` has."""
+        market, row = self.find(listing_id)
+        if market.arrays.prices[row] == NO_PRICE and len(days):
+            market.facts["currency"][row] = market.currency_code(self.listing(listing_id).currency)
+        market.set_prices(row, np.array(days, np.int32), np.array(values, np.float64))
+        self._repriced.add(listing_id)
 
     def set_listings(self, listings: Sequence[Listing]) -> None:
         """Create or replace listings. A new one has no open night; others keep theirs."""
@@ -219,10 +235,13 @@ class Index:
         if listing_id in self:
             old_market, row = self.find(listing_id)
             was = self.listing(listing_id), int(old_market.facts[row]["cluster"])
+            if listing.price != was[0].price:
+                self._keep_exported_prices(listing_id)
         if old_market is not market:
             old_row, row = row, market.append(listing_id)
             if old_market is not None:
                 market.set_calendar(row, *old_market.calendar(old_row))
+                market.set_prices(row, *old_market.prices(old_row))
                 old_market.set_offered(old_row, False)
         facts["cluster"] = self._clusters.choose(listing, market.profile, was)
         if listing.price or listing.currency:
@@ -238,6 +257,12 @@ class Index:
             self._founded.append(market)
         if old_market is not market:
             self._placed[listing_id] = market, row
+
+    def _keep_exported_prices(self, listing_id: str) -> None:
+        """The join leaves out nightly prices that equal the base price, and that is changing."""
+        row, prices = self.export_row(listing_id), self.export.prices
+        if prices and row is not None and listing_id not in self._repriced:
+            self.set_prices(listing_id, *prices.of(row))
 
     def _market_for(self, listing: Listing) -> Market:
         name = listing.market

@@ -15,9 +15,9 @@ from coview.core.index.columns import Links
 from coview.core.index.ids import MISSING, IdTable, Texts
 from coview.core.index.layout import INDEX_COLUMNS, Arrays, IndexColumn, Size, line_bytes
 from coview.core.index.market import Market, Profile, room_for
-from coview.core.index.nights import block_starts, write_nights
+from coview.core.index.nights import block_starts, open_from_calendar, write_nights
 from coview.core.index.viewed import AllLines
-from coview.core.index.writing import encode
+from coview.core.index.writing import encode, encode_exported
 from coview.core.model.placement import place
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array, Bundle, Part
@@ -84,6 +84,8 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
         arrays = arrays._replace(**_views(profile, export, ids.ids))
         market = Market(profile, arrays, Links(), amenities, horizon, clock)
         write_nights(market, export, horizon, blocks[number], blocks[number + 1])
+        _write_barred_dates(market, export, horizon)
+        _write_prices(market, export, horizon)
         _write_listings(market, export, snapshot, snapshot_rows, ids.ids)
         for name in _STORED:
             pieces[name].append(getattr(market.arrays, name))
@@ -134,17 +136,39 @@ def _profile(export: Export, first: int, stop: int, horizon: Horizon) -> Profile
     end = export.calendar_end(name)
     if end is None and export.has_blocks(name):
         end = horizon.end_day
+    priced = np.asarray(listings["price"].is_valid())
+    if export.prices:
+        priced = priced | (np.diff(export.prices.starts[first : stop + 1]) > 0)
     return Profile(
         name=name,
         first=first,
         exported=stop - first,
         timezone=next(filter(None, _commonest_first(listings["timezone"])), None),
-        currencies=_commonest_first(listings["currency"].filter(listings["price"].is_valid())),
+        currencies=_commonest_first(listings["currency"].filter(priced)),
         has_capacities=listings["capacity"].null_count < len(listings),
         has_amenities=bool(pc.max(pc.list_value_length(listings["amenities"])).as_py()),
         calendar_end=end,
         has_calendar=end is not None,
     )
+
+
+def _write_barred_dates(market: Market, export: Export, horizon: Horizon) -> None:
+    rows = slice(market.profile.first, market.profile.first + market.profile.exported)
+    for end, dates in enumerate((export.closed_to_arrival, export.closed_to_departure)):
+        if dates and dates.open[rows].any():
+            market.require("barred_dates")
+            shift = horizon.first_day - dates.span.first_day
+            open_from_calendar(market.arrays.barred_dates[end], dates.open[rows], shift)
+
+
+def _write_prices(market: Market, export: Export, horizon: Horizon) -> None:
+    first, count = market.profile.first, market.profile.exported
+    if runs := export.prices:
+        base = np.array(export.listings["price"].slice(first, count).fill_null(0))
+        starts = runs.starts[first : first + count + 1]
+        heap, places = encode_exported(starts, runs.days, runs.values, base, *horizon)
+        if places.any():
+            market.attach_prices(heap, places)
 
 
 def _write_listings(

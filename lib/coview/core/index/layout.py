@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import numpy as np
 
+from coview.core.catalogue.stay_price import FEES
 from coview.core.kernels.vectors import CACHE_LINE
 from coview.core.model.snapshot import padded_width
 from coview.core.parts import Array
@@ -40,6 +41,29 @@ STAYS = np.dtype(
 )
 NEVER = 2**16 - 1
 NO_PRICE = -1.0
+# The two halves of `barred_weekdays` and `barred_dates`.
+ARRIVAL, DEPARTURE = 0, 1
+
+# A row's prices and FEES, roughly. A filter on price settles most rows from these 16 bytes.
+SKETCH = np.dtype(
+    [
+        ("start", np.uint32),  # Of its block in `price_runs`, or 0 if it has none.
+        ("lowest", np.uint16),
+        ("highest", np.uint16),
+        ("cleaning", np.uint16),
+        ("extra_guest", np.uint16),
+        ("guests_included", np.uint8),
+        ("rate", np.uint8),
+        ("weekly", np.uint8),
+        ("monthly", np.uint8),
+    ]
+)
+CURRENCY = np.dtype(
+    [
+        ("minor_unit", np.int32),  # As an amount.
+        ("code", np.uint32),  # The three letters as bytes, or 0 if unknown.
+    ]
+)
 
 # The planes of `bits`, each a bitmap over the market's rows.
 OFFERED = 0
@@ -73,6 +97,11 @@ class IndexColumn(NamedTuple):
     # A first dimension of 0 starts empty, and grows as it is written.
     shape: Callable[[Size], tuple[int, ...]] = lambda size: (size.rows,)
     blank: Any = 0
+    # It stays empty until a listing needs it, so that other markets pay nothing.
+    optional: bool = False
+
+    def shape_at_first(self, size: Size) -> tuple[int, ...]:
+        return (0, *self.shape(size)[1:]) if self.optional else self.shape(size)
 
     def allocate(self, shape: tuple[int, ...]) -> Array:
         """Aligned to a cache line."""
@@ -98,6 +127,25 @@ class Arrays(NamedTuple):
     stays: Annotated[Array, IndexColumn(STAYS)]
     # The shortest stay that can start soon, or NEVER.
     soonest: Annotated[Array, IndexColumn(np.uint16, blank=NEVER)]
+    # The shortest that can start on any day of the horizon, or NEVER.
+    shortest: Annotated[Array, IndexColumn(np.uint16, blank=NEVER)]
+    # Bitmaps of the rows where no stay may begin, and end, on each weekday and each date.
+    barred_weekdays: Annotated[
+        Array, IndexColumn(np.uint64, lambda size: (2, 7, size.words), optional=True)
+    ]
+    barred_dates: Annotated[
+        Array, IndexColumn(np.uint64, lambda size: (2, size.nights, size.words), optional=True)
+    ]
+    # The fewest and the most days from today to check-in.
+    notices: Annotated[Array, IndexColumn(np.uint16, optional=True)]
+    windows: Annotated[Array, IndexColumn(np.uint16, blank=NEVER, optional=True)]
+    fees: Annotated[Array, IndexColumn(FEES, optional=True)]
+    # A market has them if it has fees or nightly prices.
+    sketches: Annotated[Array, IndexColumn(SKETCH, optional=True)]
+    # See `nightly`. The first word counts the words in use.
+    price_runs: Annotated[Array, IndexColumn(np.uint64, lambda _: (0,))]
+    # In the order of the market's list.
+    currencies: Annotated[Array, IndexColumn(CURRENCY, lambda _: (0,))]
     # Runs, as in StayRules.
     rules: Annotated[Array, IndexColumn(np.int32, lambda _: (0, 3))]
     # A hash of the room type, or 0 if it is unknown.
@@ -107,13 +155,14 @@ class Arrays(NamedTuple):
 
     @classmethod
     def blank(cls, size: Size) -> "Arrays":
-        return cls(*(column.allocate(column.shape(size)) for column in INDEX_COLUMNS.values()))
+        return cls(*(each.allocate(each.shape_at_first(size)) for each in INDEX_COLUMNS.values()))
 
     def grown(self, size: Size) -> "Arrays":
         """A copy with room for more rows."""
         arrays = []
         for old, column in zip(self, INDEX_COLUMNS.values(), strict=True):
-            arrays.append(column.allocate(tuple(map(max, old.shape, column.shape(size)))))
+            shape = column.shape(size) if len(old) else column.shape_at_first(size)
+            arrays.append(column.allocate(tuple(map(max, old.shape, shape))))
             arrays[-1][tuple(map(slice, old.shape))] = old
         return Arrays(*arrays)
 

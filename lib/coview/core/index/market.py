@@ -3,16 +3,35 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from coview.core.days import Clock, Horizon
+from coview.core.catalogue.currencies import minor_digits
+from coview.core.catalogue.stay_price import AMOUNT
+from coview.core.days import FIRST_ZONE, Clock, Horizon
 from coview.core.index.amenities import Amenities
-from coview.core.index.columns import Links, attach, new_columns
-from coview.core.index.layout import NIGHTS, OFFERED, Arrays, Size, facts_of
+from coview.core.index.columns import Links, attach, new_columns, set_today
+from coview.core.index.layout import (
+    CURRENCY,
+    INDEX_COLUMNS,
+    NIGHTS,
+    OFFERED,
+    Arrays,
+    Size,
+    facts_of,
+)
 from coview.core.index.masks import packed
+from coview.core.index.nightly import decode_runs, encode_runs, repacked
 from coview.core.index.stays import find_soonest
-from coview.core.index.writing import set_bit, write_calendar, write_listings
+from coview.core.index.writing import (
+    columns_needed,
+    draw_sketches,
+    set_bit,
+    write_calendar,
+    write_listings,
+    write_prices,
+)
 from coview.core.parts import Array
 
 _CACHED_AMENITIES = 64
@@ -35,8 +54,17 @@ class Profile:
     calendar_end: int | None = None
     # Without a calendar or blocks in the export, undated requests skip the date filter.
     has_calendar: bool = False
-    # The day for which `soonest` was found.
+    # The days for which `soonest` was found, as in `Columns`.
     today: int = 0
+    latest_today: int = 0
+
+
+class RowCalendar(NamedTuple):
+    """As `Market.set_calendar` takes it. Bit 0 of each number is the horizon's first day."""
+
+    open_nights: int
+    rules: Array
+    barred: list[int]
 
 
 def room_for(listings: int) -> int:
@@ -59,7 +87,8 @@ class Market:
         self.size = profile.exported
         self.currencies = tuple(profile.currencies)
         self.columns = new_columns(links, horizon.first_day, profile.first, profile.exported)
-        self._attach(arrays)
+        set_today(self.columns, profile.today, profile.latest_today)
+        self._attach(arrays._replace(currencies=_described(self.currencies)))
         self._amenities, self._horizon, self._clock = amenities, horizon, clock
         self._rules_used = len(arrays.rules)
         self._today_until = 0.0
@@ -70,11 +99,14 @@ class Market:
     def today(self) -> int:
         """The local date. What is bookable soon moves with it."""
         if self._clock.now() >= self._today_until:
-            today, until = self._clock.local_day(self.profile.timezone)
-            if today != self.profile.today:
-                find_soonest(self.columns, 0, self.size, today)
-                self.profile.today = today
-            self._today_until = until
+            profile = self.profile
+            today, until = self._clock.local_day(profile.timezone)
+            latest, latest_until = self._clock.local_day(profile.timezone or FIRST_ZONE)
+            if (today, latest) != (profile.today, profile.latest_today):
+                set_today(self.columns, today, latest)
+                find_soonest(self.columns, 0, self.size)
+                profile.today, profile.latest_today = today, latest
+            self._today_until = min(until, latest_until)
         return self.profile.today
 
     def set_timezone(self, zone: str) -> None:
@@ -109,10 +141,28 @@ class Market:
     def currency_code(self, currency: str | None) -> int:
         if currency not in self.currencies:
             self.currencies += (currency,)
+            self._attach(self.arrays._replace(currencies=_described(self.currencies)))
         return self.currencies.index(currency)
 
     def write(self, row: int, vectors: Array, facts: Array, entries: Array) -> None:
-        write_listings(self.columns, row, vectors, facts, entries, self.today())
+        self.today()
+        self.require(*columns_needed(entries))
+        write_listings(self.columns, row, vectors, facts, entries)
+
+    def require(self, *names: str) -> None:
+        """Give the market some of the optional columns, if it lacks them."""
+        if names := tuple(name for name in names if not len(getattr(self.arrays, name))):
+            size = self._size(len(self.arrays.prices))
+            columns = {name: INDEX_COLUMNS[name] for name in names}
+            arrays = self.arrays._replace(
+                **{name: column.allocate(column.shape(size)) for name, column in columns.items()}
+            )
+            if "sketches" in names:
+                # On a view of their own, so that no request sees them blank.
+                draft = new_columns(Links(), self._horizon.first_day, 0, 0)
+                attach(draft, arrays)
+                draw_sketches(draft, self.size)
+            self._attach(arrays)
 
     def set_amenities(self, row: int, names: Iterable[str]) -> None:
         with self._amenity_lock:
@@ -124,21 +174,53 @@ class Market:
     def set_offered(self, row: int, offered: bool) -> None:
         set_bit(self.arrays.bits, OFFERED, row, offered)
 
-    def set_calendar(self, row: int, open_nights: int, rules: Array) -> None:
+    def set_calendar(
+        self, row: int, open_nights: int, rules: Array, barred: Sequence[int] = ()
+    ) -> None:
+        """`barred` are the dates closed to arrival and to departure. If not given, they stay."""
         horizon = self._horizon
-        open_nights &= (1 << horizon.nights) - 1
-        if open_nights:
-            end = horizon.first_day + open_nights.bit_length()
+        known, length = (1 << horizon.nights) - 1, -(-horizon.nights // 8)
+        if open_nights & known:
+            end = horizon.first_day + (open_nights & known).bit_length()
             self.profile.calendar_end = max(self.profile.calendar_end or 0, end)
-        nights = open_nights.to_bytes(-(-horizon.nights // 8), "little")
+        if any(barred):
+            self.require("barred_dates")
+        nights, *ends = (
+            (dates & known).to_bytes(length, "little") for dates in (open_nights, *barred)
+        )
         start = self._store_rules(row, rules) if len(rules) else 0
-        write_calendar(self.columns, row, nights, start, len(rules), self.today())
+        self.today()
+        write_calendar(self.columns, row, nights, b"".join(ends), start, len(rules))
 
-    def calendar(self, row: int) -> tuple[int, Array]:
-        """A row's open nights and dated rules, as `set_calendar` takes them."""
-        nights = self.arrays.bits[NIGHTS:, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
-        in_bytes = np.packbits(nights.astype(bool), bitorder="little").tobytes()
-        return int.from_bytes(in_bytes, "little"), self._rules_of(row)
+    def calendar(self, row: int) -> RowCalendar:
+        barred = [_dates_of(planes, row) for planes in self.arrays.barred_dates] or [0, 0]
+        return RowCalendar(_dates_of(self.arrays.bits[NIGHTS:], row), self._rules_of(row), barred)
+
+    def set_prices(self, row: int, days: Array, prices: Array) -> None:
+        block = encode_runs(days, prices, *self._horizon)
+        if not (len(block) or len(self.arrays.sketches)):
+            return
+        self.require("sketches")
+        while not write_prices(self.columns, row, block):
+            self._repack_prices(len(block))
+
+    def prices(self, row: int) -> tuple[Array, Array]:
+        """A row's nightly prices, as `set_prices` takes them. It may have none."""
+        sketches = self.arrays.sketches
+        return decode_runs(self.columns, int(sketches[row]["start"]) if len(sketches) else 0)
+
+    def attach_prices(self, heap: Array, starts: Array) -> None:
+        """Replace the nightly prices of the first rows, all at once."""
+        self.require("sketches")
+        sketches = self.arrays.sketches.copy()
+        sketches["start"][: len(starts)] = starts
+        self._attach(self.arrays._replace(sketches=sketches, price_runs=heap))
+
+    def _repack_prices(self, wanted: int) -> None:
+        starts = self.arrays.sketches["start"].astype(np.int64)
+        spare = 16 * wanted + len(starts)
+        heap = repacked(self.arrays.price_runs, starts, self._horizon.nights, spare)
+        self.attach_prices(heap, starts)
 
     def _rules_of(self, row: int) -> Array:
         stay = self.arrays.stays[row]
@@ -165,10 +247,13 @@ class Market:
         self._attach(self.arrays._replace(stays=stays, rules=rules))
 
     def _grow(self, rows: int) -> None:
-        new = self.arrays.grown(Size(rows, self.arrays.lines.shape[1], self._horizon.nights))
+        new = self.arrays.grown(self._size(rows))
         with self._amenity_lock:
             self._amenity_masks.clear()
             self._attach(new)
+
+    def _size(self, rows: int) -> Size:
+        return Size(rows, self.arrays.lines.shape[1], self._horizon.nights)
 
     def _attach(self, arrays: Arrays) -> None:
         self.arrays, self.facts = arrays, facts_of(arrays.lines)
@@ -184,3 +269,17 @@ class Market:
                 has[row] = name in names
             self._amenity_masks[name] = packed(has)
         return self._amenity_masks[name]
+
+
+def _dates_of(planes: Array, row: int) -> int:
+    dates = planes[:, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
+    return int.from_bytes(np.packbits(dates.astype(bool), bitorder="little").tobytes(), "little")
+
+
+def _described(currencies: Sequence[str | None]) -> Array:
+    """CURRENCY records. A market with no price has one too, for its rows to point at."""
+    records = [
+        (AMOUNT // 10 ** minor_digits(code), int.from_bytes((code or "").encode(), "little"))
+        for code in currencies or [None]
+    ]
+    return np.array(records, CURRENCY)

@@ -25,7 +25,7 @@ def write_nights(market: Market, export: Export, horizon: Horizon, first: int, s
     rows = slice(profile.first, profile.first + profile.exported)
     if export.calendar is not None and export.calendar_end(market.name) is not None:
         shift = horizon.first_day - export.calendar.span.first_day
-        open_from_calendar(arrays.bits, export.calendar.open[rows], shift)
+        open_from_calendar(arrays.bits[NIGHTS:], export.calendar.open[rows], shift)
     elif profile.has_calendar:
         exported = np.arange(arrays.bits.shape[1] * 64) < profile.exported
         arrays.bits[NIGHTS:] = packed(exported)
@@ -41,9 +41,9 @@ def write_nights(market: Market, export: Export, horizon: Horizon, first: int, s
 
 
 @kernel()
-def open_from_calendar(bits: Array, calendar: Array, shift: int) -> None:
+def open_from_calendar(planes: Array, calendar: Array, shift: int) -> None:
     """Transpose the export's calendar. `shift` is the horizon's first night within it."""
-    nights = len(bits) - NIGHTS
+    nights = len(planes)
     eight = np.empty(8, np.uint64)
     for word in range((len(calendar) + 63) >> 6):
         for byte in range(max(shift, 0) >> 3, min(calendar.shape[1], (shift + nights + 7) >> 3)):
@@ -53,7 +53,7 @@ def open_from_calendar(bits: Array, calendar: Array, shift: int) -> None:
                     eight[bit] |= np.uint64(calendar[row, byte] >> bit & 1) << np.uint64(row & 63)
             for bit in range(8):
                 if 0 <= byte * 8 + bit - shift < nights:
-                    bits[NIGHTS + byte * 8 + bit - shift, word] = eight[bit]
+                    planes[byte * 8 + bit - shift, word] = eight[bit]
 
 
 @kernel()

@@ -54,7 +54,8 @@ def _compile(reads_sessions: bool) -> None:
     index.set_offered("b", True)
     for name in "bnf":
         index.set_calendar(name, 1 << 9, np.zeros((0, 3), np.int32))
-    find_soonest(index.market("here").columns, 0, 2, 1)
+    find_soonest(index.market("here").columns, 0, 2)
+    index.set_prices("b", np.array([9, 10], np.int32), np.array([1.0, 0.0]))
 
     trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
     request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["c"])  # type: ignore[arg-type]
