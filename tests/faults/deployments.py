@@ -96,11 +96,17 @@ class Deployment(ExitStack):
         self._interrupt(replica.pause, replica.resume)
 
     def skew_clock(self):
-        """From now on the first replica's clock is two hours behind, and so before every cut."""
+        """For a while one replica's clock is two hours behind, and so before the export's cut."""
         replica = self.replicas[0]
         self.reconcile()
+        replica.kill()
         replica.alter(_SLOW_CLOCK)
-        self._interrupt(replica.kill, replica.start)
+        replica.start()
+        self.recover()
+        time.sleep(self.outage_seconds)
+        replica.kill()
+        replica.alter(self._alteration)
+        replica.start()
 
     def _add_replica(self, **settings):
         port = free_port()

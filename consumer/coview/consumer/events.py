@@ -18,7 +18,7 @@ from coview.consumer.partitions import Partition
 from coview.consumer.reader import Subscription, TopicReader, follow
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import UnavailableError
-from coview.core.ledger.log_time import HEADER, not_before
+from coview.core.ledger.log_time import not_before
 from coview.core.ledger.retirement import LOST_UNTIL
 from coview.runtime.kafka.publisher import Publisher
 from coview.runtime.running import keep_trying
@@ -117,7 +117,7 @@ def _earlier_log_time(message: ConsumerRecord, partition: Partition) -> float:
 
     Only a producer's own stamp is in doubt. If it is far behind, a booking still closes its nights.
     """
-    if message.timestamp_type == _LOG_APPEND_TIME or HEADER in dict(message.headers):
+    if message.timestamp_type == _LOG_APPEND_TIME:
         return 0
     logged_by = partition.times.logged_by(message.offset + 1)
     return logged_by if logged_by < math.inf else 0
