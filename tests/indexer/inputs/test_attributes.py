@@ -1,11 +1,14 @@
+import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from coview.core.catalogue.attributes import Attribute, similarity_columns
 from coview.core.catalogue.export import Export
 from coview.core.catalogue.listing import listing_at, listings_table
+from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.inputs import listings as reading
 from coview.indexer.inputs.settings import InputSettings
+from tests.support.catalogue import home
 from tests.support.tables import column, findings
 
 DECLARED = {
@@ -74,3 +77,17 @@ def test_too_many_values_are_refused(read, monkeypatch):
 def test_a_faulty_declaration_is_named(declared, message):
     with pytest.raises(ValidationError, match=message):
         InputSettings(attributes=declared)
+
+
+@pytest.mark.parametrize("kind", ["flag", "category", "number", "set"])
+def test_the_model_uses_an_attribute_only_if_it_is_declared_for_similarity(kind):
+    values = {"flag": [True, False], "category": "ab", "number": [2, 9], "set": [["a"], ["b"]]}
+    homes = [home(str(row), attributes={"own": values[kind][row % 2]}) for row in range(40)]
+
+    def share_alike(**traits):
+        table = listings_table(homes, {"own": Attribute("own", kind, **traits)})
+        vectors = attribute_vectors(table, 32)
+        nearest = np.argsort(-vectors @ vectors.T, axis=1)[:, 1:6]
+        return np.mean(nearest % 2 == np.arange(40)[:, None] % 2)
+
+    assert share_alike(similarity=True) > 0.95 and share_alike() < 0.7

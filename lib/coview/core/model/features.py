@@ -11,6 +11,7 @@ from h3.api.basic_int import latlng_to_cell
 from scipy.sparse import csr_array
 from xxhash import xxh3_64_intdigest
 
+from coview.core.catalogue.attributes import similarity_columns
 from coview.core.parts import Array
 
 # Listings described at a time, which bounds the memory that their tokens take.
@@ -33,7 +34,7 @@ class Field(IntEnum):
     CAPACITY = 6
     ROOMS = 7
     ROOM_TYPE = 8
-    PROPERTY_TYPE = 9
+    PROPERTY_TYPE = 9  # and the site's own attributes that are declared for similarity
     AMENITY = 10
     TERMS = 11  # instant booking, the minimum stay and the host's tenure
     HOST = 12
@@ -114,7 +115,7 @@ def describe(listings: pa.Table, embeddings: Array | None = None) -> Features:
         Field.CAPACITY: _whole(numbers.capacity * 5),
         Field.ROOMS: _whole(numbers.bedrooms * 5, numbers.bathrooms * 5),
         Field.ROOM_TYPE: _known(room_types),
-        Field.PROPERTY_TYPE: _known(hashed(pc.utf8_lower(listings["property_type"]))),
+        Field.PROPERTY_TYPE: _property_tokens(listings),
         Field.AMENITY: _items(listings["amenities"], MAX_AMENITIES),
         Field.TERMS: _whole(
             numbers.instant_bookable, numbers.minimum_nights, numbers.host_year / 3
@@ -213,6 +214,27 @@ def _whole(*columns: Array) -> tuple[Array, Array]:
     rows, places = np.isfinite(values).nonzero()
     wholes = np.floor(values[rows, places]).astype(np.int64)
     return rows, (wholes * len(columns) + places).view(np.uint64)
+
+
+def _property_tokens(listings: pa.Table) -> tuple[Array, Array]:
+    found = [_known(hashed(pc.utf8_lower(listings["property_type"])))]
+    for name in similarity_columns(listings):
+        rows, values = _attribute_tokens(_in_one_piece(listings[name]))
+        found.append((rows, combine(values, hashed(pa.array([name])))))
+    rows, values = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return rows[order], values[order]
+
+
+def _attribute_tokens(column: pa.Array) -> tuple[Array, Array]:
+    if pa.types.is_floating(column.type):
+        # Grids of three sizes, so that the closer two numbers are, the more tokens they share.
+        logarithms = np.arcsinh(column.to_numpy(zero_copy_only=False))
+        return _whole(*(logarithms / step for step in (0.8, 0.2, 0.05)))
+    if pa.types.is_list(column.type):
+        lowered = pa.ListArray.from_arrays(column.offsets, pc.utf8_lower(column.values))
+        return _items(lowered, MAX_AMENITIES)
+    return _known(hashed(pc.utf8_lower(column.cast(pa.string()))))
 
 
 def _cells(numbers: Numbers) -> dict[Field, tuple[Array, Array]]:
