@@ -272,6 +272,19 @@ def test_a_column_that_is_filtered_on_must_stay(tmp_path, table, was, becomes, l
             refuse_losses(store, inputs, Clock(TODAY))
 
 
+def test_an_attribute_must_stay_and_stay_private_and_each_source_keep_its_fees(tmp_path):
+    declared = {"beds": {"type": "number"}, "host_id": {"public": False}}
+    with Reader(tmp_path) as read:
+        faro = read.save("faro.csv", "id,market,beds,cleaning_fee\na,Faro,2,30")
+        oslo = read.save("oslo.csv", "id,market,cleaning_fee\nb,Oslo,400")
+        store = store_of(tmp_path / "store", read([faro, oslo], attributes=declared).export)
+        read.save("oslo.csv", "id,market\nb,Oslo")
+        with pytest.raises(InputError) as refused:
+            refuse_losses(store, read([faro, oslo]), Clock(TODAY))
+    for loss in "the attribute beds", "host_id public", "cleaning_fee for Oslo":
+        assert loss in str(refused.value)
+
+
 def test_an_export_is_rolled_back_with_the_events_that_its_successor_retired(site):
     first = site.run(hours_ago=9)["export_version"]
     site.apply(book(7, "told", 15, 18), hours_ago=5)

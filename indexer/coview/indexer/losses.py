@@ -45,6 +45,8 @@ def refuse_losses(store: Store, inputs: Inputs, clock: Clock) -> None:
         losses += [*_lost_tables(old, new, rows)] or [
             *_lost_markets(old, new, rows),
             *_lost_columns(old, inputs),
+            *_lost_in_markets(old, new),
+            *_lost_attributes(old, new),
             *_lost_nights(old, inputs, rows, today),
             *_lost_blocks(old, new, today),
         ]
@@ -97,8 +99,29 @@ def _lost_columns(old: Export, inputs: Inputs) -> Iterator[str]:
             continue
         if (table, name) not in in_files:
             yield f"lacks the column {name} of the {table}, which the served one filters on"
-        elif table == "listings" and name != "active" and had > MAX_LOST_SHARE * len(old.listings):
+        elif had <= MAX_LOST_SHARE * len(old.listings):
+            continue
+        elif table == "listings" and name != "active":
             yield f"has no value in the column {name}, which {had:,} served listings have"
+        elif (table, name) == ("calendar", "price"):
+            yield "has no nightly price in the calendar, and the served one has"
+
+
+def _lost_in_markets(old: Export, new: Export) -> Iterator[str]:
+    """Columns that one source has lost, while another still has them."""
+    for column in sorted(old.carried.keys() & new.carried.keys()):
+        lacking = set(new.carried[column]) - set(old.carried[column])
+        if lost := lacking and lacking & set(pc.unique(old.listings["market"]).to_pylist()):
+            yield f"lacks the column {column} for {', '.join(sorted(lost)[:3])}"
+
+
+def _lost_attributes(old: Export, new: Export) -> Iterator[str]:
+    """Most often the command was run without its coview.toml."""
+    for name, served in old.attributes.items():
+        if name not in new.attributes:
+            yield f"does not declare the attribute {name}, so requests that name it would fail"
+        elif new.attributes[name].public and not served.public:
+            yield f"makes the attribute {name} public"
 
 
 def _values_in(export: Export) -> dict[tuple[str, str], int]:

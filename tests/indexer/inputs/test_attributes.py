@@ -91,3 +91,17 @@ def test_the_model_uses_an_attribute_only_if_it_is_declared_for_similarity(kind)
         return np.mean(nearest % 2 == np.arange(40)[:, None] % 2)
 
     assert share_alike(similarity=True) > 0.95 and share_alike() < 0.7
+
+
+def test_the_report_lists_attributes_and_the_columns_that_could_be_some(read):
+    declared = {name: DECLARED[name] for name in ("margin", "district")}
+    report = read(HOMES.replace("Quiet and bright", "Quiet. " * 9), attributes=declared).report
+    assert report.attributes["district"]["listings"] == report.attributes["rating"]["listings"] == 2
+    assert report.declarable == {
+        "host_is_superhost": "category",
+        "views": "set",
+        "beds": "number",
+        "pets": "flag",
+    }
+    text = "\n".join(report.lines(with_attributes=True))
+    assert "3 listings, for rules alone" in text and "flag:     pets" in text

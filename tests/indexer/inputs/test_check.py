@@ -16,7 +16,7 @@ def check(read, capsys, monkeypatch):
 
 def test_says_which_filters_the_data_supports_and_what_was_left_out(check):
     report = json.loads(check("--json")[1])
-    assert report["filters"] == {"dates": 0.5, "guests": 1, "price": 0.5, "amenities": 0}
+    assert report["filters"] == {"dates": 0.5, "guests": 1, "price": 0.5, "amenities": 0, "area": 0}
     assert report["calendar"]["open_share"] == 0.5
     (finding,) = report["tables"]["listings"]["findings"]
     assert finding["samples"] == [
@@ -52,5 +52,5 @@ def test_empty_lists_are_no_amenities_to_filter_on(read):
 
 
 def test_says_when_an_unused_column_may_withdraw_rows(read):
-    notes = read("id,market,deleted_at\n1,m,2027-01-01").report.warnings
-    assert any("deleted_at" in note and "active" in note for note in notes)
+    notes = read("id,market,unpublished_on\n1,m,2027-01-01").report.warnings
+    assert any("unpublished_on" in note and "active" in note for note in notes)

@@ -1,7 +1,5 @@
 """Bookings, holds and host blocks. None is skipped as malformed: that would open a booked night."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 
 from coview.core.catalogue.column_types import MAX_UNITS
@@ -16,7 +14,7 @@ from coview.storage.maps import give_back_memory
 
 _KINDS = ("booking", "hold", "host")
 _KIND = values.choice(
-    "booking, hold or host, and is taken for a booking",
+    "booking, hold or host, and is taken for a booking of every unit",
     {kind: kind for kind in _KINDS}
     | dict.fromkeys(("book", "booked", "reservation"), "booking")
     | dict.fromkeys(("host block", "host_block", "block", "blocked", "owner"), "host"),
@@ -34,16 +32,7 @@ _STATUS = values.Value(
             || '|pending|new|modified|completed?|checked.?(in|out)|held|hold|blocked')
             THEN false END""",
 )
-# The flag as -1 or -2, or else the time.
-_CANCELLED = replace(
-    values.MOMENT,
-    expected="true, false or a time, so the block stands",
-    from_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_text})",
-    from_usual_text=f"coalesce({_FLAG.from_text}::INTEGER - 2, {values.MOMENT.from_usual_text})",
-    from_typed={"BOOLEAN": "$v::INTEGER - 2", "DATE|TIMESTAMP.*": "epoch_us($v)"},
-    valid=f"$v BETWEEN -2 AND 0 OR $v > {values.FIRST_REAL_TIME} AND {values.MOMENT.valid}",
-    placeholder="$v IS NULL AND $text <> '-1' AND is_no_time($text)",
-)
+_CANCELLED = values.flag_or_time("true, false or a time, so the block stands", _FLAG)
 _CANCELLED_HEADERS = ("canceled", "cancelled_at", "canceled_at", "is_cancelled", "is_canceled")
 _BLOCKS = InputTable(
     "blocks",
@@ -74,7 +63,9 @@ _BLOCKS = InputTable(
         CASE WHEN cancelled <> 0 THEN cancelled <> -2 END, status, false) AS cancelled,
     CASE WHEN cancelled > 0 THEN cancelled END AS cancelled_at,
     CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN expires_at END AS expires_at,
-    coalesce(units, CASE WHEN units_cell IS NOT NULL THEN {MAX_UNITS} END) AS units
+    coalesce(units, CASE WHEN units_cell IS NOT NULL OR kind_cell IS NOT NULL AND kind IS NULL
+        THEN {MAX_UNITS} END) AS units,
+    revision_cell IS NOT NULL AND revision IS NULL AS unordered
     """,
     malformed=Effect.REFUSED,
     checks=[
@@ -113,7 +104,9 @@ def read_blocks(stager: Stager) -> tuple[pa.Table, TableReport] | None:
         SELECT hash(row, block_id) AS key FROM {staged.rows} GROUP BY key HAVING count(*) > 1
     """)
     repeated = "hash(row, block_id) IN (FROM repeated_blocks)"
-    _refuse_conflicts(stager, staged, repeated)
+    if stager.db.execute("FROM repeated_blocks LIMIT 1").fetchall():
+        _refuse_unordered(stager, staged, repeated)
+        _refuse_conflicts(stager, staged, repeated)
     blocks = stager.collect(
         f"""
         SELECT row, block_id, check_in, check_out, kind::ENUM{_KINDS}, revision, created_at,
@@ -138,6 +131,20 @@ def _joined(workspace: Workspace, column: pa.Table) -> pa.ChunkedArray:
     joined = workspace.keep(column.combine_chunks().to_batches(), column.schema)[0]
     give_back_memory()
     return joined
+
+
+def _refuse_unordered(stager: Stager, staged: Staged, repeated: str) -> None:
+    """A row whose revision cannot be read may be the newest, and would lose to any other."""
+    found = stager.db.execute(f"""
+        SELECT min(position) FILTER (unordered) AS first FROM {staged.rows} WHERE {repeated}
+        GROUP BY row, block_id HAVING bool_or(unordered) AND count(revision) > 0
+        ORDER BY first LIMIT 1
+    """).fetchone()
+    if found:
+        raise InputError(
+            f"{staged.locate(found[0])}, column revision: is not a whole number, and the block "
+            "has other rows, so it is not known which is the newest. Correct it."
+        )
 
 
 def _refuse_conflicts(stager: Stager, staged: Staged, repeated: str) -> None:

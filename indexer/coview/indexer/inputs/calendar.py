@@ -18,11 +18,12 @@ from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import Layout, header_key
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Staged, Stager
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, are_read
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection
 
 MAX_CALENDAR_BYTES = 2 << 30
+_LENGTHS = {"minimum_nights": "min_nights", "maximum_nights": "max_nights"}
 _RESTRICTIONS = {"closed_to_arrival": "cta", "closed_to_departure": "ctd"}
 _AVAILABLE = InputColumn(
     "available",
@@ -41,8 +42,10 @@ _CALENDAR = InputTable(
         InputColumn("listing_id", values.ID, required=True),
         InputColumn("date", values.DAY, required=True, aliases=("night",)),
         _AVAILABLE,
-        InputColumn("minimum_nights", values.NIGHTS, aliases=("min_nights",)),
-        InputColumn("maximum_nights", values.NIGHTS, aliases=("max_nights",)),
+        *(
+            InputColumn(name, values.NIGHTS, aliases=(short,), if_unreadable="the night is closed")
+            for name, short in _LENGTHS.items()
+        ),
         InputColumn(
             "price",
             values.MONEY,
@@ -59,7 +62,8 @@ _CALENDAR = InputTable(
     f"""
     row,
     CASE WHEN year(date) BETWEEN 2000 AND 2099 THEN date - DATE '1970-01-01' END::INTEGER AS day,
-    coalesce(available AND NOT _misshapen, false) AS open, minimum_nights, maximum_nights,
+    coalesce(available AND NOT _misshapen AND {are_read(_LENGTHS)}, false) AS open,
+    minimum_nights, maximum_nights,
     {money.or_unreadable("price", "_currency")} AS price,
     coalesce(units_left, CASE WHEN units_left_cell IS NOT NULL THEN 0 END) AS units_left,
     {", ".join(f"coalesce({name}, {name}_cell IS NOT NULL) AS {name}" for name in _RESTRICTIONS)}

@@ -1,5 +1,6 @@
 """The columns of the listings table, as they apply to one file."""
 
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -13,10 +14,10 @@ from coview.indexer.inputs.attribute_settings import Declaration, attributes_of
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
-from coview.indexer.inputs.parsing.layouts import Layout, header_key
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
+from coview.indexer.inputs.parsing.layouts import Layout, header_key, sample_cells
+from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, are_read
 from coview.indexer.inputs.settings import Source
-from coview.indexer.inputs.workspace import literal
+from coview.indexer.inputs.workspace import Connection, literal
 
 MAX_LISTINGS = 50_000_000
 MAX_EMBEDDING_COLUMNS = 8
@@ -29,6 +30,7 @@ _DATE = re.compile(
 _NOT_A_PLACE = re.compile(
     r"(?i)listings|.*=.*|^part[-_ ].*|(?<![a-z])(data|exports?|dumps?|latest|final|copy)(?![a-z])"
 )
+_ABSOLUTE = "^(/|[a-zA-Z][a-zA-Z0-9+.-]*:)"
 _ACTIVE = replace(
     values.flag(yes=("active", "listed", "live"), no=("inactive", "delisted", "unlisted")),
     expected="true or false, so the listing is not offered",
@@ -36,9 +38,12 @@ _ACTIVE = replace(
 # Many sites have a status for other ends, so only these words delist.
 _DELISTING_STATUS = """regexp_full_match(lower($v),
     '(un|de)(listed|published|activated)|inactive|deleted|removed|archived|suspended|disabled'
-        || '|draft|hidden|snoozed|paused|offline')"""
+        || '|draft|hidden|snoozed|paused|offline|banned|blocked|closed|rejected|terminated'
+        || '|withdrawn|(pending|awaiting|in|under).?(review|approval)')"""
 _OWN_SPELLINGS = {
     "active": _ACTIVE,
+    "minimum_nights": values.NIGHTS,
+    "maximum_nights": values.NIGHTS,
     "market": replace(
         values.LABEL,
         expected=f"the name of a market, in at most {types.MAX_ID_BYTES} bytes",
@@ -56,7 +61,12 @@ _FEES = ("cleaning_fee", "extra_guest_fee")
 _FRACTIONS = ("weekly_discount", "monthly_discount", "fee_rate")
 _STAY_RULES = (
     *("check_in_days", "check_out_days", "advance_notice_days", "booking_window_days"),
-    *("preparation_nights", "identical_units"),
+    *("preparation_nights", "identical_units", "minimum_nights", "maximum_nights"),
+)
+# Many databases keep a listing that is gone, and mark it with a flag or a time.
+_WITHDRAWALS = ("deleted", "archived", "suspended")
+_WITHDRAWN = values.flag_or_time(
+    "true, false or a time, so the listing is not offered", values.flag()
 )
 _IF_UNREADABLE = dict.fromkeys(_STAY_RULES, "the listing is not offered") | dict.fromkeys(
     (*_FEES, *_FRACTIONS), "the stays that it applies to have no known total"
@@ -72,6 +82,7 @@ _COLUMNS = (
         )
         for name, of in COLUMNS.items()
     ),
+    *(InputColumn(name, _WITHDRAWN, aliases=(f"is_{name}", f"{name}_at")) for name in _WITHDRAWALS),
     InputColumn("bathrooms_text", values.ROOMS),
     InputColumn(
         "status", values.Value("BOOLEAN", None, _DELISTING_STATUS), aliases=("listing_status",)
@@ -81,7 +92,16 @@ _COLUMNS = (
 _PLACED = "(latitude <> 0 OR longitude <> 0) AND latitude + longitude IS NOT NULL"
 # A code beside the price, unlike a symbol, names one currency.
 _CURRENCY = "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VARCHAR) END)"
-_RULES_ARE_READ = " AND ".join(f"({x} IS NOT NULL OR {x}_cell IS NULL)" for x in _STAY_RULES)
+_OFFERED = " AND ".join(
+    [
+        "coalesce(active, active_cell IS NULL AND status IS NOT true)",
+        are_read(_STAY_RULES),
+        *(
+            f"coalesce({name} IN (-2, 0), {name}_cell IS NULL OR is_no_time({name}_cell::VARCHAR))"
+            for name in _WITHDRAWALS
+        ),
+    ]
+)
 _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zero_is_unknown} | {
     "latitude": f"CASE WHEN {_PLACED} THEN latitude END",
     "longitude": f"CASE WHEN {_PLACED} THEN longitude END",
@@ -91,7 +111,7 @@ _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zer
     **{name: money.or_unreadable(name, _CURRENCY) for name in _FEES},
     **{name: money.or_unreadable(name) for name in _FRACTIONS},
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
-    "active": f"coalesce(active, active_cell IS NULL AND status IS NOT true) AND {_RULES_ARE_READ}",
+    "active": _OFFERED,
 }
 _CHECKS = (
     Check(
@@ -110,8 +130,12 @@ class ListingColumns:
     """Adapts the table to each file, and remembers what the files had in common."""
 
     def __init__(
-        self, declared: Mapping[str, Declaration], embedding_headers: Collection[str]
+        self,
+        db: Connection,
+        declared: Mapping[str, Declaration],
+        embedding_headers: Collection[str],
     ) -> None:
+        self._db = db
         # The site's own attributes, each with its column as it is staged.
         self.attributes = {
             attribute: _attribute_column(attribute, declared[name].column or name)
@@ -145,10 +169,10 @@ class ListingColumns:
                 # Whatever the file has in that column is no fault.
                 value = replace(columns[name].value, expected=None, valid=None, placeholder=None)
                 columns[name], select[name] = InputColumn(name, value, given=str(given)), name
-        if file.is_local:
+        if self._has_local_photos(source, file, layout):
             folder = literal(f"{Path(file.path).parent}/")
-            elsewhere = "regexp_matches(photo, '^(/|[a-zA-Z][a-zA-Z0-9+.-]*:)')"
-            select["photo"] = f"CASE WHEN {elsewhere} THEN photo ELSE {folder} || photo END"
+            absolute = f"regexp_matches(photo, '{_ABSOLUTE}')"
+            select["photo"] = f"CASE WHEN {absolute} THEN photo ELSE {folder} || photo END"
         for name, header in self._embeddings_in(layout, file):
             columns[name], select[name] = InputColumn(name, values.VECTOR, aliases=(header,)), name
         return replace(
@@ -156,6 +180,18 @@ class ListingColumns:
             columns=list(columns.values()),
             select=", ".join(f"{sql} AS {name}" for name, sql in select.items()),
         )
+
+    def _has_local_photos(self, source: Source, file: File, layout: Layout) -> bool:
+        """Whether relative paths lead to files here. If not they are the site's, for its cards."""
+        photo = replace(self.table, columns=[each for each in _COLUMNS if each.name == "photo"])
+        mapping = {k: v for k, v in source.columns.get("listings", {}).items() if k == "photo"}
+        cell = photo.match(layout.cells, mapping, file.name).get("photo")
+        if cell is None or not file.is_local:
+            return False
+        (paths,) = sample_cells(self._db, layout, [cell])
+        folder = Path(file.path).parent
+        relative = [path for path in paths if not re.match(_ABSOLUTE, path)]
+        return not paths or any(os.path.isfile(folder / path) for path in relative)  # noqa: PTH113
 
     def _own_city(self, file: File) -> str:
         market = _city_of(file)

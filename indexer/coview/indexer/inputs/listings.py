@@ -37,7 +37,7 @@ class Listings(NamedTuple):
 def read_listings(
     stager: Stager, settings: CatalogueSettings, embedding_headers: Collection[str]
 ) -> Listings:
-    columns = ListingColumns(settings.attributes, embedding_headers)
+    columns = ListingColumns(stager.db, settings.attributes, embedding_headers)
     staged = stager.stage(columns.table, columns.adapt)
     if staged is None:
         raise InputError("No listings to read. Pass --listings, or name them in coview.toml.")

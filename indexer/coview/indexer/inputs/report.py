@@ -1,23 +1,28 @@
 """What the tables hold, what was left out and why, and which filters they can support."""
 
+import json
 import re
+import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from coview.core.catalogue.attributes import PREFIX
 from coview.core.catalogue.export import Calendar, Export, Runs, StayRules
 from coview.core.catalogue.twins import comparable_share
 from coview.core.days import Clock, date_of
 from coview.indexer.inputs.calendar import CalendarContents
+from coview.indexer.inputs.declarable import likely_type
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.interactions import Interactions
 from coview.indexer.inputs.listings import Listings
 from coview.indexer.inputs.reviews import Reviews
 
 # Each filter of a request, and the column that it needs.
-_FILTERS = {"guests": "capacity", "price": "price", "amenities": "amenities"}
+_FILTERS = {"guests": "capacity", "price": "price", "amenities": "amenities", "area": "latitude"}
 _ALWAYS_KNOWN = ("listing_id", "market", "active")
 _NAMES_SHOWN = 8
 _FEW = 0.1
@@ -39,6 +44,10 @@ class InputReport:
     coverage: dict[str, float]
     # The share of the listings that each filter can judge. The others fail it.
     filters: dict[str, float]
+    # Each attribute's type, similarity and public, and how many `listings` have a value.
+    attributes: dict[str, dict[str, Any]]
+    # The likely type of each unused column that could be declared as an attribute.
+    declarable: dict[str, str]
     calendar: dict[str, Any] | None
     interaction_kinds: dict[str, int]
     tables: list[TableReport]
@@ -47,7 +56,7 @@ class InputReport:
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"tables": {table.name: _table_json(table) for table in self.tables}}
 
-    def lines(self) -> list[str]:
+    def lines(self, *, with_attributes: bool = False) -> list[str]:
         lines = [f"{_count(self.listings, 'listing')} in {_count(self.markets, 'market')}"]
         if self.delisted:
             lines[0] += f", {self.delisted:,} delisted"
@@ -62,7 +71,26 @@ class InputReport:
             needs = _FILTERS.get(name, "a calendar or blocks")
             able = f"yes, for {_share(share)} of listings" if share else f"no, for lack of {needs}"
             lines.append(f"  {name:<10} {able}")
+        if with_attributes:
+            lines += self._attribute_lines()
         return lines + [f"Note: {warning}" for warning in self.warnings]
+
+    def _attribute_lines(self) -> list[str]:
+        lines, width = ["Attributes:"], max(map(len, self.attributes))
+        for name, facts in self.attributes.items():
+            line = f"  {name:<{width}}  {facts['type']:<8}  {_count(facts['listings'], 'listing')}"
+            line += ", for similarity too" if facts["similarity"] else ""
+            lines.append(line if facts["public"] else f"{line}, for rules alone")
+        if self.declarable:
+            lines.append("Unused columns that could be declared under [attributes] in coview.toml:")
+            for kind in sorted(set(self.declarable.values())):
+                headers = ", ".join(name for name, its in self.declarable.items() if its == kind)
+                line = f"{kind + ':':<10}{headers}"
+                lines += textwrap.wrap(line, 100, initial_indent="  ", subsequent_indent=" " * 12)
+            header, kind = next(iter(self.declarable.items()))
+            column = json.dumps(header, ensure_ascii=False)
+            lines.append(f'  For example: my_name = {{ type = "{kind}", column = {column} }}')
+        return lines
 
     def _table_lines(self, table: TableReport) -> list[str]:
         line = f"{table.name.capitalize()}: {table.kept:,} of {_count(table.rows, 'row')} kept"
@@ -102,8 +130,19 @@ def report_on(
         for name in table.column_names
         if name not in _ALWAYS_KNOWN
     }
-    if not pc.max(pc.list_value_length(table["amenities"])).as_py():
-        coverage["amenities"] = 0
+    for name in table.column_names:
+        if pa.types.is_list(table[name].type) and not len(pc.list_flatten(table[name])):
+            coverage[name] = 0
+    attributes = {
+        name: {
+            "type": each.type,
+            "similarity": each.similarity,
+            "public": each.public,
+            "listings": round(coverage[each.column] * count),
+        }
+        for name, each in export.attributes.items()
+    }
+    samples = listings.staged.unused_samples
     coverage |= {
         name: float(np.isfinite(v[:, 0]).mean()) for name, v in listings.embeddings.items()
     }
@@ -154,7 +193,9 @@ def report_on(
         delisted=count - pc.sum(table["active"]).as_py(),
         twins=int(clusters[clusters > 1].sum()),
         twin_clusters=int((clusters > 1).sum()),
-        coverage=coverage,
+        coverage={name.removeprefix(PREFIX): share for name, share in coverage.items()},
+        attributes=attributes,
+        declarable={name: kind for name, some in samples.items() if (kind := likely_type(some))},
         filters=filters,
         calendar=_calendar_json(nights) if nights else None,
         interaction_kinds=log.kind_counts if log else {},

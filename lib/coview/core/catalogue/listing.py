@@ -62,7 +62,7 @@ class Listing:
     photo: str | None = _column(types.Text(), "picture_url", "photo_url")
     photo_hash: str | None = _column(types.Id())
     unit_id: str | None = _column(types.Id())
-    active: bool = _column(types.Flag(), "is_active", default=True)
+    active: bool = _column(types.Flag(), "is_active", "is_published", "is_listed", default=True)
     # The price of a stay. NaN is a value that a file gave and that could not be read.
     cleaning_fee: float | None = _column(types.Money(), since=2)
     extra_guest_fee: float | None = _column(types.Money(), "extra_people", since=2)

@@ -27,4 +27,4 @@ def run(options: CheckOptions, as_json: bool) -> None:
         if as_json:
             print_json(inputs.report.as_json())
         else:
-            say("\n".join(inputs.report.lines()))
+            say("\n".join(inputs.report.lines(with_attributes=True)))

@@ -4,7 +4,7 @@ import csv
 import glob
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ MAX_ROW_BYTES = 2 << 20
 MAX_COLUMNS = 2000
 _LEAST_BUFFER_BYTES = 4 * MAX_ROW_BYTES
 _TITLE_ROWS = 50
+_SAMPLED_ROWS = 500
 _SEPARATORS = ",;\t|"
 # DuckDB does not count empty lines. Up to here it is quick to count them again for a message.
 _EXACT_ROWS = 100_000
@@ -87,6 +88,13 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
     if b"\0" in head[:32]:
         raise UnicodeError
     return _csv(path, source, name, head.decode("utf-8-sig", "replace"), known)
+
+
+def sample_cells(db: Connection, layout: Layout, cells: Sequence[FileColumn]) -> list[list[str]]:
+    """For each of these columns, what the first rows hold, as text. Blanks are left out."""
+    texts = ", ".join(f"left(optional({cell.sql}::VARCHAR), 300)" for cell in cells)
+    rows = db.execute(f"SELECT {texts} FROM {layout.relation} LIMIT {_SAMPLED_ROWS}").fetchall()
+    return [[row[place] for row in rows if row[place]] for place in range(len(cells))]
 
 
 def json_pointer(keys: list[str]) -> str:

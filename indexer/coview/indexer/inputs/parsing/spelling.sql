@@ -91,7 +91,9 @@ CREATE MACRO read_whole(v, mark) AS CASE
         THEN CASE WHEN mark <> '' THEN v[:-5]::BIGINT END
     WHEN regexp_full_match(v, '\+?(\d+|\d{1,3}([.,''’\pZ]\d{3})+)([.,]00?)?')
         THEN try_cast(regexp_replace(v, '[.,]00?$|\D', '', 'g') AS BIGINT)
-    WHEN read_decimal(v) % 1 = 0 THEN try_cast(read_decimal(v) AS BIGINT) END;
+    WHEN read_decimal(v) % 1 = 0 THEN try_cast(read_decimal(v) AS BIGINT)
+    ELSE try_cast(
+        regexp_extract(v, '(?i)^(\d+) ?(night|day|guest|room|unit)s?$', 1) AS BIGINT) END;
 
 -- "$1,250.00" and "1 250,00 kr" without their currency and spaces.
 CREATE MACRO amount(v) AS regexp_replace(

@@ -21,7 +21,9 @@ from coview.indexer.inputs.parsing.layouts import (
     FileColumn,
     Layout,
     find_layout,
+    header_key,
     row_too_long,
+    sample_cells,
 )
 from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
 from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, Query
@@ -34,6 +36,7 @@ Progress = Callable[[str], object]
 # A position is the file's number, then the record's in these low bits.
 RECORD_BITS = 40
 _BATCH_ROWS = 100_000
+_FILES_SAMPLED = 4
 # A table as it applies to one file, whose settings and headers may change it.
 Adapt = Callable[[Source, File, Layout], InputTable]
 
@@ -51,6 +54,8 @@ class StagedFile(NamedTuple):
 class Staged:
     report: TableReport
     files: list[StagedFile] = field(default_factory=list)
+    # Some values of each column of the listings that was not used.
+    unused_samples: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def every_row(self) -> str:
@@ -194,13 +199,18 @@ class Stager:
         if refused := [finding for finding in findings if finding.effect == Effect.REFUSED]:
             raise InputError("\n".join(finding.explain() for finding in refused))
 
+        used = {header_key(cell.header) for cell in cells.values()}
         unused = [
-            cell.header for cell in layout.cells if cell.header and cell not in cells.values()
+            cell for cell in layout.cells if cell.header and header_key(cell.header) not in used
         ]
+        if table.name == "listings" and unused and len(staged.files) < _FILES_SAMPLED:
+            for cell, sample in zip(unused, sample_cells(self.db, layout, unused), strict=True):
+                staged.unused_samples.setdefault(cell.header, []).extend(sample)
+        headers = [cell.header for cell in unused]
         given = (column.name for column in table.columns if column.given)
         staged.files.append(target._replace(columns=frozenset({*cells, *given})))
         staged.report.include(
-            TableReport(table.name, [file.name], rows, 0, findings, unused, list(cells))
+            TableReport(table.name, [file.name], rows, 0, findings, headers, list(cells))
         )
 
     def _run(self, query: Query, target: StagedFile, staged: Staged) -> tuple[int, list[Finding]]:

@@ -1,7 +1,7 @@
 """What a table must hold, and which of a file's columns hold it."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class MissingColumnError(InputError):
         name = self.column.name
         structures = {path.partition(".")[0] for path in nested}
         headers = [cell.header[:40] for cell in cells if cell.header not in structures]
-        headers += nested
+        headers = list(dict.fromkeys([*headers, *nested]))
         endings = {header_key(each) for each in (name, *self.column.aliases)}
         guesses = [path for path in nested if header_key(path.rpartition(".")[2]) in endings]
         guesses += [*difflib.get_close_matches(self.header, headers, 1), "your header"]
@@ -109,6 +109,11 @@ class InputTable:
             elif column.required or mapped:
                 raise MissingColumnError(column, mapping.get(name, name))
         return matched
+
+
+def are_read(columns: Iterable[str]) -> str:
+    """SQL: each of these columns is blank, or could be read."""
+    return " AND ".join(f"({name} IS NOT NULL OR {name}_cell IS NULL)" for name in columns)
 
 
 def _find(cells: Sequence[FileColumn], headers: Sequence[str], file: str) -> FileColumn | None:

@@ -6,7 +6,7 @@ The macros are in spelling.sql.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from coview.core.catalogue import column_types as types
@@ -184,6 +184,19 @@ def flag(yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> Value:
     return Value("BOOLEAN", "true or false", f"read_flag($v, {words})", {"BOOLEAN": "$v"})
 
 
+def flag_or_time(expected: str, flag: Value) -> Value:
+    """For a column such as deleted or deleted_at: -1 is true, -2 false, and over 0 a time."""
+    return replace(
+        MOMENT,
+        expected=expected,
+        from_text=f"coalesce({flag.from_text}::INTEGER - 2, {MOMENT.from_text})",
+        from_usual_text=f"coalesce({flag.from_text}::INTEGER - 2, {MOMENT.from_usual_text})",
+        from_typed={"BOOLEAN": "$v::INTEGER - 2", "DATE|TIMESTAMP.*": "epoch_us($v)"},
+        valid=f"$v BETWEEN -2 AND 0 OR $v > {FIRST_REAL_TIME} AND {MOMENT.valid}",
+        placeholder="$v IS NULL AND $text <> '-1' AND is_no_time($text)",
+    )
+
+
 def whole(least: int, most: int) -> Value:
     return Value(
         "INTEGER" if most < 2**31 else "BIGINT",
@@ -214,7 +227,13 @@ def choice(expected: str | None, meanings: Mapping[str, object], key: str = "low
     return Value("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
 
 
-NIGHTS = whole(0, types.Whole.most)
+# A length of stay. Zero is no limit, as are the ways in which sites write "no limit".
+NIGHTS = replace(
+    whole(0, types.Whole.most),
+    from_text=r"""CASE WHEN regexp_full_match($v, '(?i)-1|\d{10,}|unlimited|no limit|any|inf.*|∞')
+        THEN 0 ELSE read_whole($v, $decimal_mark) END""",
+    from_typed={_NUMBER: "CASE WHEN $v = -1 OR $v >= 1e9 THEN 0 WHEN $v = floor($v) THEN $v END"},
+)
 # "1.5 shared baths", "Half-bath", "Studio".
 ROOMS = decimal(
     types.Rooms.least,
