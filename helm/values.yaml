@@ -13,6 +13,7 @@ store: s3://coview/store
 # Its topics, and what each needs, are listed in docs/deploying.md.
 kafka: kafka:9092
 # With maxmemory-policy noeviction, and with persistence if you use the feed.
+# Behind Sentinel: redis+sentinel://HOST:26379,HOST:26379/NAME/0
 redis: redis://redis:6379/0
 
 # Further keys of coview.toml, for every command. Secrets belong below.
@@ -26,7 +27,7 @@ env: {}
 secrets:
   # With the keys read-token and write-token, each one token or several with commas between.
   access: coview-access
-  # Its keys become variables: COVIEW_REDIS_PASSWORD, COVIEW_KAFKA_PASSWORD, AWS_ACCESS_KEY_ID...
+  # Its keys become variables: COVIEW_REDIS_PASSWORD, COVIEW_DATABASE, AWS_ACCESS_KEY_ID...
   services: ""
   # Its keys become files in /etc/coview-files, for settings such as kafka_ca and redis_ca.
   files: ""
@@ -62,7 +63,7 @@ server:
   maxUnavailable: 1
   # No CPU limit: throttling would show in the slowest strips.
   resources:
-    requests: { cpu: "1", memory: 2Gi }
+    requests: { cpu: "1", memory: 2Gi, ephemeral-storage: 10Gi }
     limits: { memory: 6Gi }
 
 consumer:
@@ -71,16 +72,17 @@ consumer:
     metrics: 9464
   maxUnavailable: 1
   resources:
-    requests: { cpu: 250m, memory: 512Mi }
+    requests: { cpu: 250m, memory: 512Mi, ephemeral-storage: 1Gi }
     limits: { memory: 2Gi }
 
 # One region needs to run these. Their inputs are named in `settings`. Schedules are in UTC.
+# A job starts as many threads as its CPU limit, or else its request, unless settings.threads says.
 build:
   enabled: false
   schedule: "0 3 * * 1"
   deadlineSeconds: 14400
   resources:
-    requests: { cpu: "2", memory: 8Gi }
+    requests: { cpu: "2", memory: 8Gi, ephemeral-storage: 30Gi }
     limits: { memory: 12Gi }
 
 reconcile:
@@ -88,7 +90,7 @@ reconcile:
   schedule: "0 5 * * *"
   deadlineSeconds: 7200
   resources:
-    requests: { cpu: "1", memory: 4Gi }
+    requests: { cpu: "1", memory: 4Gi, ephemeral-storage: 10Gi }
     limits: { memory: 8Gi }
 
 prune:
@@ -96,7 +98,7 @@ prune:
   schedule: "0 8 * * *"
   deadlineSeconds: 1800
   resources:
-    requests: { cpu: 100m, memory: 256Mi }
+    requests: { cpu: 100m, memory: 256Mi, ephemeral-storage: 100Mi }
     limits: { memory: 1Gi }
 
 networkPolicy:
@@ -117,6 +119,18 @@ monitoring:
   # A ConfigMap that Grafana's sidecar loads.
   dashboard: false
   labels: {}
+
+# Further volumes for every pod, written as in a pod's spec. `server`, `consumer` and each job take
+# these two keys too, for their own pods, and also `scratch`. That is the volume for downloads and
+# temporary files, by default an emptyDir on the node's disk:
+#
+#   build:
+#     scratch:
+#       ephemeral:
+#         volumeClaimTemplate:
+#           spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 200Gi } } }
+volumes: []
+volumeMounts: []
 
 serviceAccountAnnotations: {}
 podAnnotations: {}

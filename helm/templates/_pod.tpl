@@ -12,7 +12,7 @@ annotations:
 {{- end }}
 
 {{- define "coview.pod" -}}
-{{- $root := first . }}{{ $values := $root.Values -}}
+{{- $root := first . }}{{ $values := $root.Values }}{{ $own := get $values (last .) -}}
 serviceAccountName: {{ include "coview.name" $root }}-account
 automountServiceAccountToken: false
 # A Service named coview would otherwise set COVIEW_PORT.
@@ -43,7 +43,10 @@ volumes:
     configMap:
       name: {{ include "coview.name" $root }}-settings
   - name: scratch
-    emptyDir: {}
+    {{- $own.scratch | default (dict "emptyDir" dict) | toYaml | nindent 4 }}
+  {{- with concat $values.volumes ($own.volumes | default list) }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   {{- with $values.secrets.files }}
   - name: files
     secret:
@@ -78,6 +81,9 @@ ports:
 volumeMounts:
   - { name: settings, mountPath: /etc/coview-settings, readOnly: true }
   - { name: scratch, mountPath: /scratch }
+  {{- with concat $values.volumeMounts ($own.volumeMounts | default list) }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   {{- if $values.secrets.files }}
   - { name: files, mountPath: /etc/coview-files, readOnly: true }
   {{- end }}

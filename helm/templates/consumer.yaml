@@ -5,6 +5,7 @@ metadata:
   {{- include "coview.metadata" $self | nindent 2 }}
 spec:
   replicas: {{ .Values.consumer.replicas }}
+  minReadySeconds: 15
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
@@ -21,8 +22,9 @@ spec:
             - consume
             - {{ printf "--metrics-host=%s" .Values.listenAddress | quote }}
             - --metrics-port={{ .Values.consumer.ports.metrics }}
+          # Ready only while it reads every topic, so a bad upgrade leaves the old pods running.
           readinessProbe:
-            httpGet: { path: /metrics, port: metrics }
+            httpGet: { path: /ready, port: metrics }
             timeoutSeconds: 5
           livenessProbe:
             httpGet: { path: /metrics, port: metrics }

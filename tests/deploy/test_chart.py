@@ -77,6 +77,7 @@ def test_both_regions_install_upgrade_and_roll_back(kubernetes):
     [
         ("server.replica=2", "replica"),
         ("settings.write_token=in-a-config-map", "write_token"),
+        ("settings.database=postgresql://me:password@db/shop", "database"),
         ("redis=redis://:password@redis:6379", "/redis"),
         ("redis=redis://redis:6379?password=x", "/redis"),
         ("secrets.access=", "allowAnonymous"),
@@ -87,6 +88,40 @@ def test_both_regions_install_upgrade_and_roll_back(kubernetes):
 def test_mistaken_values_are_refused(tmp_path, change, says):
     done = helm(tmp_path, "template", "coview", CHART, "--set", change)
     assert done.returncode and says in done.stderr
+
+
+def test_pods_ask_for_disk_take_volumes_and_jobs_keep_to_their_share(kubernetes, tmp_path):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Ti"}}}
+    values = {
+        "redis": "redis+sentinel://one:26379,two:26379/main/0",
+        "volumes": [{"name": "token", "projected": {"sources": []}}],
+        "volumeMounts": [{"name": "token", "mountPath": "/token"}],
+        "build": {
+            "scratch": {"ephemeral": {"volumeClaimTemplate": {"spec": claim}}},
+            "volumes": [{"name": "logs", "persistentVolumeClaim": {"claimName": "logs"}}],
+            "volumeMounts": [{"name": "logs", "mountPath": "/logs"}],
+            "resources": {"limits": {"cpu": "3"}},
+        },
+    }
+    (tmp_path / "values.json").write_text(json.dumps(values))
+    given = [*examples("east"), "-f", tmp_path / "values.json"]
+    succeeds(kubernetes.helm("install", "disks", CHART, *given))
+    for name in "server", "consumer", "build", "reconcile", "prune":
+        is_job = name not in ("server", "consumer")
+        kind = "batch/v1/cronjobs" if is_job else "apps/v1/deployments"
+        workload = kubernetes.get(kind, f"disks-coview-{name}")
+        pod = pod_of(workload)["spec"]
+        (container,), volumes = pod["containers"], {one["name"]: one for one in pod["volumes"]}
+        mounted = {one["name"] for one in container["volumeMounts"]}
+        assert "ephemeral-storage" in container["resources"]["requests"]
+        assert mounted == set(volumes) and "token" in mounted
+        assert ("logs" in mounted) == ("ephemeral" in volumes["scratch"]) == (name == "build")
+        if is_job:
+            assert workload["spec"]["jobTemplate"]["spec"]["backoffLimit"] == 0
+            (threads,) = (one for one in container["env"] if one["name"] == "COVIEW_THREADS")
+            share = threads["valueFrom"]["resourceFieldRef"]["resource"]
+            assert share == ("limits.cpu" if name == "build" else "requests.cpu")
+    succeeds(kubernetes.helm("uninstall", "disks"))
 
 
 def test_the_alert_rules_reach_the_operators_resource(tmp_path):
@@ -158,11 +193,19 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
     with ExitStack() as stack:
         stack.enter_context(redis)
         scraped = values["consumer"]["ports"]["metrics"]
-        consumer, _ = pod("apps/v1/deployments", "consumer", lambda: listening(scraped))
+        consumer, spec = pod("apps/v1/deployments", "consumer", lambda: listening(scraped))
+
+        def readiness():
+            return Api("", scraped).fetch(spec["readinessProbe"]["httpGet"]["path"]).status
+
+        kafka.down()
         stack.callback(consumer.launch().kill)
         export(homes=8)
         run_jobs("build")
         consumer.wait_ready()
+        assert readiness() == 503
+        kafka.up()
+        wait_until(lambda: readiness() == 200, "the consumer to be ready")
         probed = Api(f"{LOOPBACK}:{ports['health']}", ports["metrics"])
         server, container = pod("apps/v1/deployments", "server", lambda: is_serving(probed.target))
         stack.enter_context(server)
@@ -187,4 +230,7 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
         wait_until(lambda: reader.admin.GetStatus(GetStatusRequest()).listings == 9, "the swap")
         strip = reader.similar("0", check_in=july(2), check_out=july(4))
         assert set(ids_of(strip)) == set("345678")
+        kafka.down()
+        wait_until(lambda: readiness() == 503, "the consumer to lose Kafka")
+        kafka.up()
         assert (server.stop(), consumer.stop()) == (0, 0)

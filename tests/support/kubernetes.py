@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import os
 import ssl
 import subprocess
@@ -103,6 +104,11 @@ class Kubernetes(ExitStack):
         for variable in container["env"]:
             if source := variable.get("valueFrom", {}).get("secretKeyRef"):
                 environment[variable["name"]] = self._secret(source["name"])[source["key"]]
+            elif source := variable.get("valueFrom", {}).get("resourceFieldRef"):
+                kind, name = source["resource"].split(".")
+                amount = container["resources"][kind][name]
+                whole = math.ceil(int(amount[:-1]) / 1000) if amount.endswith("m") else amount
+                environment[variable["name"]] = str(whole)
             else:
                 environment[variable["name"]] = moved(variable["value"])
         # The suite's own compiled kernels, in place of a minute of compiling for each pod.

@@ -5,6 +5,7 @@ from contextlib import closing
 
 from coview.consumer.events import follow_events
 from coview.consumer.loops import run_together
+from coview.consumer.reader import is_following
 from coview.consumer.settings import ConsumerSettings
 from coview.consumer.strips import archive_strips
 from coview.consumer.visitors import follow_visitors
@@ -19,7 +20,8 @@ from coview.storage.strips.files import StripFiles
 
 
 def consume(settings: ConsumerSettings) -> None:
-    with telemetry(settings, "coview-consumer", settings.region):
+    with telemetry(settings, "coview-consumer", settings.region) as metrics:
+        metrics.is_ready = is_following
         run_every_loop(settings, stop_on_signals())
 
 

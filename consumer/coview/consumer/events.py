@@ -24,9 +24,6 @@ from coview.runtime.kafka.publisher import Publisher
 from coview.runtime.running import keep_trying
 from coview.storage.ledger.redis import RedisLedger
 
-# Set while this process reaches Kafka, the events topic and Redis.
-FOLLOWING = threading.Event()
-
 _LOG_APPEND_TIME = 1
 _SETTLE_SECONDS = 5.0
 
@@ -51,12 +48,8 @@ def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
                 reader.topics.check(settings.dead_letter_topic)
             except (UnavailableError, KafkaError) as error:
                 _log.error("Unreadable events will not be copied: %s", error)
-            try:
-                while not stop.is_set():
-                    apply(reader)
-                    FOLLOWING.set()
-            finally:
-                FOLLOWING.clear()
+            while not stop.is_set():
+                apply(reader)
 
         def apply(reader: TopicReader) -> None:
             batch = EventBatch(settings)

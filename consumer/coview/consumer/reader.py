@@ -32,6 +32,8 @@ _RETRY_SECONDS, _COMMIT_SECONDS = 0.3, 5.0
 _MISSED_CHECK_INS = 8
 
 _log = logging.getLogger(__name__)
+# By topic: whether its loop has stored what it read since its last fault.
+_following: dict[str, bool] = {}
 
 
 class Subscription(NamedTuple):
@@ -51,6 +53,10 @@ class Subscription(NamedTuple):
     on_new_log: Callable[[float], None] = lambda now: None
 
 
+def is_following() -> bool:
+    return bool(_following) and all(_following.values())
+
+
 def follow(
     settings: ConsumerSettings,
     subscription: Subscription,
@@ -63,8 +69,12 @@ def follow(
 
         def attempt() -> None:
             with reaching_kafka(), ExitStack() as stack:
-                work(TopicReader(settings, subscription, store, stack))
+                try:
+                    work(TopicReader(settings, subscription, store, stack))
+                finally:
+                    _following[subscription.topic] = False
 
+        _following[subscription.topic] = False
         warning = f"Waiting to read {subscription.topic}"
         keep_trying(
             attempt, stop, warning, pause=_RETRY_SECONDS, survives=Exception, failures=failures
@@ -130,6 +140,7 @@ class TopicReader:
             self._store.save(self.membership, log_id, moved, fresh, len(leaders))
             for one in self.partitions:
                 one.saved, one.saved_fresh_at = one.checkpoint, one.fresh_at
+        _following[self._topic] = self._share is not None
         if time.monotonic() >= self._next_commit:
             self._commit()
 

@@ -1,9 +1,10 @@
 """Metrics in Prometheus's format. Workers share a port, so any of them answers for all."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Metric, generate_latest, start_http_server
@@ -23,6 +24,8 @@ class Exposition:
         self._region, self._worker, self._folder = region, str(worker), folder
         self._registry = CollectorRegistry(auto_describe=False)
         self._registry.register(self)
+        # If set, it answers /ready on the metrics port.
+        self.is_ready: Callable[[], bool] | None = None
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
@@ -47,6 +50,15 @@ class Exposition:
             server, _ = start_http_server(port, host, self._registry)
         except OSError as error:
             raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+        metrics = prometheus_client.make_wsgi_app(self._registry)
+
+        def answer(request: WSGIEnvironment, begin: StartResponse) -> Iterable[bytes]:
+            if request["PATH_INFO"] != "/ready" or self.is_ready is None:
+                return list(metrics(request, begin))
+            begin("200 OK" if self.is_ready() else "503 Service Unavailable", [])
+            return []
+
+        server.set_app(answer)
         try:
             yield
         finally:
