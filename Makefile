@@ -7,7 +7,7 @@ PROTO_OUT ?= protos
 # Generated code refuses a grpcio or protobuf older than its compiler, so this sets their lower bounds.
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.76.0 python-grpc-tools-protoc
 
-.PHONY: demo demo-cluster test lint protos protos-current lock benchmarks-env
+.PHONY: demo demo-cluster test test-oldest lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
@@ -18,6 +18,10 @@ demo-cluster: .venv/product
 
 test: lint protos-current
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs --no-fold-skipped
+
+# The same tests, with each dependency at its lower bound.
+test-oldest: .venv/oldest
+	.venv/oldest/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check
@@ -54,3 +58,8 @@ $(BIN)/uv:
 .venv/test: .venv/product
 	$(INSTALL) --constraint requirements.lock --editable . --all-extras -r pyproject.toml --group test
 	touch $@
+
+.venv/oldest: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml -o $@/bounds.txt
+	$(BIN)/uv pip install --quiet --python $@ -r $@/bounds.txt --editable . --group test
