@@ -86,7 +86,7 @@ def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8):
     log.unlink(missing_ok=True)
     command = [h2load, "-c", clients, "-m", streams, "-d", body, f"--log-file={log}"]
     command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
-    command += ["-D", f"{seconds * 1000:.0f}ms", "--warm-up-time", "300ms"]
+    command += ["-D", f"{seconds * 1000:.0f}ms", "--warm-up-time", "600ms"]
     command += [f"http://127.0.0.1:{server.port}{path}"]
     said = _on_the_last_core(command, seconds)
     taken = np.loadtxt(log, usecols=2, ndmin=1)

@@ -18,6 +18,7 @@ from coview.server.api.inventory import Inventory
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import measure_replica
 from coview.server.api.methods import CallKind, Method, methods_of
+from coview.server.api.saturation import SATURATION
 from coview.server.api.similar import SimilarListings
 from coview.server.ports import Ports
 from coview.server.replica.replica import Replica
@@ -87,6 +88,7 @@ def run_worker(
         while not stop.wait(_HEALTH_SECONDS):
             serving = _report_health(replica, watchers, serving)
             grpc.cancel_late_uploads()
+            SATURATION.review()
 
 
 def _methods(replica: Replica, similar: SimilarListings, housekeeper: Housekeeper) -> list[Method]:

@@ -5,24 +5,16 @@ Taking turns by the dozen spares both.
 """
 
 import os
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from coview.runtime.running import schedule_as
 from coview.runtime.shared_call import SharedCall
 
 # With fewer strips than this in progress, a batch costs more than it saves.
 _CROWD = 4
-# The worker is saturated when this share of about so many recent strips found a crowd.
-_SATURATED, _RECENT_STRIPS = 0.6, 300
 
 T = TypeVar("T")
-
-
-class _Thread(threading.local):
-    saturated = False
 
 
 @dataclass(slots=True)
@@ -38,18 +30,10 @@ class RequestBatcher:
 
     def __init__(self) -> None:
         self._batches = SharedCall[_Job, None](linger=_while_more_join)
-        self._in_progress, self._crowded_share = 0, 0.0
-        self._thread = _Thread()
+        self._in_progress = 0
 
     def __enter__(self) -> None:
         self._in_progress += 1
-        crowded = self._in_progress >= _CROWD
-        self._crowded_share += (crowded - self._crowded_share) / _RECENT_STRIPS
-        # In a saturated worker a woken thread would take the core from gRPC's, only to wait for
-        # the GIL. At other times it should take the core at once.
-        if self._thread.saturated != (saturated := self._crowded_share > _SATURATED):
-            self._thread.saturated = saturated
-            schedule_as("SCHED_BATCH" if saturated else "SCHED_OTHER")
 
     def __exit__(self, *_: object) -> None:
         self._in_progress -= 1

@@ -16,6 +16,7 @@ from coview.server.api.batcher import BATCHER
 from coview.server.api.lanes import Lanes
 from coview.server.api.measures import DURATION, MEASURES, TRACED_FIELDS
 from coview.server.api.methods import Call, CallError, CallKind, Method, current_call
+from coview.server.api.saturation import SATURATION
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Endpoint:
     def answer(self, call: Call) -> bytes:
         """Runs on the call's own thread. Raises CallError."""
         arrived = monotonic()
+        SATURATION.count_call()
         headers = call.headers() if self._guarded or tracing.enabled() else {}
         respond = self._respond
         if tracing.wanted(headers.get(tracing.HEADER), self._method.writes):

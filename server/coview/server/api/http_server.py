@@ -22,6 +22,7 @@ from coview.server.api.json_form import json_reader, json_writer
 from coview.server.api.lanes import Lanes
 from coview.server.api.methods import MAX_MESSAGE_BYTES, UPLOAD_SECONDS, CallError, Method
 from coview.server.api.openapi import openapi
+from coview.server.api.saturation import SATURATION
 from coview.server.api.settings import ApiSettings, is_loopback
 from coview.server.api.tls import Certificates
 from coview.server.ports import cannot_listen
@@ -135,6 +136,7 @@ class HttpServer:
         endpoint = Endpoint(method, codec, self._access, self._lanes)
 
         async def handle(request: web.Request) -> web.Response:
+            SATURATION.count_thread()
             # A stranger's body is not waited for: `answer` refuses the call before it would read.
             admitted = self._access.admits(authorization_of(request), writes=method.writes)
             if admitted and method.writes and request.content_type != _JSON:

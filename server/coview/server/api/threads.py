@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from coview.server.api.saturation import SATURATION
+
 _MAX_IDLE = 128
 # A call sends its own outcome, so nobody waits for its future.
 _HANDED_OVER: Future[Any] = Future()
@@ -28,6 +30,7 @@ class CallThreads(Executor):
         self._max_idle = _MAX_IDLE
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        SATURATION.count_thread()
         with self._lock:
             self._jobs.append(partial(work, *arguments, **named))
             if self._idle:
