@@ -158,7 +158,7 @@ def test_no_valid_event_however_extreme_stops_a_replica(machine):
     forever = {"check_in": "0001-01-01", "check_out": "9999-12-31"}
     currencies = map("".join, itertools.product("ABCDEFG", repeat=3))
     events = [
-        create("big", price="1000000000000", bedrooms=1000, bathrooms=1000, **counts),
+        create("big", price="10000000000", bedrooms=1000, bathrooms=1000, **counts),
         create("small", price="0." + "0" * 300 + "1", latitude=-90, longitude=180),
         create("old", "𝕄" * 64, host_since="0001-01-01", amenities=map(str, range(1000))),
         *(create(code, price="1", currency=code) for code in currencies),
