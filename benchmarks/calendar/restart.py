@@ -46,5 +46,6 @@ def _load(store, ledger):
     index.export = replace(index.export, as_of=datetime.now(UTC), blocks=BLOCKS.empty_table())
     start = time.perf_counter()
     follower = Follower(index, ledger, sessions=None)
-    follower.load(flips_in_a_step=10_000)
+    follower.load()
+    follower.apply_behind()
     return follower, time.perf_counter() - start

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coview.core.errors import UnavailableError
-from coview.core.ledger.entry import split_key
+from coview.core.ledger.entry import listing_of
 from coview.lab.services.kafka import TOPICS, MockKafka
 from coview.runtime.kafka.publisher import Publisher
 from coview.storage.erasures import Erasures
@@ -36,7 +36,7 @@ def assert_reads_the_new_log_and_counts_a_gap(region, replica):
     export_with_cut(region, 1)
     eventually(lambda: answers(replica))
     with open_ledger(region.settings(), region.store) as ledger:
-        assert {split_key(key)[1] for key, _ in ledger.read(0).changes} == set("1234")
+        assert {listing_of(key) for key, _ in ledger.read(0).changes} == set("1234")
 
 
 NEW_BOOKINGS = [book(home, "B", 15, 18) for home in (2, 3, 4)]

@@ -120,6 +120,9 @@ def test_reports_each_kind_of_drift(site):
         "listings_changed": 1,
         "nights_closed": 3,
         "nights_opened": 2,
+        "nights_repriced": 0,
+        "dates_restricted": 0,
+        "dates_unrestricted": 0,
         "examples": {
             "listings_added": ["new"],
             "listings_removed": ["9"],

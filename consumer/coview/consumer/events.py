@@ -63,7 +63,7 @@ def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
                 if partition.gap_end is None:
                     logged_by = max(times, default=lost_until or time.time())
                     partition.times.note(partition.checkpoint.offset, logged_by, 2 * retention)
-            ledger.consume(batch.entries, batch.traces)
+            ledger.merge_in(batch.entries, batch.traces)
             batch.send_dead_letters(publisher)
             _APPLIED.inc(batch.events)
             _LAG.set(sum(partition.lag for partition in reader.partitions))

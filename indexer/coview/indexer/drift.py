@@ -7,26 +7,38 @@ What remains is what events missed.
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import Export
+from coview.core.catalogue.export import BASE_PRICE, HOST, Calendar, Export
 from coview.core.days import Horizon, date_of
 from coview.core.ledger.catalogue import Catalogue
+from coview.core.ledger.runs import hashes_of, mask_of, mixed
 from coview.core.parts import Array
 
 EXAMPLES = 3
-# The columns that decide whether a listing passes a filter.
-_COMPARED = ("market", "price", "currency", "capacity", "minimum_nights", "maximum_nights")
+# The columns that decide whether a stay is allowed, and what it costs.
+_COMPARED = (
+    *("market", "price", "currency", "capacity", "minimum_nights", "maximum_nights"),
+    *("cleaning_fee", "extra_guest_fee", "guests_included", "fee_rate"),
+    *("weekly_discount", "monthly_discount", "check_in_days", "check_out_days"),
+    *("advance_notice_days", "booking_window_days", "preparation_nights", "identical_units"),
+)
+_RESTRICTIONS = ("closed_to_arrival", "closed_to_departure")
 _ROWS_AT_ONCE = 50_000
 _KINDS = {
     "listings_added": "Listings newly offered",
     "listings_removed": "Listings no longer offered",
-    "listings_changed": "Listings with another market, price, capacity or stay limit",
+    "listings_changed": "Listings with another market, price, fee, capacity or stay rule",
     "nights_closed": "Nights that were offered and are closed",
     "nights_opened": "Nights that were closed and are open",
+    "nights_repriced": "Nights with another price",
+    "dates_restricted": "Dates newly closed to arrival or departure",
+    "dates_unrestricted": "Dates newly open to arrival or departure",
 }
 
 
@@ -62,36 +74,49 @@ def measure_drift(old: Catalogue, new: Catalogue, now: float, past_calendar: boo
         elif is_offered:
             if columns_differ:
                 _compare_columns(old, new, listing_id, drift)
-            _compare_nights(old, new, listing_id, now, drift, past_calendar)
+            _compare_dates(old, new, listing_id, now, drift, past_calendar)
     return drift
 
 
 def _compare_columns(old: Catalogue, new: Catalogue, listing_id: str, drift: Drift) -> None:
-    before, after = _columns(old, listing_id), _columns(new, listing_id)
-    for name, was, became in zip(_COMPARED, before, after, strict=True):
-        if was != became:
+    for name in _COMPARED:
+        was, became = old.value(name, listing_id), new.value(name, listing_id)
+        # As text, in which an unreadable amount equals itself.
+        if was != became and str(was).lower() != str(became).lower():
             drift.note("listings_changed", f"{listing_id} ({name} {was} to {became})")
             return
 
 
-def _columns(catalogue: Catalogue, listing_id: str) -> list[object]:
-    if listing := catalogue.replacement(listing_id):
-        return [getattr(listing, name) for name in _COMPARED]
-    row, listings = catalogue.baseline.row_of(listing_id), catalogue.baseline.export.listings
-    return [None if row is None else listings[name][row].as_py() for name in _COMPARED]
-
-
-def _compare_nights(
+def _compare_dates(
     old: Catalogue, new: Catalogue, listing_id: str, now: float, drift: Drift, past_calendar: bool
 ) -> None:
     horizon = old.baseline.horizon
-    before, after = (side.availability(listing_id, now).open_nights for side in (old, new))
+    before, after = (side.availability(listing_id, now) for side in (old, new))
     end = None if past_calendar else old.baseline.calendar_end(old.baseline.row_of(listing_id))
-    opened = after & ~before & horizon.mask(horizon.first_day, end or horizon.end_day)
-    for kind, nights in (("nights_closed", before & ~after), ("nights_opened", opened)):
-        if nights:
-            first = date_of(horizon.first_day + (nights & -nights).bit_length() - 1)
-            drift.note(kind, f"{listing_id} on {first}", nights.bit_count())
+    known = horizon.mask(horizon.first_day, end or horizon.end_day)
+    closed = [(getattr(before, name), getattr(after, name)) for name in _RESTRICTIONS]
+    found = {
+        "nights_closed": before.open_nights & ~after.open_nights,
+        "nights_opened": after.open_nights & ~before.open_nights & known,
+        "nights_repriced": _repriced(old, new, listing_id) & known & after.open_nights,
+        "dates_restricted": reduce(or_, (became & ~was for was, became in closed)) & known,
+        "dates_unrestricted": reduce(or_, (was & ~became for was, became in closed)) & known,
+    }
+    for kind, dates in found.items():
+        if dates:
+            first = date_of(horizon.first_day + (dates & -dates).bit_length() - 1)
+            drift.note(kind, f"{listing_id} on {first}", dates.bit_count())
+
+
+def _repriced(old: Catalogue, new: Catalogue, listing_id: str) -> int:
+    """A change of the base price alone counts as a changed listing."""
+    runs = [side.prices(listing_id) for side in (old, new)]
+    if not any(len(each.days) for each in runs):
+        return 0
+    base = new.value("price", listing_id) or BASE_PRICE
+    was, became = (each.by_night(old.baseline.horizon, BASE_PRICE) for each in runs)
+    was[was == BASE_PRICE], became[became == BASE_PRICE] = base, base
+    return mask_of(was.view(np.int64) != became.view(np.int64))
 
 
 def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[tuple[str, bool]]:
@@ -106,7 +131,7 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
     new_rows = places[old_rows]
 
     columns = np.zeros(len(old_rows), np.bool_)
-    for name in (*_COMPARED, "active"):
+    for name in {*_COMPARED, "active"} & {*old.baseline.filled, *new.baseline.filled}:
         was, became = before.listings[name].take(old_rows), after.listings[name].take(new_rows)
         same = pc.coalesce(pc.equal(was, became), pc.and_(was.is_null(), became.is_null()))
         columns |= ~same.to_numpy()
@@ -118,8 +143,23 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
     days = np.arange(horizon.first_day, horizon.end_day)
     for start in range(0, len(old_rows) if before.calendar else 0, _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
-        differ = _shown(before, old_rows[some], horizon) != _shown(after, new_rows[some], horizon)
-        nights[some] |= (differ & (past_calendar | (days < old_ends[some, None]))).any(axis=1)
+        for name in ("calendar", *_RESTRICTIONS):
+            was, became = getattr(before, name), getattr(after, name)
+            if was or became:
+                differ = _bits(was, old_rows[some], horizon) != _bits(
+                    became, new_rows[some], horizon
+                )
+                nights[some] |= (differ & (past_calendar | (days < old_ends[some, None]))).any(
+                    axis=1
+                )
+    known = horizon
+    if before.calendar and not past_calendar:
+        known = horizon._replace(nights=before.calendar.span.end_day - horizon.first_day)
+    for name in ("prices", "units_left"):
+        hashes = [
+            hashes_of(getattr(side, name), len(side.listings), known) for side in (before, after)
+        ]
+        nights |= hashes[0][old_rows] != hashes[1][new_rows]
 
     in_ledger = {*old.changed_ids, *new.changed_ids}
     yield from ((listing_id, True) for listing_id in sorted(in_ledger))
@@ -139,11 +179,11 @@ def _calendar_ends(export: Export) -> Array:
     return np.asarray(pa.array(ends, pa.int32()).take(markets.indices))
 
 
-def _shown(export: Export, rows: Array, horizon: Horizon) -> Array:
-    """uint8[rows, nights]: 1 where the calendar shows a night of the horizon open."""
+def _bits(dates: Calendar | None, rows: Array, horizon: Horizon) -> Array:
+    """uint8[rows, nights]"""
     shown = np.zeros((len(rows), horizon.nights), np.uint8)
-    if export.calendar is not None:
-        span, packed = export.calendar
+    if dates is not None:
+        span, packed = dates
         start, stop = max(span.first_day, horizon.first_day), min(span.end_day, horizon.end_day)
         if start < stop:
             bits = np.unpackbits(packed[rows], axis=1, bitorder="little")
@@ -154,16 +194,19 @@ def _shown(export: Export, rows: Array, horizon: Horizon) -> Array:
 
 
 def _block_hashes(export: Export, horizon: Horizon) -> Array:
-    """By row, a number that differs if the standing blocks' nights or expiries do."""
+    """By row, a number that differs if the standing blocks' nights, units or expiries do."""
     hashes = np.zeros(export.listings.num_rows, np.uint64)
+    preparation = export.listings["preparation_nights"].fill_null(0).to_numpy()
     for blocks in export.blocks.to_batches(1 << 20) if export.blocks else ():
         check_in, check_out = (
             blocks[name].view(pa.int32()).to_numpy() for name in ("check_in", "check_out")
         )
-        standing = ~np.asarray(blocks["cancelled"]) & (check_out > horizon.first_day)
-        mixed = blocks["expires_at"].view(pa.uint64()).fill_null(0).to_numpy()
-        for days in (check_in, check_out):
-            mixed = (mixed + days.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> np.uint64(29)
-        np.add.at(hashes, blocks["row"].to_numpy()[standing], mixed[standing])
+        standing = ~np.asarray(blocks["cancelled"])
+        standing &= check_out + preparation[blocks["row"].to_numpy()] > horizon.first_day
+        units = blocks["units"].fill_null(0).to_numpy()
+        is_hosts = np.asarray(pc.equal(blocks["kind"], HOST).fill_null(False))
+        hashed = blocks["expires_at"].view(pa.uint64()).fill_null(0).to_numpy()
+        for part in (check_in, check_out, 2 * units + is_hosts):
+            hashed = mixed(hashed + part.astype(np.uint64))
+        np.add.at(hashes, blocks["row"].to_numpy()[standing], hashed[standing])
     return hashes

@@ -99,7 +99,8 @@ def roll_back_export(settings: CurrentSettings, *, force: bool) -> RolledBack:
 
 
 def _refuse_opening(version: str, drift: Drift | None) -> None:
-    if drift and not (drift.counts["nights_opened"] or drift.counts["listings_added"]):
+    opening = "nights_opened", "dates_unrestricted", "listings_added"
+    if drift and not any(drift.counts[kind] for kind in opening):
         return
     found = "\n".join(drift.lines()) if drift else "The served export cannot be compared with it."
     raise InputError(

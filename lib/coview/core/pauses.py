@@ -19,11 +19,11 @@ _slice = _Slice()
 @contextmanager
 def beside_requests(really: bool = True) -> Iterator[None]:
     """Meanwhile `pause` takes effect in this thread."""
-    _slice.end = 0 if really else math.inf
+    before, _slice.end = _slice.end, 0 if really else math.inf
     try:
         yield
     finally:
-        _slice.end = math.inf
+        _slice.end = before
 
 
 def pause() -> None:

@@ -24,9 +24,10 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Event(_message.Message):
     """Kafka carries this message too, keyed by listing id, as protobuf or its JSON form.
 
-    A listing's keys are its block ids, its single nights, and the listing itself. For each key the
-    highest (revision, occurred_at) wins. A missing part sorts lowest; one of the two is required.
-    On a tie closed nights unite and delisting wins.
+    A listing's keys are its block ids, its columns, and each date of `nights`, of `prices` and of
+    each field of `restrictions`. For each key the highest (revision, occurred_at) wins. A missing
+    part sorts lowest; one of the two is required. A tie goes to closed, to delisted, to fewer units
+    left and to the higher price.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -38,8 +39,11 @@ class Event(_message.Message):
     NIGHTS_FIELD_NUMBER: _builtins.int
     LISTING_FIELD_NUMBER: _builtins.int
     DELIST_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    RESTRICTIONS_FIELD_NUMBER: _builtins.int
+    LISTING_UPDATE_FIELD_NUMBER: _builtins.int
     listing_id: _builtins.str
-    """It need not be known yet: its blocks and nights wait for it."""
+    """It need not be known yet: its other events wait for the one that creates it."""
     revision: _builtins.int
     @_builtins.property
     def occurred_at(self) -> _timestamp_pb2.Timestamp: ...
@@ -49,12 +53,20 @@ class Event(_message.Message):
     def nights(self) -> Global___Nights: ...
     @_builtins.property
     def listing(self) -> Global___Listing:
-        """Creates the listing or replaces all its columns. A new one has no open night."""
+        """Creates the listing, or replaces its columns up to `active` and any later one that is given.
+        A new listing has no open night.
+        """
 
     @_builtins.property
     def delist(self) -> Global___Delist:
         """The listing is no longer offered, but still works as an anchor."""
 
+    @_builtins.property
+    def prices(self) -> Global___Prices: ...
+    @_builtins.property
+    def restrictions(self) -> Global___Restrictions: ...
+    @_builtins.property
+    def listing_update(self) -> Global___ListingUpdate: ...
     def __init__(
         self,
         *,
@@ -65,14 +77,17 @@ class Event(_message.Message):
         nights: Global___Nights | None = ...,
         listing: Global___Listing | None = ...,
         delist: Global___Delist | None = ...,
+        prices: Global___Prices | None = ...,
+        restrictions: Global___Restrictions | None = ...,
+        listing_update: Global___ListingUpdate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "block", b"block", "change", b"change", "delist", b"delist", "listing", b"listing", "nights", b"nights", "occurred_at", b"occurred_at", "revision", b"revision"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "block", b"block", "change", b"change", "delist", b"delist", "listing", b"listing", "listing_update", b"listing_update", "nights", b"nights", "occurred_at", b"occurred_at", "prices", b"prices", "restrictions", b"restrictions", "revision", b"revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "block", b"block", "change", b"change", "delist", b"delist", "listing", b"listing", "listing_id", b"listing_id", "nights", b"nights", "occurred_at", b"occurred_at", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "block", b"block", "change", b"change", "delist", b"delist", "listing", b"listing", "listing_id", b"listing_id", "listing_update", b"listing_update", "nights", b"nights", "occurred_at", b"occurred_at", "prices", b"prices", "restrictions", b"restrictions", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
     _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
-    _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["block", "nights", "listing", "delist"]  # noqa: Y015
+    _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["block", "nights", "listing", "delist", "prices", "restrictions", "listing_update"]  # noqa: Y015
     _WhichOneofArgType_change: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
@@ -93,6 +108,7 @@ class Block(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
     CANCELLED_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
     block_id: _builtins.str
     """Unique within the listing."""
     check_in: _builtins.str
@@ -103,6 +119,8 @@ class Block(_message.Message):
     """"booking", "hold" or "host". Empty means a booking."""
     cancelled: _builtins.bool
     """Lifts this block and no other."""
+    units: _builtins.int
+    """How many of the listing's identical units it takes. Unset means 1, or all for a host's block."""
     @_builtins.property
     def expires_at(self) -> _timestamp_pb2.Timestamp:
         """When a hold lapses by itself. Other kinds never do."""
@@ -116,12 +134,15 @@ class Block(_message.Message):
         kind: _builtins.str = ...,
         expires_at: _timestamp_pb2.Timestamp | None = ...,
         cancelled: _builtins.bool = ...,
+        units: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["expires_at", b"expires_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "expires_at", b"expires_at", "units", b"units"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_id", b"block_id", "cancelled", b"cancelled", "check_in", b"check_in", "check_out", b"check_out", "expires_at", b"expires_at", "kind", b"kind"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "block_id", b"block_id", "cancelled", b"cancelled", "check_in", b"check_in", "check_out", b"check_out", "expires_at", b"expires_at", "kind", b"kind", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__units: _TypeAlias = _typing.Literal["units"]  # noqa: Y015
+    _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__units) -> _WhichOneofReturnType__units | None: ...
 
 Global___Block: _TypeAlias = Block  # noqa: Y015
 
@@ -167,6 +188,116 @@ class Nights(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__minimum_nights) -> _WhichOneofReturnType__minimum_nights | None: ...
 
 Global___Nights: _TypeAlias = Nights  # noqa: Y015
+
+@_typing.final
+class Prices(_message.Message):
+    """Sets the price of the nights from check_in up to check_out, which may be 1,500 at most."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_IN_FIELD_NUMBER: _builtins.int
+    CHECK_OUT_FIELD_NUMBER: _builtins.int
+    NIGHTLY_FIELD_NUMBER: _builtins.int
+    check_in: _builtins.str
+    check_out: _builtins.str
+    @_builtins.property
+    def nightly(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Decimals in the listing's currency: one for all the nights, or one for each. Zero gives a night
+        the listing's base price.
+        """
+
+    def __init__(
+        self,
+        *,
+        check_in: _builtins.str = ...,
+        check_out: _builtins.str = ...,
+        nightly: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_in", b"check_in", "check_out", b"check_out", "nightly", b"nightly"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Prices: _TypeAlias = Prices  # noqa: Y015
+
+@_typing.final
+class Restrictions(_message.Message):
+    """Sets the fields that are given, for the dates from check_in up to check_out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_IN_FIELD_NUMBER: _builtins.int
+    CHECK_OUT_FIELD_NUMBER: _builtins.int
+    CLOSED_TO_ARRIVAL_FIELD_NUMBER: _builtins.int
+    CLOSED_TO_DEPARTURE_FIELD_NUMBER: _builtins.int
+    UNITS_LEFT_FIELD_NUMBER: _builtins.int
+    check_in: _builtins.str
+    check_out: _builtins.str
+    closed_to_arrival: _builtins.bool
+    """No stay may begin, or end, on these dates. A stay may pass through them."""
+    closed_to_departure: _builtins.bool
+    units_left: _builtins.int
+    """Every live block that was logged since the export's cut counts against it, even one that this
+    number already includes.
+    """
+    def __init__(
+        self,
+        *,
+        check_in: _builtins.str = ...,
+        check_out: _builtins.str = ...,
+        closed_to_arrival: _builtins.bool | None = ...,
+        closed_to_departure: _builtins.bool | None = ...,
+        units_left: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_closed_to_arrival", b"_closed_to_arrival", "_closed_to_departure", b"_closed_to_departure", "_units_left", b"_units_left", "closed_to_arrival", b"closed_to_arrival", "closed_to_departure", b"closed_to_departure", "units_left", b"units_left"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_closed_to_arrival", b"_closed_to_arrival", "_closed_to_departure", b"_closed_to_departure", "_units_left", b"_units_left", "check_in", b"check_in", "check_out", b"check_out", "closed_to_arrival", b"closed_to_arrival", "closed_to_departure", b"closed_to_departure", "units_left", b"units_left"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__closed_to_arrival: _TypeAlias = _typing.Literal["closed_to_arrival"]  # noqa: Y015
+    _WhichOneofArgType__closed_to_arrival: _TypeAlias = _typing.Literal["_closed_to_arrival", b"_closed_to_arrival"]  # noqa: Y015
+    _WhichOneofReturnType__closed_to_departure: _TypeAlias = _typing.Literal["closed_to_departure"]  # noqa: Y015
+    _WhichOneofArgType__closed_to_departure: _TypeAlias = _typing.Literal["_closed_to_departure", b"_closed_to_departure"]  # noqa: Y015
+    _WhichOneofReturnType__units_left: _TypeAlias = _typing.Literal["units_left"]  # noqa: Y015
+    _WhichOneofArgType__units_left: _TypeAlias = _typing.Literal["_units_left", b"_units_left"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__closed_to_arrival) -> _WhichOneofReturnType__closed_to_arrival | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__closed_to_departure) -> _WhichOneofReturnType__closed_to_departure | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__units_left) -> _WhichOneofReturnType__units_left | None: ...
+
+Global___Restrictions: _TypeAlias = Restrictions  # noqa: Y015
+
+@_typing.final
+class ListingUpdate(_message.Message):
+    """Changes some of a listing's columns and attributes, and leaves the others as they are."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SET_FIELD_NUMBER: _builtins.int
+    CLEAR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def set(self) -> Global___Listing:
+        """The fields that are given replace the current ones. `market` is not required here."""
+
+    @_builtins.property
+    def clear(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of columns and attributes to make unknown."""
+
+    def __init__(
+        self,
+        *,
+        set: Global___Listing | None = ...,
+        clear: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["set", b"set"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear", b"clear", "set", b"set"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListingUpdate: _TypeAlias = ListingUpdate  # noqa: Y015
 
 @_typing.final
 class Listing(_message.Message):

@@ -7,7 +7,7 @@ from coview.core.catalogue.listing_message import listing_values
 from coview.core.errors import InputError
 from coview.core.ledger.events import MAX_EVENTS, clean_event, clean_events
 from coview.v1 import inventory_pb2
-from tests.support.events import book, cancel, create, event, nights
+from tests.support.events import book, cancel, create, event, nights, prices, restrict, update
 
 MILLISECONDS = {"seconds": 1_814_400_000_000}
 
@@ -40,6 +40,23 @@ MILLISECONDS = {"seconds": 1_814_400_000_000}
         (create(1, timezone="../UTC"), "timezone"),
         (create(1, host_since="spring"), "host_since"),
         (create(1, amenities=["x"] * 1001), "amenities"),
+        (book(1, "A", 1, 2, units=0), "block.units must be from 1"),
+        (prices(1, 1, 4, 100, 120), "has 2 prices for the 3 nights"),
+        (prices(1, 1, 4), "has 0 prices"),
+        (prices(1, 1, 3, 100, -5), r"nightly\[1\] must be a decimal.*'-5'"),
+        (prices(1, 1, 3, "1,200"), r"nightly\[0\] must be a decimal"),
+        (prices(1, 1, 1502, 100), "may cover 1,500 nights"),
+        (restrict(1, 1, 2), "at least one of closed_to_arrival"),
+        (restrict(1, 1, 2, units_left=-1), "units_left must be from 0"),
+        (update(1), "at least one field"),
+        (update(1, cleaning_fee="-20"), "set.cleaning_fee must be a decimal.*'-20'"),
+        (update(1, weekly_discount="15"), "weekly_discount must be a fraction.*0.15 for 15%"),
+        (update(1, check_in_days=["caturday"]), "check_in_days must be weekdays.*caturday"),
+        (update(1, identical_units=0), "identical_units must be a whole number from 1"),
+        (update(1, clear=["market"]), "cannot clear market"),
+        (update(1, clear=["latitude"]), "both latitude and longitude"),
+        (update(1, clear=["price"], price="9"), "both sets and clears price"),
+        (update(1, attributes=dict.fromkeys(map(str, range(201)), 1)), "at most 200 attributes"),
         (create(1, description="x" * 300_000), "at most 256,000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

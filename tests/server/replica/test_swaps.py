@@ -86,9 +86,9 @@ def test_a_swap_pauses_for_requests_and_a_rebuild_that_refuses_them_does_not(mac
     store = machine.publish()
     replica, load, pausing = machine.replica(), Follower.load, {}
 
-    def noting(follower, flips):
+    def noting(follower):
         pausing[follower] = pauses._slice.end < math.inf
-        load(follower, flips)
+        load(follower)
 
     monkeypatch.setattr(Follower, "load", noting)
     store.publish_export(export_of(homes(7)))

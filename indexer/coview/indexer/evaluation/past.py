@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import Export
+from coview.core.catalogue.export import HOLD, Export
 from coview.core.days import Clock, Horizon, date_of
 from coview.core.index.index import Index
 from coview.core.index.market import Market
-from coview.core.ledger.baseline import HOLD, Baseline
+from coview.core.ledger.baseline import Baseline
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import NO_ROW, Sessions

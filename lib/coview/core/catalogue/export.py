@@ -15,6 +15,8 @@ from coview.core.parts import Array, Bundle, Part
 
 # An export takes time to run and its source may lag, so it is trusted only this far back.
 CUT_MARGIN = timedelta(hours=1)
+# Kinds of block, beside "booking".
+HOLD, HOST = "hold", "host"
 # In a stay rule: the listing's own value applies.
 INHERIT = -1
 # In `Export.prices` and `Export.units_left`: the calendar gives none for these nights.

@@ -12,6 +12,8 @@ from coview.core.catalogue.attributes import BUILT_IN, PREFIX, Attribute, declar
 from coview.core.catalogue.column_types import MAX_ID_BYTES as MAX_ID_BYTES
 from coview.core.catalogue.column_types import ColumnType
 
+MAX_PREPARATION_NIGHTS = 60
+
 
 class Column(NamedTuple):
     type: ColumnType
@@ -75,7 +77,7 @@ class Listing:
     check_out_days: int | None = _column(types.Weekdays(), zero_is_unknown=True, since=2)
     advance_notice_days: int | None = _column(types.Whole(0, 30_000), since=2)
     booking_window_days: int | None = _column(types.Whole(0, 30_000), since=2)
-    preparation_nights: int | None = _column(types.Whole(0, 60), since=2)
+    preparation_nights: int | None = _column(types.Whole(0, MAX_PREPARATION_NIGHTS), since=2)
     identical_units: int | None = _column(types.Whole(1, types.MAX_UNITS), since=2)
     # Out of 5, 10 or 100, as the site has it.
     rating: float | None = _column(types.Number(0, 100), "review_scores_rating", since=2)

@@ -83,6 +83,14 @@ class Index:
         """MISSING for those that the export lacks."""
         return self._ids.rows(listing_ids, 0, len(self.export.founders))
 
+    def exported_markets(self, listing_ids: Sequence[str]) -> list[str]:
+        """The market of each in the export, or "" if the export lacks it."""
+        profiles, firsts = self._joined.profiles, self._firsts
+        return [
+            "" if row == MISSING else profiles[bisect_right(firsts, row) - 1].name
+            for row in self.export_rows(listing_ids).tolist()
+        ]
+
     def find(self, listing_id: str) -> tuple[Market, int]:
         """A listing's market and its row there."""
         if listing_id in self._placed:

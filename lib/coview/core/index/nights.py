@@ -2,8 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from coview.core.catalogue.export import Export
+from coview.core.catalogue.export import HOST, Export, Runs
 from coview.core.days import Horizon
 from coview.core.index.layout import NIGHTS
 from coview.core.index.market import Market
@@ -30,14 +31,37 @@ def write_nights(market: Market, export: Export, horizon: Horizon, first: int, s
         exported = np.arange(arrays.bits.shape[1] * 64) < profile.exported
         arrays.bits[NIGHTS:] = packed(exported)
     if export.blocks is not None and stop > first:
-        blocks = export.blocks.slice(first, stop - first)
-        live = ~np.asarray(blocks["cancelled"])
-        check_in, check_out = (
-            np.asarray(blocks[name].cast(pa.int32()))[live] - np.int32(horizon.first_day)
-            for name in ("check_in", "check_out")
-        )
-        closed = np.asarray(blocks["row"])[live] - np.int32(profile.first)
-        close_blocks(arrays.bits, closed, check_in, check_out)
+        listings = export.listings.slice(profile.first, profile.exported)
+        _close_blocks(market, export.blocks.slice(first, stop - first), listings, horizon)
+    if export.units_left is not None:
+        _close_sold_out(market, export.units_left, horizon)
+
+
+def _close_blocks(market: Market, blocks: pa.Table, listings: pa.Table, horizon: Horizon) -> None:
+    def numbers(table: pa.Table, name: str, unknown: int) -> Array:
+        return np.asarray(table[name].cast(pa.int32()).fill_null(unknown), np.int64)
+
+    live = ~np.asarray(blocks["cancelled"])
+    rows = numbers(blocks, "row", 0)[live] - market.profile.first
+    is_hosts = np.asarray(pc.equal(blocks["kind"], HOST).fill_null(False))[live]
+    margins = np.where(is_hosts, 0, numbers(listings, "preparation_nights", 0)[rows])
+    starts = numbers(blocks, "check_in", 0)[live] - margins - horizon.first_day
+    stops = numbers(blocks, "check_out", 0)[live] + margins - horizon.first_day
+    rooms, units = numbers(listings, "identical_units", 1)[rows], numbers(blocks, "units", 0)[live]
+    units = np.where(units > 0, units, np.where(is_hosts, rooms, 1))
+    close_full_nights(market.arrays.bits[NIGHTS:], rows, starts, stops, units, rooms)
+
+
+def _close_sold_out(market: Market, units_left: Runs, horizon: Horizon) -> None:
+    profile = market.profile
+    starts = units_left.starts[profile.first : profile.first + profile.exported + 1]
+    # A listing's last run is blank, so each of these has a next.
+    runs = np.flatnonzero(units_left.values[starts[0] : starts[-1]] == 0) + starts[0]
+    rows, one = np.searchsorted(starts, runs, side="right") - 1, np.ones_like(runs)
+    first, stop = (
+        units_left.days[at].astype(np.int64) - horizon.first_day for at in (runs, runs + 1)
+    )
+    close_full_nights(market.arrays.bits[NIGHTS:], rows, first, stop, one, one)
 
 
 @kernel()
@@ -57,10 +81,17 @@ def open_from_calendar(planes: Array, calendar: Array, shift: int) -> None:
 
 
 @kernel()
-def close_blocks(bits: Array, rows: Array, first_nights: Array, stop_nights: Array) -> None:
+def close_full_nights(
+    planes: Array, rows: Array, starts: Array, stops: Array, units: Array, rooms: Array
+) -> None:
+    """Each block takes `units` of its listing's `rooms`. A listing's blocks lie together."""
+    taken, counted_row = np.zeros(len(planes), np.int64), -1
     for place, row in enumerate(rows):
         others = ~(np.uint64(1) << np.uint64(row & 63))
-        for night in range(
-            max(first_nights[place], 0), min(stop_nights[place], len(bits) - NIGHTS)
-        ):
-            bits[NIGHTS + night, row >> 6] &= others
+        takes_all = units[place] >= rooms[place]
+        if not takes_all and row != counted_row:
+            taken[:], counted_row = 0, row
+        for night in range(max(starts[place], 0), min(stops[place], len(planes))):
+            taken[night] += units[place]
+            if takes_all or taken[night] >= rooms[place]:
+                planes[night, row >> 6] &= others

@@ -1,23 +1,15 @@
 """An export as the ledger sees it: its times, and one listing's nights and blocks at a time."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Horizon
-from coview.core.parts import Array
+from coview.core.ledger.blocks import Booked, ExportedBlocks
 from coview.v1.inventory_pb2 import Event
-
-HOLD = "hold"
-# A block's id, its nights on the horizon, and when it expires.
-ExportedBlock: TypeAlias = tuple[bytes, int, float]
-# A search starts from a copy of every so-manyth row, and then maps one page and not a dozen.
-_SIGNPOST_BLOCKS = 256
 
 
 class ShownNights(NamedTuple):
@@ -37,8 +29,26 @@ class Baseline:
         self.calendar_moment = export.moment_of("calendar").timestamp()
         self.blocks_moment = export.moment_of("blocks").timestamp()
         self.cut = export.cut.timestamp() if export.cut else -math.inf
-        self._blocks = _Blocks(export.blocks, horizon) if export.blocks else None
+        self._blocks = ExportedBlocks(export.blocks, horizon) if export.blocks else None
         self._markets = export.listings["market"]
+        columns = zip(export.listings.column_names, export.listings.columns, strict=True)
+        # Those in which at least one listing has a value.
+        self.filled = {name: values for name, values in columns if values.null_count < len(values)}
+
+    def value(self, column: str, row: int | None) -> Any:
+        return (
+            self.filled[column][row].as_py() if column in self.filled and row is not None else None
+        )
+
+    def carries(self, column: str, row: int | None) -> bool:
+        """Whether the export's files have a column, in a listing's market."""
+        if column == "calendar.available":
+            return self.export.calendar is not None
+        is_patchy = self.export.carried.get(column)
+        return self.export.carries(column, self.value("market", row) if is_patchy else "")
+
+    def carries_everywhere(self, column: str) -> bool:
+        return self.export.carried.get(column) == []
 
     def has_blocks(self, row: int | None) -> bool:
         """Whether the export tells of a listing's blocks. With no row: of every market's."""
@@ -72,8 +82,6 @@ class Baseline:
     def shows_open(self, row: int | None, check_in: int, check_out: int) -> bool:
         """Whether the calendar shows every night of a stay open, but for those that are past."""
         check_in = max(check_in, self.horizon.first_day)
-        if check_out <= check_in:
-            return True
         calendar = self.export.calendar
         if row is None or calendar is None or check_out > calendar.span.end_day:
             return False
@@ -81,9 +89,11 @@ class Baseline:
         stay = stay._replace(nights=check_out - stay.first_day)
         return stay.nights > 0 and calendar.open_nights(row, stay) == (1 << stay.nights) - 1
 
-    def blocks(self, row: int | None) -> list[ExportedBlock]:
-        """Those that are neither cancelled nor past."""
-        return self._blocks.live(row) if self._blocks and row is not None else []
+    def blocks(self, row: int | None, preparation_nights: int) -> dict[bytes, Booked]:
+        """By id, those that are neither cancelled nor past."""
+        if self._blocks is None or row is None:
+            return {}
+        return self._blocks.live(row, self.horizon.first_day - preparation_nights)
 
     def revisions_ahead(self, event: Event) -> int:
         """The export's revision of a block less the event's, or 0 unless both have one."""
@@ -101,81 +111,3 @@ class Baseline:
         holds = self._blocks.expiries
         listing_ids = self.export.listings["listing_id"].take(self._blocks.rows[list(holds)])
         return list(zip(holds.values(), listing_ids.to_pylist(), strict=True))
-
-
-class _Blocks:
-    """Views of the table's buffers. Slicing the table itself costs more than a whole flip."""
-
-    def __init__(self, table: pa.Table, horizon: Horizon) -> None:
-        table = table.combine_chunks()
-        self._horizon = horizon
-        self.rows = _numbers(table["row"])
-        self._check_ins = _numbers(table["check_in"])
-        self._check_outs = _numbers(table["check_out"])
-        cancelled = table["cancelled"].chunk(0)
-        self._cancelled_bits = memoryview(cancelled.buffers()[1]).cast("B")
-        self._first_bit = cancelled.offset
-        self._revisions = table["revision"].chunk(0)
-        ids = table["block_id"].chunk(0)
-        _, starts, text = ids.buffers()
-        self._id_starts = memoryview(starts).cast("B").cast("i")[ids.offset :]
-        self._id_text = memoryview(text).cast("B")
-        self._row_view = self.rows.data
-        self._signposts = self.rows[::_SIGNPOST_BLOCKS].copy().data
-        # By place in the table, when each hold that still matters expires.
-        self.expiries = self._expiries(table)
-
-    def live(self, row: int) -> list[ExportedBlock]:
-        start, stop = self._places(row)
-        if start == stop:
-            return []
-        columns = zip(
-            range(start, stop),
-            self._check_ins[start:stop].tolist(),
-            self._check_outs[start:stop].tolist(),
-            strict=True,
-        )
-        first_day, mask, expiry = self._horizon.first_day, self._horizon.mask, self.expiries.get
-        return [
-            (self._id(place), mask(check_in, check_out), expiry(place, math.inf))
-            for place, check_in, check_out in columns
-            if check_out > first_day and not self._is_cancelled(place)
-        ]
-
-    def revision(self, row: int, block_id: bytes) -> int | None:
-        if self._revisions.null_count == len(self._revisions):
-            return None
-        for place in range(*self._places(row)):
-            if self._id(place) == block_id:
-                revision: int | None = self._revisions[place].as_py()
-                return revision
-        return None
-
-    def _is_cancelled(self, place: int) -> bool:
-        bit = self._first_bit + place
-        return bool(self._cancelled_bits[bit >> 3] >> (bit & 7) & 1)
-
-    def _id(self, place: int) -> bytes:
-        return self._id_text[self._id_starts[place] : self._id_starts[place + 1]].tobytes()
-
-    def _places(self, row: int) -> tuple[int, int]:
-        # NumPy's own search gives up the GIL, which a request would then wait to get back.
-        rows, signposts = self._row_view, self._signposts
-        low = max(bisect_left(signposts, row) - 1, 0) * _SIGNPOST_BLOCKS
-        high = min(bisect_right(signposts, row) * _SIGNPOST_BLOCKS, len(rows))
-        start = bisect_left(rows, row, low, high)
-        return start, bisect_right(rows, row, start, high)
-
-    def _expiries(self, table: pa.Table) -> dict[int, float]:
-        may_expire = pc.and_not(pc.is_valid(table["expires_at"]), table["cancelled"])
-        places = pc.indices_nonzero(may_expire).to_numpy()
-        places = places[self._check_outs[places] > self._horizon.first_day]
-        found = table.select(["kind", "expires_at"]).take(places)
-        is_hold = pc.equal(found["kind"].cast(pa.string()), HOLD).fill_null(False).to_numpy()
-        moments = found["expires_at"].cast(pa.int64()).to_numpy() / 1e6
-        return dict(zip(places[is_hold].tolist(), moments[is_hold].tolist(), strict=True))
-
-
-def _numbers(column: pa.ChunkedArray) -> Array:
-    numbers: Array = column.chunk(0).view(pa.int32()).to_numpy()
-    return numbers

@@ -1,27 +1,17 @@
 """The catalogue: an export plus the ledger. A listing's nights are always derived from the two."""
 
-import math
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from coview.core.catalogue.listing import Listing, listing_at
+from coview.core.ledger.availability import Availability, availability, column_value
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.changes import Changes
 from coview.core.ledger.entry import Entry
 from coview.core.ledger.kinds import kind_of_key
-from coview.core.ledger.stay_rules import stay_rules
-from coview.core.parts import Array
+from coview.core.ledger.runs import ListingRuns
 
 _UNCHANGED = Changes()
-
-
-class Availability(NamedTuple):
-    # Bit i is the horizon's first day + i.
-    open_nights: int
-    # Runs, as in StayRules.
-    rules: Array
-    # When the next hold expires, and this must be derived again.
-    until: float
 
 
 class Catalogue:
@@ -46,44 +36,38 @@ class Catalogue:
         else:
             self._changes.pop(listing_id, None)
 
-    def replacement(self, listing_id: str) -> Listing | None:
-        """The columns that an event gave the listing, if they replace the export's."""
-        return self._changes.get(listing_id, _UNCHANGED).listing
+    def columns(self, listing_id: str) -> Mapping[str, Any] | None:
+        """Those that events have given the listing."""
+        return self._changes.get(listing_id, _UNCHANGED).columns
+
+    def value(self, column: str, listing_id: str) -> Any:
+        changes = self._changes.get(listing_id, _UNCHANGED)
+        return column_value(column, self.baseline, self.baseline.row_of(listing_id), changes)
 
     def listing(self, listing_id: str) -> Listing | None:
-        row = self.baseline.row_of(listing_id)
-        if (listing := self.replacement(listing_id)) or row is None:
-            return listing
-        return listing_at(self.baseline.export.listings, row)
+        export, row = self.baseline.export, self.baseline.row_of(listing_id)
+        exported = None if row is None else listing_at(export.listings, row)
+        if (columns := self.columns(listing_id)) is None:
+            return exported
+        fields = (vars(exported) if exported else {"listing_id": listing_id}) | dict(columns)
+        attributes = {**(exported.attributes if exported else {}), **columns.get("attributes", {})}
+        fields["attributes"] = {name: x for name, x in attributes.items() if x is not None}
+        return Listing(**fields)
 
     def is_offered(self, listing_id: str) -> bool:
         changes = self._changes.get(listing_id, _UNCHANGED)
-        if changes.withheld or changes.listed is not None:
-            return bool(changes.listed) and not changes.withheld
         row = self.baseline.row_of(listing_id)
-        return row is not None and self.baseline.export.listings["active"][row].as_py() is not False
+        if changes.withheld or (row is None and changes.columns is None):
+            return False
+        if changes.listed is not None:
+            return changes.listed
+        return row is not None and self.baseline.value("active", row) is not False
+
+    def prices(self, listing_id: str) -> ListingRuns:
+        if (prices := self._changes.get(listing_id, _UNCHANGED).prices) is not None:
+            return prices
+        return ListingRuns.of(self.baseline.export.prices, self.baseline.row_of(listing_id))
 
     def availability(self, listing_id: str, now: float) -> Availability:
-        baseline, changes = self.baseline, self._changes.get(listing_id, _UNCHANGED)
-        row = baseline.row_of(listing_id)
-        blocked, covered, until = 0, 0, math.inf
-        closed: list[tuple[int, float]] = []
-        for block_id, mask, expires_at in baseline.blocks(row):
-            if expires_at > baseline.calendar_moment:
-                covered |= mask
-            if not (block_id in changes.blocks and changes.blocks[block_id].replaces_export):
-                closed.append((mask, expires_at))
-        for block in changes.blocks.values():
-            covered |= block.covered
-            closed += block.closed
-        for mask, expires_at in closed:
-            if expires_at > now:
-                blocked |= mask
-                if expires_at < until:
-                    until = expires_at
-        shown_open, shown_closed = baseline.nights(row)
-        # A night that the export closed belongs to the blocks that covered it, and opens with them.
-        unblocked = shown_open | shown_closed & covered
-        unblocked = unblocked & ~changes.set_nights | changes.opened_nights
-        rules = stay_rules(baseline.export.rules, row, changes.rules)
-        return Availability(unblocked & ~blocked, rules, until)
+        changes = self._changes.get(listing_id, _UNCHANGED)
+        return availability(self.baseline, self.baseline.row_of(listing_id), changes, now)

@@ -1,19 +1,40 @@
 """What the unretired entries of one listing say. Each kind of event writes its own fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from coview.core.catalogue.listing import Listing
+from coview.core.ledger.blocks import Booked
+from coview.core.ledger.runs import ListingRuns
 from coview.core.ledger.stay_rules import RuleChange
 
 
+class Part(Enum):
+    """What an index must write again when a listing's entries change."""
+
+    CALENDAR = auto()
+    PRICES = auto()
+    COLUMNS = auto()
+
+
 class BlockChange(NamedTuple):
-    # For each winning version: its nights, and when it expires.
-    closed: tuple[tuple[int, float], ...]
-    # The nights that it covered when the export was made.
-    covered: int
+    # Versions that tie unite.
+    versions: Sequence[Booked]
+    # The versions that stood when the export's calendar was made.
+    at_export: Sequence[Booked]
     # False if the export's version of the block closes its nights too.
+    replaces_export: bool
+    # Such a block counts against `units_left`.
+    is_since_cut: bool
+
+
+class Restriction(NamedTuple):
+    name: str
+    # Bits on the horizon.
+    dates: int
+    value: int
+    # False if the export's value holds where it is stricter.
     replaces_export: bool
 
 
@@ -23,7 +44,11 @@ class Changes:
     set_nights: int = 0
     opened_nights: int = 0
     rules: Sequence[RuleChange] = ()
-    listing: Listing | None = None
+    restrictions: Sequence[Restriction] = ()
+    # All of its nightly prices, the export's included. None leaves them to the export.
+    prices: ListingRuns | None = None
+    # The fields of `Listing` that replace the export's, with only the attributes that do.
+    columns: Mapping[str, Any] | None = None
     # None leaves it to the export.
     listed: bool | None = None
     # The keys of the unreadable messages that withhold it.

@@ -46,10 +46,8 @@ def make_entry(
     return Entry(Order(revision, occurred), closes, canonical, event, logged_at, last_logged, key)
 
 
-def split_key(key: Key) -> tuple[str, str, str]:
-    """The kind's letter, the listing's id and the rest."""
-    listing_id, _, rest = key[1:].partition("\0")
-    return key[0], listing_id, rest
+def listing_of(key: Key) -> str:
+    return key[1:].partition("\0")[0]
 
 
 def winners(ranked: Sequence[Entry]) -> list[Entry]:

@@ -2,15 +2,17 @@
 
 import heapq
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from coview.core.catalogue.listing import Listing
 from coview.core.index.index import Index
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
+from coview.core.ledger.changes import Part
 from coview.core.ledger.entry import Entry
-from coview.core.ledger.kinds.listing import LISTING
-from coview.core.ledger.kinds.withholding import WITHHOLDING
+from coview.core.ledger.kinds import kind_of_key
+from coview.core.pauses import pause
 
 
 class LiveIndex:
@@ -20,66 +22,79 @@ class LiveIndex:
         self.index = index
         self.baseline = Baseline(index.export, index.horizon, index.export_row)
         self._catalogue = Catalogue(self.baseline)
-        # Listings that wait to be flipped, and whether more than their nights changed.
-        self._pending: dict[str, bool] = {}
-        self._replacements: dict[str, Listing] = {}
+        # Listings that wait to be flipped, and the parts of each that changed.
+        self._pending: dict[str, set[Part]] = {}
+        # The columns of events that the index has.
+        self._columns: dict[str, Mapping[str, Any] | None] = {}
         # The join closes the nights of every hold, expired or not.
         self._expiries = self.baseline.holds()
         heapq.heapify(self._expiries)
         self._scheduled: dict[str, float] = {}
-        # No night opens by itself before this time.
-        self.next_expiry = -math.inf
 
-    def note(self, entries: list[Entry]) -> None:
+    @property
+    def next_expiry(self) -> float:
+        """No night opens by itself before this time."""
+        return self._expiries[0][0] if self._expiries else math.inf
+
+    def note(self, entries: Sequence[Entry]) -> None:
         """Take in what the ledger now holds under one key. Nothing shows until `flip`."""
         self._catalogue.note(entries)
-        listing_id = entries[0].event.listing_id
-        whole = entries[0].key[0] in (LISTING.letter, WITHHOLDING.letter)
-        self._pending[listing_id] = whole or self._pending.get(listing_id, False)
+        part = kind_of_key(entries[0].key).part
+        self._pending.setdefault(entries[0].event.listing_id, set()).add(part)
 
-    def flip(self, now: float, at_most: float = math.inf) -> bool:
-        """Flip the listings that were noted, and those whose holds expired. True if all are."""
-        if not self._pending and now < self.next_expiry:
-            return True
-        while self._expiries and self._expiries[0][0] <= now and len(self._pending) < at_most:
-            listing_id = heapq.heappop(self._expiries)[1]
+    def note_expired_holds(self, now: float) -> list[str]:
+        """Returns their listings."""
+        listing_ids = []
+        while self.next_expiry <= now:
+            listing_ids.append(listing_id := heapq.heappop(self._expiries)[1])
             self._scheduled.pop(listing_id, None)
-            self._pending.setdefault(listing_id, False)
-        batch = dict(self._pending.popitem() for _ in range(int(min(len(self._pending), at_most))))
-        try:
-            self._flip(batch, now)
-        except BaseException:
-            self._pending |= batch
-            raise
-        self.next_expiry = self._expiries[0][0] if self._expiries else math.inf
-        return not self._pending and self.next_expiry > now
+            self._pending.setdefault(listing_id, set()).add(Part.CALENDAR)
+        return listing_ids
 
-    def _flip(self, batch: dict[str, bool], now: float) -> None:
-        catalogue, index = self._catalogue, self.index
-        whole = [listing_id for listing_id, is_whole in batch.items() if is_whole]
-        offered = {listing_id: catalogue.is_offered(listing_id) for listing_id in whole}
-        # Nights first, so that a home that comes back never shows those that it had when it left.
+    def flip(self, now: float, listing_ids: Iterable[str] | None = None) -> None:
+        """Show what was noted of some listings, or else of all, expired holds included."""
+        if listing_ids is None:
+            self.note_expired_holds(now)
+            listing_ids = self._pending
+        batch = {one: self._pending[one] for one in listing_ids if one in self._pending}
+        described = [one for one, parts in batch.items() if Part.COLUMNS in parts]
+        unknown = [one for one in described if one not in self.index]
+        # Dates first, so that a home that comes back never shows those that it had when it left.
+        for listing_id, parts in batch.items():
+            self._set_dates(listing_id, parts, now)
+        self._set_listings(described)
+        for listing_id in unknown:
+            self._set_dates(listing_id, set(Part), now)
+        for listing_id in described:
+            if listing_id in self.index:
+                self.index.set_offered(listing_id, self._catalogue.is_offered(listing_id))
         for listing_id in batch:
-            self._set_calendar(listing_id, now)
-        replaced = [i for i in whole if catalogue.replacement(i) != self._replacements.get(i)]
-        listings = [listing for i in replaced if (listing := catalogue.listing(i))]
-        if listings:
-            index.set_listings([replace(one, active=offered[one.listing_id]) for one in listings])
-        for listing_id in replaced:
-            self._set_calendar(listing_id, now)
-            if replacement := catalogue.replacement(listing_id):
-                self._replacements[listing_id] = replacement
-            else:
-                del self._replacements[listing_id]
-        for listing_id in whole:
-            if listing_id in index:
-                index.set_offered(listing_id, offered[listing_id])
+            del self._pending[listing_id]
 
-    def _set_calendar(self, listing_id: str, now: float) -> None:
-        if listing_id not in self.index:
+    def _set_listings(self, listing_ids: list[str]) -> None:
+        catalogue = self._catalogue
+        changed = [one for one in listing_ids if catalogue.columns(one) != self._columns.get(one)]
+        listings = []
+        for listing_id in changed:
+            if listing := catalogue.listing(listing_id):
+                listings.append(replace(listing, active=catalogue.is_offered(listing_id)))
+            pause()
+        if listings:
+            self.index.set_listings(listings)
+        self._columns |= {one: catalogue.columns(one) for one in changed}
+
+    def _set_dates(self, listing_id: str, parts: set[Part], now: float) -> None:
+        index, catalogue = self.index, self._catalogue
+        if listing_id not in index:
             return
-        open_nights, rules, until = self._catalogue.availability(listing_id, now)
-        self.index.set_calendar(listing_id, open_nights, rules)
-        if until < self._scheduled.get(listing_id, math.inf):
-            self._scheduled[listing_id] = until
-            heapq.heappush(self._expiries, (until, listing_id))
+        if Part.PRICES in parts:
+            index.set_prices(listing_id, *catalogue.prices(listing_id))
+        # Columns decide how blocks count.
+        if Part.CALENDAR in parts or Part.COLUMNS in parts:
+            found = catalogue.availability(listing_id, now)
+            closed = found.closed_to_arrival, found.closed_to_departure
+            index.set_calendar(listing_id, found.open_nights, found.rules, *closed)
+            if found.until < self._scheduled.get(listing_id, math.inf):
+                self._scheduled[listing_id] = found.until
+                heapq.heappush(self._expiries, (found.until, listing_id))
+        pause()

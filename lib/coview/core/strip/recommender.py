@@ -155,3 +155,10 @@ def _policy(settings: StripSettings, own: MarketCaps) -> Policy:
     chosen = settings.model_copy(update=own.model_dump(exclude_none=True))
     caps = Caps(chosen.host_cap or NO_CAP, chosen.nearby_cap or NO_CAP, float(chosen.nearby_metres))
     return Policy(caps, float(settings.diversity), settings.explore_slots)
+
+
+def listings_read(request: GetSimilarListingsRequest) -> list[str] | None:
+    """The listings outside whose markets no change can affect a strip. None if any change can."""
+    if request.surface in _CROSS_MARKET:
+        return None
+    return [one.strip() for one in (request.anchor_id, *request.recent_listing_ids)]

@@ -12,9 +12,10 @@ from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.entry import Entry
 from coview.core.ledger.live import LiveIndex
+from coview.core.ledger.merge import decode
 from coview.storage.indexes import open_index
 from coview.storage.ledger.following import Cursor
-from coview.storage.ledger.ledger import Ledger
+from coview.storage.ledger.ledger import Ledger, Records
 from coview.storage.ledger.registration import Registration
 from coview.storage.ledger.settings import CurrentSettings, LedgerSettings
 from coview.storage.ledger.sqlite import SqliteLedger
@@ -74,11 +75,15 @@ def ledger_folder(settings: LedgerSettings, store: Store) -> Path | None:
 def _read(
     settings: LedgerSettings, store: Store, baseline: Baseline, note: Callable[[list[Entry]], None]
 ) -> None:
+    def take(records: Records) -> None:
+        for record in records:
+            note(decode(*record)[0])
+
     if settings.redis is None and settings.ledger_folder is None:
         Registration(store.place, settings.region).refuse_if_elsewhere()
     if has_ledger(settings, store):
         with open_ledger(settings, store) as ledger:
-            cursor = Cursor(ledger, baseline, note)
+            cursor = Cursor(ledger, baseline, take)
             for _ in cursor.load():
                 pass
             cursor.catch_up()

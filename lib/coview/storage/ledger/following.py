@@ -1,27 +1,24 @@
 """Following the ledger's stamps."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from coview.core.errors import UnavailableError
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.entry import Entry, Key, split_key
+from coview.core.ledger.entry import listing_of
 from coview.core.ledger.kinds.block import BLOCK
 from coview.core.ledger.kinds.listing import LISTING
-from coview.core.ledger.merge import decode
 from coview.core.ledger.retirement import Retired, check_complete, surely_retired
-from coview.storage.ledger.ledger import Ledger, Page
+from coview.storage.ledger.ledger import Ledger, Page, Records
 
 RESTARTED = "the ledger has restarted, and the calendar is being rebuilt"
 
 
 class Cursor:
-    """A place in one epoch of the ledger. It hands each record that it passes to `note`."""
+    """A place in one epoch of the ledger. It hands the records that it passes to `take`."""
 
-    def __init__(
-        self, ledger: Ledger, baseline: Baseline, note: Callable[[list[Entry]], None]
-    ) -> None:
-        self._ledger, self._baseline, self._note = ledger, baseline, note
+    def __init__(self, ledger: Ledger, baseline: Baseline, take: Callable[[Records], None]) -> None:
+        self._ledger, self._baseline, self._take = ledger, baseline, take
         self._epoch = b""
         self._passing: tuple[Retired, int] | None = None
         self.stamp = 0
@@ -29,7 +26,7 @@ class Cursor:
         self.lost = False
 
     def load(self) -> Iterator[None]:
-        """Read up to the head as it is now, a record at each step."""
+        """Read up to the head as it is now, a page at each step."""
         page = self._ledger.read(sys.maxsize)
         head = page.head
         if not self._epoch:
@@ -41,32 +38,26 @@ class Cursor:
         while self.stamp < head:
             page = self._ledger.read(self.stamp, self._passing)
             self._check(page)
-            for key, value in self._with_passed_blocks(page):
-                self._note(decode(key, value)[0])
-                yield
+            self._take(self._with_passed_blocks(page))
             self.stamp = page.through
             yield
 
-    def catch_up(self) -> tuple[Page, list[tuple[str, str]]]:
-        """Read up to the head. Returns the last page, and the traces and listings on the way."""
-        traces = []
+    def catch_up(self) -> Page:
+        """Read up to the head, and return the last page."""
         while True:
             page = self._ledger.read(self.stamp)
             self._check(page)
-            for key, value in self._with_passed_blocks(page):
-                entries, trace = decode(key, value)
-                self._note(entries)
-                if trace:
-                    traces.append((trace, entries[0].event.listing_id))
+            if page.changes:
+                self._take(self._with_passed_blocks(page))
             self.stamp = page.through
             if page.through == page.head:
-                return page, traces
+                return page
 
-    def _with_passed_blocks(self, page: Page) -> Sequence[tuple[Key, bytes]]:
+    def _with_passed_blocks(self, page: Page) -> Records:
         """A listing that the export lacks still has the blocks that `load` passed over."""
         if not (page.changes and self._passing and BLOCK.letter in self._passing[0].kinds):
             return page.changes
-        listed = (split_key(key)[1] for key, _ in page.changes if key[0] == LISTING.letter)
+        listed = (listing_of(key) for key, _ in page.changes if key[0] == LISTING.letter)
         strangers = [one for one in listed if self._baseline.row_of(one) is None]
         if not strangers:
             return page.changes

@@ -12,12 +12,12 @@ from coview.core.errors import InputError
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.entry import UNLOGGED, Entry, Key, Marks
 from coview.core.ledger.kinds import KINDS, kind_of_key
+from coview.core.ledger.kinds.kind import FORMAT as FORMAT
 from coview.core.ledger.kinds.withholding import WITHHOLDING, release
 from coview.core.ledger.merge import Record, decode, encode, entry_of, merge
 from coview.core.ledger.retirement import Retired, sweep
 from coview.v1.inventory_pb2 import Event
 
-FORMAT = 1
 # Stamps read in one go. It bounds how long Redis, or the GIL, is held.
 PAGE = 250
 SWEEP_PAGE = 50
@@ -33,6 +33,7 @@ class Revision(NamedTuple):
 # From a key and its stored value to its revision, or None to leave it. A store may guess
 # that the key is new, and ask again if it was not.
 Reviser: TypeAlias = Callable[[Key, bytes | None], Revision | None]
+Records: TypeAlias = Sequence[tuple[Key, bytes]]
 
 
 class Page(NamedTuple):
@@ -45,7 +46,7 @@ class Page(NamedTuple):
     head: int
     # `changes` is complete up to this stamp.
     through: int
-    changes: Sequence[tuple[Key, bytes]]
+    changes: Records
     # Raising a mark takes a stamp, so they are left out while the head stands still.
     marks: Marks | None
 
@@ -64,9 +65,25 @@ class Ledger(ABC):
 
     def write(self, entries: Sequence[Entry], trace: str | None = None) -> list[bool]:
         """Merge entries in, and tell for each whether it was superseded."""
-        merging = Merging(entries, dict.fromkeys((e.key for e in entries), trace) if trace else {})
-        self.revise(merging.arrivals, merging)
-        return [kind_of_key(e.key).is_superseded(e, merging.merged[e.key]) for e in entries]
+        merged = self.merge_in(entries, {entry.key: trace for entry in entries if trace})
+        return [kind_of_key(e.key).is_superseded(e, merged[e.key]) for e in entries]
+
+    def merge_in(self, entries: Sequence[Entry], traces: dict[Key, str]) -> dict[Key, list[Entry]]:
+        """Returns what their keys now hold."""
+        arrivals: dict[Key, list[Entry]] = {}
+        merged: dict[Key, list[Entry]] = {}
+        for entry in entries:
+            arrivals.setdefault(entry.key, []).append(entry)
+
+        def revise(key: Key, value: bytes | None) -> Revision | None:
+            stored = decode(key, value)[0] if value else []
+            kept = merged[key] = merge(stored + arrivals[key])
+            return None if kept == stored else Revision(encode(kept, traces.get(key)))
+
+        if any(kind_of_key(entry.key).format_of(entry.event) > 1 for entry in entries):
+            self.raise_format()
+        self.revise(arrivals, revise)
+        return merged
 
     def settle(self, read: Callable[[bytes], Event], after: int = 0) -> int:
         """Finish with the entries that Kafka will not deliver again.
@@ -120,6 +137,10 @@ class Ledger(ABC):
         """Change records, a listing's all at once, and give each the next stamp."""
 
     @abstractmethod
+    def raise_format(self) -> None:
+        """Make older versions refuse this ledger, whose next records they would misread."""
+
+    @abstractmethod
     def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
         """The records stamped after `after`.
 
@@ -136,19 +157,3 @@ class Ledger(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-class Merging:
-    """The reviser that merges entries in."""
-
-    def __init__(self, entries: Sequence[Entry], traces: dict[Key, str]) -> None:
-        self.arrivals: dict[Key, list[Entry]] = {}
-        for entry in entries:
-            self.arrivals.setdefault(entry.key, []).append(entry)
-        self.merged: dict[Key, list[Entry]] = {}
-        self._traces = traces
-
-    def __call__(self, key: Key, value: bytes | None) -> Revision | None:
-        stored = decode(key, value)[0] if value else []
-        merged = self.merged[key] = merge(stored + self.arrivals[key])
-        return None if merged == stored else Revision(encode(merged, self._traces.get(key)))

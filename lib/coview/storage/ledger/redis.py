@@ -4,18 +4,19 @@ import json
 import struct
 from collections.abc import Collection, Iterator, Sequence
 
-from coview.core.ledger.entry import Entry, Key, Marks, split_key
+from coview.core.ledger.entry import Key, Marks, listing_of
 from coview.core.ledger.kinds.block import BLOCK
 from coview.core.ledger.retirement import Retired
 from coview.core.pauses import pause
 from coview.runtime.redis.client import pairs
 from coview.storage.ledger.epochs import EpochClient, ledger_script
-from coview.storage.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Merging, Page, Reviser
+from coview.storage.ledger.ledger import FORMAT, PAGE, SWEEP_PAGE, Ledger, Page, Reviser
 from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.sessions.redis import run_making_room
 
 _HEADER = struct.Struct("<ddi")
 _READ, _WRITE, _BETWEEN, _OLD = map(ledger_script, ("read", "write", "between", "old"))
+_RAISE_FORMAT = ledger_script("raise_format")
 # Redis answers nobody else while it writes, so a call writes about this many keys.
 _KEYS_IN_A_WRITE = 500
 
@@ -28,7 +29,7 @@ class RedisLedger(Ledger):
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         by_listing: dict[str, list[Key]] = {}
         for key in keys:
-            by_listing.setdefault(split_key(key)[1], []).append(key)
+            by_listing.setdefault(listing_of(key), []).append(key)
         some: list[Key] = []
         for listing_keys in by_listing.values():
             if len(some) >= _KEYS_IN_A_WRITE:
@@ -37,10 +38,8 @@ class RedisLedger(Ledger):
             some += listing_keys
         self._revise(some, reviser)
 
-    def consume(self, entries: Sequence[Entry], traces: dict[Key, str]) -> None:
-        """Merge in entries from Kafka, each with the trace that it came with."""
-        merging = Merging(entries, traces)
-        self.revise(merging.arrivals, merging)
+    def raise_format(self) -> None:
+        self._client.run(_RAISE_FORMAT)
 
     def raise_marks(self, marks: Marks) -> None:
         self._write(marks, [])
@@ -87,11 +86,11 @@ class RedisLedger(Ledger):
             if not arguments or not (unexpected := self._write(marks, arguments)):
                 return
             stored |= unexpected
-            held_back = {split_key(key)[1] for key in unexpected}
+            held_back = {listing_of(key) for key in unexpected}
             revisions = {
                 key: reviser(key, unexpected[key]) if key in unexpected else revision
                 for key, revision in revisions.items()
-                if split_key(key)[1] in held_back
+                if listing_of(key) in held_back
             }
 
     def _write(self, marks: Marks, arguments: list[str | bytes]) -> dict[Key, bytes | None]:

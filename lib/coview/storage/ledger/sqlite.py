@@ -51,6 +51,7 @@ class SqliteLedger(Ledger):
         self._path = path = folder / DATABASE
         self._writing, self._reading = threading.Lock(), threading.Lock()
         self._commits = SharedCall[_Write, None]()
+        self._is_format_raised = False
         with ExitStack() as opened, self._reaching():
             self._guard = opened.enter_context(closing(Guard(folder, registration)))
             # Two connections, so that a read never waits for a write's disk.
@@ -65,6 +66,12 @@ class SqliteLedger(Ledger):
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
         # Writers that arrive during a commit share the next one, and its wait for the disk.
         self._commits.join((keys, reviser), self._commit)
+
+    def raise_format(self) -> None:
+        if not self._is_format_raised:
+            with self._writing, self._reaching():
+                self._writer.execute(f"PRAGMA user_version = {FORMAT}")
+            self._is_format_raised = True
 
     def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
         database, rows, marks = self._reader, [], None

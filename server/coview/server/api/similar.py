@@ -5,7 +5,7 @@ from typing import NamedTuple
 from coview.core.errors import CoviewError, InputError
 from coview.core.strip.arms import Assignment
 from coview.core.strip.explain.answer import explain
-from coview.core.strip.recommender import Recommender, Strip
+from coview.core.strip.recommender import Recommender, Strip, listings_read
 from coview.core.strip.settings import Arm
 from coview.core.strip.warming import warm
 from coview.server.api.batcher import BATCHER
@@ -55,7 +55,7 @@ class SimilarListings:
 
     def GetSimilarListings(self, request: GetSimilarListingsRequest) -> GetSimilarListingsResponse:
         variant = self._variant_of(request) if self._variants else self._usual
-        view = variant.replica.view(request.session_id)
+        view = variant.replica.view(request.session_id, listings_read(request))
         strip = BATCHER.run(self._answer, request, variant, view, view.memory)
         return _remembered(strip, request, variant.replica)
 
@@ -66,13 +66,16 @@ class SimilarListings:
             raise InputError(
                 f"a batch may hold {MAX_BATCH:,} requests, not {len(batch.requests):,}"
             )
-        views = {each: each.view("") for each in (self._usual.replica, *self._pinned.values())}
+        read = [listings_read(request) for request in batch.requests]
+        listing_ids = None if None in read else [one for some in read for one in some or ()]
+        replicas = self._usual.replica, *self._pinned.values()
+        views = {each: each.view("", listing_ids) for each in replicas}
         answers = BatchGetSimilarListingsResponse()
         for request in batch.requests:
             stop_if_abandoned()
             variant = self._variant_of(request) if self._variants else self._usual
             session_id, replica = request.session_id, variant.replica
-            memory = replica.view(session_id).memory if session_id else None
+            memory = replica.view(session_id, ()).memory if session_id else None
             try:
                 strip = self._answer(request, variant, views[replica], memory)
                 answers.responses.append(_remembered(strip, request, replica))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from coview.core.ledger.entry import Key, split_key
+from coview.core.ledger.entry import Key
 from coview.core.ledger.kinds.block import BLOCK
 from coview.core.ledger.merge import decode
 from coview.storage.ledger.ledger import Ledger
@@ -41,8 +41,7 @@ class InspectorBookings:
                 self._epoch, self._stamp, self._newest = page.epoch, 0, {}
                 continue
             for key, value in page.changes:
-                kind, _, block_id = split_key(key)
-                if kind == BLOCK.letter and block_id.startswith(_PREFIX):
+                if key[0] == BLOCK.letter and f"\0{_PREFIX}" in key:
                     self._newest[key] = decode(key, value)[0][0].event
             self._stamp = page.through
             if page.through >= page.head:

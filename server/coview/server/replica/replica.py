@@ -1,7 +1,7 @@
 """A replica: what a request sees, and how events get in."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from coview.core.errors import CoviewError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger import log_time
-from coview.core.ledger.entry import UNLOGGED
+from coview.core.ledger.entry import UNLOGGED, Entry
 from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import entry_of
+from coview.core.pauses import beside_requests, pause
 from coview.runtime.telemetry import tracing
 from coview.server.replica.log_clock import LogClock
 from coview.server.replica.memories import Memories
@@ -25,6 +26,12 @@ from coview.v1.inventory_pb2 import Event
 
 if TYPE_CHECKING:
     from coview.runtime.kafka.publisher import Publisher
+
+# A large call is written in parts. Other writers, and readers of its markets, wait for only one.
+_EVENTS_IN_A_PART, _BYTES_IN_A_PART = 100, 64_000
+_FEW_EVENTS = 10
+# For so long after a request, another is expected, and long work leaves room for it.
+_BUSY_SECONDS = 1.0
 
 
 class View(NamedTuple):
@@ -106,39 +113,64 @@ class Replica:
         self._sessions.close()
         self._ledger.close()
 
-    def view(self, session_id: str = "") -> View:
-        """The catalogue with every event that was acknowledged before this call."""
+    def view(self, session_id: str = "", listing_ids: Sequence[str] | None = None) -> View:
+        """The catalogue with every event that was acknowledged before this call.
+
+        With `listing_ids`, that holds only for them and their markets.
+        """
         follower = self._upkeep.follower
         if follower is None:
             raise UnavailableError(self._upkeep.fault or "the replica is starting")
+        if listing_ids != ():
+            follower.backlog.busy_until = time.monotonic() + _BUSY_SECONDS
         unstored = self._memories.waiting.get(session_id)
         age, memory = follower.catch_up("" if unstored else session_id)
+        if follower.backlog.markets:
+            follower.apply_for_request(listing_ids)
         stale = age > self._stale_seconds
         return View(follower.index, age, stale, unstored.memory if unstored else memory)
 
     def apply(self, events: Sequence[Event]) -> list[int]:
         """Make events durable, and return the places of those that were superseded."""
-        if not events:
-            return []
-        clean_events(events)
-        trace = tracing.current_parent()
+        follower, trace = self._upkeep.follower, tracing.current_parent()
+        is_bulk = len(events) > _FEW_EVENTS
+        is_busy = follower is not None and time.monotonic() < follower.backlog.busy_until
+        with beside_requests(is_bulk and is_busy):
+            clean_events(events, follower.index.export if follower else None)
+            entries = self._log(events, trace) if events else []
+        superseded = []
+        for places in _parts(entries):
+            outcomes = self._ledger.write([entries[place] for place in places], trace)
+            superseded += [
+                place
+                for place, lost in zip(places, outcomes, strict=True)
+                if lost or (follower and follower.baseline.revisions_ahead(events[place]) > 0)
+            ]
+            if is_bulk:
+                self._keep_up({events[place].listing_id for place in places})
+        return sorted(superseded)
+
+    def _log(self, events: Sequence[Event], trace: str | None) -> list[Entry]:
         # In a region the broker gives the log time, and the consumer brings it.
         earliest = self._log_clock.earliest()
         logged_at = max(time.time(), earliest) if self.publisher is None else UNLOGGED
-        entries = [entry_of(event, logged_at, earliest) for event in events]
+        entries = []
+        for event in events:
+            entries.append(entry_of(event, logged_at, earliest))
+            pause()
         if self.publisher is not None:
             headers = [log_time.header(earliest)]
             headers += [(tracing.HEADER, trace.encode())] if trace else []
             messages = [(e.event.listing_id.encode(), e.canonical, headers) for e in entries]
             self.publisher.publish(self.settings.events_topic, messages)
-        superseded = self._ledger.write(entries, trace)
-        follower = self._upkeep.follower
-        return [
-            place
-            for place, entry in enumerate(entries)
-            if superseded[place]
-            or (follower and follower.live.baseline.revisions_ahead(entry.event) > 0)
-        ]
+        return entries
+
+    def _keep_up(self, listing_ids: Iterable[str]) -> None:
+        """A bulk writer applies its own events, so it writes no faster than replicas can follow."""
+        if follower := self._upkeep.follower:
+            with suppress(UnavailableError):
+                follower.catch_up()
+                follower.backlog.apply_listings(listing_ids, gives_way_at=0)
 
     def erase(self, visitor_key: str) -> int:
         """Forget a visitor's sessions, and count them. The key is from `erasures.visitor_key`."""
@@ -148,12 +180,15 @@ class Replica:
     def status(self) -> Status:
         status = Status(None, self._upkeep.refusal)
         try:
-            view = self.view()
+            view = self.view(listing_ids=())
             status = status._replace(calendar_age=view.calendar_age, stale=view.stale)
         except UnavailableError as error:
             status = status._replace(fault=str(error))
         if (follower := self._upkeep.follower) is None:
             return status
+        if self.publisher and not follower.backlog.is_loaded and not status.fault:
+            # It answers already, but the region's other replicas do so sooner.
+            status = status._replace(fault="the replica is applying the ledger")
         index = follower.index
         return status._replace(
             export_version=index.export_version,
@@ -163,3 +198,19 @@ class Replica:
             cut=index.export.cut,
             head=follower.cursor.stamp,
         )
+
+
+def _parts(entries: Sequence[Entry]) -> Iterator[list[int]]:
+    """The places of entries to write together. Each listing's are in one part."""
+    by_listing: dict[str, list[int]] = {}
+    for place, entry in enumerate(entries):
+        by_listing.setdefault(entry.event.listing_id, []).append(place)
+    part, size = [], 0
+    for places in by_listing.values():
+        part += places
+        size += sum(len(entries[place].canonical) for place in places)
+        if len(part) >= _EVENTS_IN_A_PART or size >= _BYTES_IN_A_PART:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part

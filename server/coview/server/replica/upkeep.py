@@ -1,6 +1,7 @@
 """A replica's background work: load, verify, apply the ledger, warm, swap, and sweep."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -30,7 +31,8 @@ _GIVE_BACK_SECONDS = 0.25
 _SWEEP_SECONDS = 6 * 3600.0
 # By then every replica of the region has swapped to a new export.
 _SWAP_SECONDS = 600.0
-_FLIPS_IN_A_SLICE, _FLIPS_AT_ONCE = 4, 10_000
+# How long it applies its backlog before it sees to anything else, or begins to answer.
+_APPLY_SECONDS = 0.1
 
 
 class Upkeep:
@@ -56,6 +58,7 @@ class Upkeep:
         # Opened, and waiting for the ledger to be ready.
         self._spare: Follower | None = None
         self._refusals = Refusals()
+        self._found_changes = False
         self._sweep: Iterator[None] | None = None
         self._next_sweep = self._next_poll = self._next_give_back = 0.0
         self._stopping = threading.Event()
@@ -83,7 +86,7 @@ class Upkeep:
             self._thread.join()
 
     def _run(self) -> None:
-        while not self._stopping.wait(_FOLLOW_SECONDS / (10 if self._sweep else 1)):
+        while not self._stopping.wait(self._idle_seconds()):
             for step in (self._poll, self._follow, self._sweep_a_little, self._give_back):
                 try:
                     step()
@@ -92,11 +95,18 @@ class Upkeep:
                 except Exception:
                     _log.exception("The replica's upkeep failed, and goes on.")
 
+    def _idle_seconds(self) -> float:
+        if self.follower and not self.fault and self.follower.backlog.markets:
+            return 0
+        return _FOLLOW_SECONDS / (10 if self._sweep or self._found_changes else 1)
+
     def _follow(self) -> None:
         assert self._release is not None
         try:
             if self.follower is not None and not self.follower.cursor.lost:
-                self.follower.read_head()
+                self.follower.catch_up()
+                self._found_changes = bool(self.follower.backlog.markets)
+                self.follower.apply_behind(_APPLY_SECONDS)
                 self._note_fault(None)
                 return
             # Bits cannot be taken back, so a new epoch starts from the export again.
@@ -141,7 +151,7 @@ class Upkeep:
         retention = self._retention
         if self._sweep is None and time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + min(_SWEEP_SECONDS, retention)
-            self._sweep = self._ledger.sweep(self.follower.live.baseline, time.time() - retention)
+            self._sweep = self._ledger.sweep(self.follower.baseline, time.time() - retention)
         if self._sweep is not None and next(self._sweep, False) is False:
             self._sweep = None
 
@@ -165,10 +175,19 @@ class Upkeep:
         return Follower(index, self._ledger, self._sessions)
 
     def _serve(self, release: Release, follower: Follower) -> None:
-        # Again for what was written meanwhile, so that the last step, with no pause, is small.
-        for _ in range(3):
-            follower.load(_FLIPS_IN_A_SLICE if self.fault is None else _FLIPS_AT_ONCE)
-        follower.read_head()
+        if self.fault is None:
+            # Requests have the old index meanwhile. Each round applies what came during the last.
+            follower.backlog.busy_until = math.inf
+            for _ in range(3):
+                follower.load()
+                follower.backlog.add_expired_holds()
+                follower.apply_behind()
+            follower.backlog.busy_until = 0
+        else:
+            follower.load()
+        follower.catch_up()
+        # Better to answer now, with each request applying its own market, than to go on refusing.
+        follower.apply_behind(_APPLY_SECONDS)
         if self._release and release.export != self._release.export:
             self._put_off_sweep()
         self.follower, self._release, self._spare = follower, release, None

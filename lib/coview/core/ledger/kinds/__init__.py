@@ -6,10 +6,12 @@ from coview.core.ledger.kinds.block import BLOCK
 from coview.core.ledger.kinds.kind import Kind
 from coview.core.ledger.kinds.listing import LISTING
 from coview.core.ledger.kinds.nights import NIGHTS
+from coview.core.ledger.kinds.prices import PRICES
+from coview.core.ledger.kinds.restrictions import RESTRICTIONS
 from coview.core.ledger.kinds.withholding import WITHHOLDING
 from coview.v1.inventory_pb2 import Event
 
-KINDS: tuple[Kind, ...] = (BLOCK, NIGHTS, LISTING, WITHHOLDING)
+KINDS: tuple[Kind, ...] = (BLOCK, NIGHTS, LISTING, PRICES, RESTRICTIONS, WITHHOLDING)
 _BY_FIELD = {field: kind for kind in KINDS for field in kind.fields}
 _BY_LETTER = {kind.letter: kind for kind in KINDS}
 

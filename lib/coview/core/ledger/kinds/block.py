@@ -3,15 +3,19 @@
 import math
 from collections.abc import Sequence
 
+from coview.core.catalogue.column_types import MAX_UNITS
+from coview.core.catalogue.export import HOLD, HOST
+from coview.core.catalogue.listing import MAX_PREPARATION_NIGHTS
 from coview.core.errors import InputError
-from coview.core.ledger.baseline import HOLD, Baseline
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.blocks import Booked
 from coview.core.ledger.changes import BlockChange, Changes
 from coview.core.ledger.entry import Entry, Key, Marks, winners
 from coview.core.ledger.fields import check_dates, check_moment, clean_id, days_of
 from coview.core.ledger.kinds.kind import Kind, Need
 from coview.v1.inventory_pb2 import Block, Event
 
-_KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, "host": "host", "host_block": "host"}
+_KINDS = {"": "booking", "booking": "booking", HOLD: HOLD, HOST: HOST, "host_block": HOST}
 # A block's earlier versions tell which nights it covered when an export was made.
 _VERSIONS = 8
 _HOLDS = Need("holds_until", "--blocks", lambda export: export.blocks is not None)
@@ -40,6 +44,11 @@ class BlockKind(Kind):
                 block.ClearField("expires_at")
         if block.check_in or block.check_out or not block.cancelled:
             check_dates(block)
+        if block.HasField("units") and not 1 <= block.units <= MAX_UNITS:
+            raise InputError(f"block.units must be from 1 to {MAX_UNITS:,}, not {block.units}")
+
+    def format_of(self, event: Event) -> int:
+        return 2 if event.block.HasField("units") else 1
 
     def key(self, event: Event) -> Key:
         return f"{self.letter}{event.listing_id}\0{event.block.block_id}"
@@ -67,15 +76,15 @@ class BlockKind(Kind):
             return
         if _is_retired(tied, baseline, row):
             # A booking that is sent again may be one that the export missed.
-            if closed := _closed([e for e in tied if e.last_logged >= baseline.cut], baseline):
-                changes.blocks[block_id] = BlockChange(closed, 0, replaces_export=False)
+            if booked := _booked([e for e in tied if e.last_logged >= baseline.cut]):
+                changes.blocks[block_id] = BlockChange(
+                    booked, (), replaces_export=False, is_since_cut=True
+                )
             return
-        covered = 0
-        for mask, expires_at in _closed(_at_export(entries, baseline), baseline):
-            if expires_at > baseline.calendar_moment:
-                covered |= mask
         is_newer = ahead < 0 or any(entry.logged_at > baseline.blocks_moment for entry in tied)
-        changes.blocks[block_id] = BlockChange(_closed(tied, baseline), covered, is_newer)
+        is_since_cut = any(max(e.logged_at, e.last_logged) >= baseline.cut for e in tied)
+        at_export = _booked(_at_export(entries, baseline))
+        changes.blocks[block_id] = BlockChange(_booked(tied), at_export, is_newer, is_since_cut)
 
     def is_retired_by_cut(self, baseline: Baseline) -> bool:
         """But for listings that the export lacks, whose blocks are read if they come back."""
@@ -105,10 +114,12 @@ def _is_retired(tied: Sequence[Entry], baseline: Baseline, row: int | None) -> b
         # A calendar does not show holds, and cannot say which block closed a night.
         block = entry.event.block
         check_in, check_out = days_of(block)
-        if block.kind == HOLD:
-            if _expiry(block) > baseline.cut and check_out > baseline.horizon.first_day:
-                return False
-        elif not baseline.shows_open(row, check_in, check_out):
+        # A block is past only when its preparation nights are, and an event may add to those.
+        margin = 0 if block.kind == HOST else MAX_PREPARATION_NIGHTS
+        if check_out + margin <= baseline.horizon.first_day or _expiry(block) <= baseline.cut:
+            continue
+        is_over = check_out <= baseline.horizon.first_day
+        if block.kind == HOLD or is_over or not baseline.shows_open(row, check_in, check_out):
             return False
     return True
 
@@ -123,9 +134,9 @@ def _at_export(versions: Sequence[Entry], baseline: Baseline) -> list[Entry]:
     return winners(known)
 
 
-def _closed(versions: Sequence[Entry], baseline: Baseline) -> tuple[tuple[int, float], ...]:
+def _booked(versions: Sequence[Entry]) -> tuple[Booked, ...]:
     blocks = [entry.event.block for entry in versions if entry.closes]
-    return tuple([(baseline.horizon.mask(*days_of(block)), _expiry(block)) for block in blocks])
+    return tuple([Booked(*days_of(b), b.units, b.kind == HOST, _expiry(b)) for b in blocks])
 
 
 def _expiry(block: Block) -> float:

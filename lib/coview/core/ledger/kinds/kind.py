@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from coview.core.catalogue.export import Export
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.changes import Changes
+from coview.core.ledger.changes import Changes, Part
 from coview.core.ledger.entry import Entry, Key, Marks
 from coview.v1.inventory_pb2 import Event
+
+FORMAT = 2
 
 
 class Need(NamedTuple):
@@ -28,9 +30,17 @@ class Kind(ABC):
     # The fields of `Event.change` that it takes. Fields that overrule each other share a kind.
     fields: tuple[str, ...] = ()
     needs: tuple[Need, ...] = ()
+    part = Part.CALENDAR
 
     def clean(self, event: Event) -> None:  # noqa: B027
         """Refuse a malformed change, or else rewrite it so that equal meanings have equal bytes."""
+
+    def check(self, event: Event, export: Export) -> None:  # noqa: B027
+        """Refuse a clean event that makes no sense with the export being served."""
+
+    def format_of(self, event: Event) -> int:
+        """The first version of the ledger's format whose readers understand an event."""
+        return FORMAT
 
     def key(self, event: Event) -> Key:
         """A key may stand for many nights or columns, which `merge` then settles one by one."""

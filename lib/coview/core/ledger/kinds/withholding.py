@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Sequence
 
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.changes import Changes
+from coview.core.ledger.changes import Changes, Part
 from coview.core.ledger.entry import Entry, Key, make_entry
 from coview.core.ledger.kinds.kind import Kind
 from coview.v1.inventory_pb2 import Delist, Event
@@ -17,7 +17,10 @@ _MAX_KEPT_BYTES = 1_024_000
 
 
 class WithholdingKind(Kind):
-    letter = "w"
+    letter, part = "w", Part.COLUMNS
+
+    def format_of(self, event: Event) -> int:
+        return 1
 
     def merge(self, entries: list[Entry]) -> list[Entry]:
         return entries[:1]

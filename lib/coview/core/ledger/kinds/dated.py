@@ -1,0 +1,73 @@
+"""Kinds that are settled date by date.
+
+A listing's dates are stored under one key, since one event may set hundreds of them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import compress, groupby
+from operator import or_
+
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.entry import Entry, Marks
+from coview.core.ledger.fields import days_of
+from coview.core.ledger.kinds.kind import Kind
+
+
+class DatedKind(Kind):
+    @abstractmethod
+    def columns(self, entry: Entry) -> Iterable[str]:
+        """The columns of the calendar that an entry sets."""
+
+    def days(self, entry: Entry) -> tuple[int, int]:
+        return days_of(getattr(entry.event, self.fields[0]))
+
+    def unretired(
+        self, entry: Entry, column: str, baseline: Baseline, row: int | None
+    ) -> tuple[int, int]:
+        """The first and end day of the part that still counts. It may be empty."""
+        first_day, end_day = self.days(entry)
+        if entry.logged_at < baseline.cut:
+            carried_until = baseline.calendar_end(row) if baseline.carries(column, row) else None
+            first_day = max(first_day, carried_until or baseline.horizon.first_day)
+        return first_day, end_day
+
+    def winning(self, ranked: Sequence[Entry]) -> list[Entry]:
+        """Those that have a date which no earlier one of them has."""
+        kept, taken = [], 0
+        for entry, mask in zip(ranked, self._masks(ranked), strict=True):
+            if mask & ~taken:
+                kept.append(entry)
+                taken |= mask
+        return kept
+
+    def end_day(self, entries: Sequence[Entry]) -> int:
+        return max(self.days(entry)[1] for entry in entries)
+
+    def sweep(
+        self, entries: Sequence[Entry], old: Sequence[bool], baseline: Baseline, row: int | None
+    ) -> tuple[list[Entry], Marks]:
+        masks = self._masks(entries)
+        stays = [
+            not is_old
+            or any(range(*self.unretired(entry, c, baseline, row)) for c in self.columns(entry))
+            for entry, is_old in zip(entries, old, strict=True)
+        ]
+        # An entry that may overrule a kept one stays too, or the loser would come back.
+        beneath = 0
+        for _, group in groupby(reversed(range(len(entries))), lambda place: entries[place].order):
+            tied = list(group)
+            beneath |= reduce(or_, (masks[place] for place in tied if stays[place]), 0)
+            while more := [place for place in tied if not stays[place] and masks[place] & beneath]:
+                for place in more:
+                    stays[place], beneath = True, beneath | masks[place]
+        deleted = [entry for entry, kept in zip(entries, stays, strict=True) if not kept]
+        marks = {need.mark: self.end_day(deleted) for need in self.needs if deleted}
+        return list(compress(entries, stays)), marks
+
+    def _masks(self, entries: Sequence[Entry]) -> list[int]:
+        """Masks that overlap as the entries' dates do, and are short however far apart they lie."""
+        spans = [self.days(entry) for entry in entries]
+        bit = {day: 1 << place for place, day in enumerate(sorted({d for s in spans for d in s}))}
+        return [bit[end_day] - bit[first_day] for first_day, end_day in spans]

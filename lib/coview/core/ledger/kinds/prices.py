@@ -1,0 +1,143 @@
+"""`prices`: the price of each night."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import cycle, groupby
+from operator import attrgetter
+
+import numpy as np
+
+from coview.core.catalogue.column_types import Money
+from coview.core.catalogue.export import BASE_PRICE
+from coview.core.days import date_text
+from coview.core.errors import InputError
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.changes import Changes, Part
+from coview.core.ledger.entry import UNLOGGED, Entry
+from coview.core.ledger.fields import check_dates, days_of
+from coview.core.ledger.kinds.dated import DatedKind
+from coview.core.ledger.runs import ListingRuns, runs_of
+from coview.v1.inventory_pb2 import Event
+
+MAX_PRICED_NIGHTS = 1500
+_PRICE = "calendar.price"
+_MONEY = Money()
+_MAX_DIGITS = 60
+
+
+class PricesKind(DatedKind):
+    letter, fields, part = "p", ("prices",), Part.PRICES
+
+    def clean(self, event: Event) -> None:
+        prices = event.prices
+        check_dates(prices)
+        nights, given = len(range(*days_of(prices))), len(prices.nightly)
+        if nights > MAX_PRICED_NIGHTS:
+            raise InputError(f"prices may cover {MAX_PRICED_NIGHTS:,} nights, not {nights:,}")
+        if given not in (1, nights):
+            raise InputError(
+                f"prices.nightly has {given:,} prices for the {nights:,} nights from "
+                f"{prices.check_in} up to {prices.check_out}. Give one for all, or one for each"
+            )
+        for text in dict.fromkeys(prices.nightly):
+            try:
+                _amount(text)
+            except ValueError:
+                field = f"prices.nightly[{list(prices.nightly).index(text)}]"
+                raise InputError(f"{field} must be {_MONEY.expected}, not {text[:40]!r}") from None
+
+    def columns(self, entry: Entry) -> Iterable[str]:
+        return [_PRICE]
+
+    def merge(self, entries: list[Entry]) -> list[Entry]:
+        """Each entry is cut down to the nights that it wins.
+
+        A tool that sends the coming year every day would otherwise leave a whole year behind for
+        each day that passes.
+        """
+        if len(entries) == 1:
+            return [_cut_down(entries[0], *self.days(entries[0]))]
+        kept = [_cut_down(entry, min(won), max(won) + 1) for entry, won in _settle(entries) if won]
+        return sorted(kept, key=attrgetter("order", "canonical"), reverse=True)
+
+    def is_superseded(self, entry: Entry, entries: Sequence[Entry]) -> bool:
+        tied = [other for other in entries if other.order == entry.order]
+        if not tied or any(other.canonical == entry.canonical for other in tied):
+            return not tied
+        own = _by_day(entry).items()
+        return all(
+            other.order != entry.order or own.isdisjoint(won.items())
+            for other, won in _settle(entries)
+        )
+
+    def apply(
+        self, entries: Sequence[Entry], baseline: Baseline, row: int | None, changes: Changes
+    ) -> None:
+        horizon, changes.prices = baseline.horizon, None
+        nightly = ListingRuns.of(baseline.export.prices, row).by_night(horizon, BASE_PRICE)
+        is_changed = False
+        for entry, won in _settle(entries):
+            first_day = max(self.unretired(entry, _PRICE, baseline, row)[0], horizon.first_day)
+            days = np.fromiter(won, np.int64, len(won))
+            counts = (first_day <= days) & (days < horizon.end_day)
+            amounts = np.fromiter(won.values(), np.float64, len(won))
+            nightly[days[counts] - horizon.first_day] = amounts[counts]
+            is_changed |= bool(counts.any())
+        if is_changed:
+            changes.prices = runs_of(nightly, horizon, BASE_PRICE)
+
+    def is_retired_by_cut(self, baseline: Baseline) -> bool:
+        return baseline.carries_everywhere(_PRICE)
+
+
+@lru_cache(maxsize=65_536)
+def _amount(text: str) -> float:
+    if len(text) > _MAX_DIGITS or not _MONEY.allows(amount := _MONEY.parse(text.strip() or "0")):
+        raise ValueError
+    return amount
+
+
+def _by_day(entry: Entry) -> dict[int, float]:
+    prices = entry.event.prices
+    return dict(zip(range(*days_of(prices)), cycle(map(_amount, prices.nightly))))
+
+
+def _settle(entries: Sequence[Entry]) -> Iterator[tuple[Entry, dict[int, float]]]:
+    """Each entry, and the prices of the nights that it wins.
+
+    A tie goes to the higher price, and then to the entry that was logged first.
+    """
+    taken: set[int] = set()
+    for _, group in groupby(entries, attrgetter("order")):
+        tied = [(entry, _by_day(entry)) for entry in sorted(group, key=attrgetter("logged_at"))]
+        if len(tied) > 1:
+            leaders: dict[int, dict[int, float]] = {}
+            for _, own in tied:
+                for day in list(own):
+                    if (leader := leaders.setdefault(day, own)) is not own:
+                        is_higher = own[day] > leader[day]
+                        del (leader if is_higher else own)[day]
+                        leaders[day] = own if is_higher else leader
+        for entry, own in tied:
+            for day in own.keys() & taken:
+                del own[day]
+            if len(entries) > 1:
+                taken.update(own)
+            yield entry, own
+
+
+def _cut_down(entry: Entry, first_day: int, end_day: int) -> Entry:
+    # Sending a price again closes nothing, so only its first log time counts.
+    entry = entry._replace(last_logged=0 if entry.logged_at == UNLOGGED else entry.logged_at)
+    check_in, check_out = days_of(entry.event.prices)
+    if (first_day, end_day) == (check_in, check_out):
+        return entry
+    event = Event.FromString(entry.canonical)
+    prices = event.prices
+    prices.check_in, prices.check_out = date_text(first_day), date_text(end_day)
+    if len(prices.nightly) > 1:
+        prices.nightly[:] = prices.nightly[first_day - check_in : end_day - check_in]
+    return entry._replace(event=event, canonical=event.SerializeToString(deterministic=True))
+
+
+PRICES = PricesKind()

@@ -1,0 +1,119 @@
+"""Records that have been read from the ledger, and wait to be applied to the index.
+
+Reading a record is quick and applying it is not. So they wait here by market, and a request applies
+only those that can change its answer.
+"""
+
+import math
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, nullcontext
+
+from coview.core.ledger.entry import Key, listing_of
+from coview.core.ledger.kinds.listing import LISTING
+from coview.core.ledger.live import LiveIndex
+from coview.core.ledger.merge import decode
+from coview.core.pauses import beside_requests, pause
+from coview.runtime.telemetry import tracing
+
+# Whoever else has something to apply waits for one batch of listings.
+_BATCH_SECONDS, _FIRST_BATCH, _LARGEST_BATCH = 0.01, 16, 128
+_HANDOVER_SECONDS = 0.0001
+
+
+class Backlog:
+    """Any thread may use it. A listing stays here until its change shows in the index."""
+
+    def __init__(self, live: LiveIndex) -> None:
+        self._live, self._index = live, live.index
+        self._records: dict[str, list[tuple[Key, bytes]]] = {}
+        # By the market's name in lower case. Listings that are in none yet are under "".
+        self.markets: dict[str, dict[str, None]] = defaultdict(dict)
+        self._writing, self._long_turn = threading.Lock(), threading.Lock()
+        self._next_expiry = live.next_expiry
+        # Until the ledger has been applied once, its traces are of calls that ended long ago.
+        self.is_loaded = False
+        # Long work gives way to requests until this time.
+        self.busy_until = 0.0
+
+    def add(self, records: Sequence[tuple[Key, bytes]]) -> None:
+        with self._writing:
+            waiting, new = self._records, []
+            for record in records:
+                listing_id = listing_of(record[0])
+                if listing_id in waiting:
+                    waiting[listing_id].append(record)
+                else:
+                    waiting[listing_id] = [record]
+                    new.append(listing_id)
+                if record[0][0] == LISTING.letter:
+                    for market in LISTING.markets(decode(*record)[0]):
+                        self.markets[market.lower()][listing_id] = None
+            self._file(new)
+
+    def add_expired_holds(self) -> None:
+        if time.time() < self._next_expiry:
+            return
+        with self._writing:
+            expired = self._live.note_expired_holds(time.time())
+            for listing_id in expired:
+                self._records.setdefault(listing_id, [])
+            self._file(expired)
+            self._next_expiry = self._live.next_expiry
+
+    def apply_listings(self, listing_ids: Iterable[str], gives_way_at: float) -> None:
+        self._apply([one for one in listing_ids if one in self._records], "", gives_way_at)
+
+    def apply_markets(
+        self, markets: Iterable[str], gives_way_at: float, until: float = math.inf
+    ) -> None:
+        """What waits now, and not what arrives meanwhile. The times are `time.monotonic`'s."""
+        for market in markets:
+            if waiting := self.markets.get(market):
+                self._apply(list(waiting), market, gives_way_at, until)
+
+    def _file(self, listing_ids: list[str]) -> None:
+        exported = self._index.exported_markets(listing_ids)
+        for listing_id, market in zip(listing_ids, exported, strict=True):
+            self.markets[market.lower()][listing_id] = None
+            if changed := self._index.changed_listing(listing_id):
+                self.markets[changed.market.lower()][listing_id] = None
+
+    def _apply(
+        self, listing_ids: list[str], market: str, gives_way_at: float, until: float = math.inf
+    ) -> None:
+        # Long jobs take turns, so that only one of them is ever ahead of a short one.
+        is_long = len(listing_ids) > _LARGEST_BATCH
+        done, size = 0, _FIRST_BATCH
+        while done < len(listing_ids) and time.monotonic() < until:
+            with self._long_turn if is_long else nullcontext():
+                with self._writing:
+                    start = time.monotonic()
+                    with beside_requests(gives_way_at <= start < self.busy_until):
+                        self._apply_batch(listing_ids[done : done + size], market)
+                    done, seconds = done + size, time.monotonic() - start
+                size = (
+                    max(size // 2, 1) if seconds > _BATCH_SECONDS else min(2 * size, _LARGEST_BATCH)
+                )
+                if done < len(listing_ids):
+                    time.sleep(_HANDOVER_SECONDS)
+
+    def _apply_batch(self, listing_ids: list[str], market: str) -> None:
+        with ExitStack() as spans:
+            for listing_id in listing_ids:
+                for record in self._records.get(listing_id, ()):
+                    entries, trace = decode(*record)
+                    if trace and self.is_loaded:
+                        spans.enter_context(tracing.follow(trace, "flip", listing_id=listing_id))
+                    self._live.note(entries)
+                    pause()
+            self._live.flip(time.time(), listing_ids)
+        self._next_expiry = self._live.next_expiry
+        waiting = self.markets[market]
+        for listing_id in listing_ids:
+            self._records.pop(listing_id, None)
+            waiting.pop(listing_id, None)
+        if not waiting:
+            del self.markets[market]
