@@ -20,6 +20,13 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home --home-dir /scratch coview
 COPY --from=build /opt/coview /opt/coview
+# The demo builds and serves, and so compiles the kernels. A pod takes the best level that it can run.
+ARG CPU_LEVELS="x86-64-v3 x86-64-v2"
+RUN for level in $(/opt/coview/bin/python -m coview.runtime.precompiled ${CPU_LEVELS}); do \
+        NUMBA_CPU_NAME=$level NUMBA_CPU_FEATURES= XDG_CACHE_HOME=/tmp/cache \
+        NUMBA_CACHE_DIR=/opt/coview/share/coview/kernels/$level /opt/coview/bin/coview demo || exit 1; \
+    done \
+    && chmod -R a+rX /opt/coview/share && rm -rf /tmp/cache
 # Nothing is written outside /scratch, so the root can be read-only.
 ENV PATH=/opt/coview/bin:$PATH \
     HOME=/scratch \

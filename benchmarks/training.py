@@ -29,7 +29,7 @@ from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.preparation import prepare_sessions
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import SessionSettings, TrainingSettings
-from coview.indexer.workers import cores
+from coview.runtime.cores import cores
 
 WIDTH = 32
 MARKET = 2_000

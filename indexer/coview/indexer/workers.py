@@ -1,36 +1,20 @@
 """Work that is cut into partitions, each done by a pure function of its arguments."""
 
-import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coview.core.parts import Array
+from coview.runtime.cores import cores
 
 T = TypeVar("T")
-# The quota and its period, in versions 2 and 1 of control groups.
-_CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
-
-
-def cores() -> int:
-    """How many this process may use: a container's quota can be far below the machine's count."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
-            if quota > 0:
-                count = min(count or 1, math.ceil(quota / period))
-    return count or 1
 
 
 @contextmanager

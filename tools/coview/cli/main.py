@@ -15,6 +15,8 @@ from coview.cli import commands
 from coview.cli.options import CommandOptions, add_flags, flag_like, resolve
 from coview.cli.topics import COMMANDS
 from coview.core.errors import CoviewError
+from coview.runtime.cores import limit_library_threads
+from coview.runtime.precompiled import use_precompiled_kernels
 
 _NAMES = list(chain(*COMMANDS.values()))
 
@@ -23,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if not arguments or arguments[0] not in _NAMES:
         _overview().parse_args(arguments or ["--help"])
+    limit_library_threads()
+    use_precompiled_kernels()
     name = arguments[0]
     command, options = _load(name)
     parser = argparse.ArgumentParser(

@@ -15,7 +15,7 @@ from coview.indexer.behaviour.bookings import draw_to_views
 from coview.indexer.behaviour.sampler import Sampler, draw_negatives, new_counter, random_word
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
 from coview.indexer.settings import TrainingSettings
-from coview.indexer.workers import cores
+from coview.runtime.cores import cores
 
 # Unless they are set, epochs are as many as fit this many views, within these bounds.
 VIEW_BUDGET = 600_000_000

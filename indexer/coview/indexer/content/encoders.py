@@ -25,6 +25,8 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, Truncation
 
+from coview.runtime.cores import cores
+
 MAX_TOKENS = 128
 # Part of every cache's name. Raise it when the same model would embed the same input differently.
 _RECIPE = b"1"
@@ -43,8 +45,10 @@ class _Encoder:
                 while block := opened.read(1 << 24):
                     digest.update(block)
         self.identity = digest.hexdigest()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = cores()
         with self._blamed():
-            self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = next((pooled for pooled in _POOLED_OUTPUTS if pooled in outputs), outputs[0])
 
@@ -102,7 +106,7 @@ class PhotoEncoder(_Encoder):
     def encode(self, files: Sequence[Path]) -> Array:
         """A unit vector for each photo, and zeros for one that cannot be read."""
         batches = []
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             for first in range(0, len(files), _BATCH):
                 squares = list(pool.map(self._square, files[first : first + _BATCH]))
                 blank = Image.new("RGB", (self._side, self._side))

@@ -8,6 +8,8 @@ import imagehash
 import numpy as np
 from PIL import Image, ImageOps
 
+from coview.runtime.cores import cores
+
 # A picture that would decode to more is passed over.
 MAX_PIXELS = 64_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "TIFF", "BMP")
@@ -51,7 +53,7 @@ def photo_hashes(photos: Sequence[str | None], folder: Path) -> list[str | None]
     files = {photo: file for photo in set(photos) if (file := local_file(photo, folder))}
     names = list(files)
     hashes: dict[str | None, str | None] = {}
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         for first in range(0, len(names), _BATCH):
             batch = names[first : first + _BATCH]
             found = pool.map(photo_hash, [files[n] for n in batch])

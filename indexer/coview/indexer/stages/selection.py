@@ -20,7 +20,8 @@ from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.stages.choices import choices_of, fit_weights
 from coview.indexer.stages.history import history_of
 from coview.indexer.stages.index import TrainingIndex
-from coview.indexer.workers import cores, one_blas_thread
+from coview.indexer.workers import one_blas_thread
+from coview.runtime.cores import cores
 
 _LEAST_JUDGED, _MOST_JUDGED = 200, 12_000
 # One case for so many of the log's views, within these bounds, so that a small build stays quick.
