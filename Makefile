@@ -7,7 +7,12 @@ PROTO_OUT ?= protos
 # Generated code refuses a grpcio or protobuf older than its compiler, so this sets their lower bounds.
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.76.0 python-grpc-tools-protoc
 
-.PHONY: demo demo-cluster test test-oldest lint protos protos-current lock benchmarks-env
+# The tests that `make check` runs. The others train models or start many processes.
+QUICK := tests/core tests/runtime tests/storage tests/reporting tests/test_names.py \
+	tests/indexer/inputs tests/server/replica/test_calendar.py tests/server/api/test_http.py \
+	tests/cli --ignore tests/cli/test_demo.py
+
+.PHONY: demo demo-cluster check test test-oldest lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
@@ -15,6 +20,9 @@ demo: .venv/product
 demo-cluster: .venv/product
 	$(INSTALL) --constraint requirements.lock --editable ".[cluster]"
 	$(BIN)/coview demo --cluster
+
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-downloads $(QUICK)
 
 test: lint protos-current
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs --no-fold-skipped

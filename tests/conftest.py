@@ -6,11 +6,28 @@ import uuid
 import pytest
 
 from coview.core.kernels.cache import CACHE_ROOT
+from coview.lab.services import programs, redis
 from coview.lab.services.kafka import MockKafka
 from coview.lab.services.redis import RedisServer
 
 # Processes that a test gives a cache folder of their own still share the compiled kernels.
 os.environ["NUMBA_CACHE_DIR"] = str(CACHE_ROOT)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-downloads",
+        action="store_true",
+        help="Skip the tests that need a program from conda-forge, such as Redis.",
+    )
+
+
+def pytest_configure(config):
+    def skip(name, package=None):
+        pytest.skip(f"needs {name}; `make test` runs it")
+
+    if config.getoption("--no-downloads"):
+        programs.program = redis.program = skip
 
 
 @pytest.fixture
