@@ -58,4 +58,5 @@ def _lines(axes: Axes, plot: Lines) -> None:
         )
     axes.set_xlabel(plot.x_label)
     axes.margins(x=0)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8)

@@ -98,7 +98,8 @@ def _measure(analysis: Analysis, measure: str, title: str, remark: str) -> Secti
         rows.append([arm.name, f"{arm.visitors:,}", level, lift, p_value])
         bars[arm.name] = (mean.value, max(0, mean.low), mean.high)
     table = Table(["Arm", "Visitors", "Per visitor", "Lift", "p"], rows)
-    plots = [Bars(title, bars, analysis.control, percent=False)] if measure == "bookings" else []
+    leader = max(bars, key=lambda name: bars[name])
+    plots = [Bars(title, bars, leader, percent=False)] if measure == "bookings" else []
     return Section(title, [remark], table, plots)
 
 
