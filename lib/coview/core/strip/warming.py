@@ -22,7 +22,7 @@ _OPENED_MARKETS = 3000
 
 
 def warm(index: Index) -> None:
-    _compile(reads_sessions=any(index.session_models))
+    compile_strip(reads_sessions=any(index.session_models))
     place(index.snapshot, index.export.listings.slice(0, 1))
     for name in index.market_names()[:_OPENED_MARKETS]:
         index.market(name).today()
@@ -32,7 +32,7 @@ def warm(index: Index) -> None:
 
 
 @cache
-def _compile(reads_sessions: bool) -> None:
+def compile_strip(reads_sessions: bool) -> None:
     """On an index of its own, since it must write, and real data may refuse any given trip."""
     first, second, nearby, far = (
         Listing(name, market, north, 0.0, capacity=2, amenities=["tv"], unit_id=market)

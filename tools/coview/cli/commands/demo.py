@@ -22,13 +22,15 @@ class DemoOptions(CommandOptions):
 
 def run(options: DemoOptions, as_json: bool) -> None:
     from coview.cli.demo.cluster import check_cluster_extra, run_cluster_demo
+    from coview.cli.demo.compiling import compile_in_background
     from coview.cli.demo.marketplace import Marketplace
     from coview.cli.demo.single import tour
 
     if options.cluster:
         check_cluster_extra()
     with tempfile.TemporaryDirectory(prefix="coview-demo-") as scratch:
-        marketplace = Marketplace(Path(scratch), options.today)
+        with compile_in_background():
+            marketplace = Marketplace(Path(scratch), options.today)
         if not options.cluster:
             tour(marketplace, as_json)
             return
