@@ -1,0 +1,123 @@
+"""Strips from a store, in this process."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from typing import Any, Self, TypedDict, Unpack
+
+import pyarrow as pa
+
+from coview.api.keywords import Location, settings_of
+from coview.api.table import StripTable
+from coview.client import to_message
+from coview.core.errors import InputError
+from coview.core.index.index import Index
+from coview.core.settings import Settings
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
+from coview.storage.ledger.current import CurrentIndex
+from coview.storage.ledger.settings import CurrentSettings
+from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+
+_STRIPS_IN_A_BATCH = 500
+
+
+class SimilarArguments(TypedDict, total=False):
+    """The fields of GetSimilarListingsRequest and of its Trip."""
+
+    check_in: date | str
+    check_out: date | str
+    flexible_days: int
+    guests: int
+    min_price: Decimal | float | str
+    max_price: Decimal | float | str
+    min_total: Decimal | float | str
+    max_total: Decimal | float | str
+    currency: str
+    amenities: Iterable[str]
+    where: Iterable[Mapping[str, Any]]
+    area: Mapping[str, float]
+    near: Mapping[str, float]
+    count: int
+    surface: str
+    session_id: str
+    recent_listing_ids: Iterable[str | int]
+    exclude_ids: Iterable[str | int]
+    candidate_ids: Iterable[str | int]
+    fields: Iterable[str]
+
+
+class OpenStoreSettings(Settings):
+    current: CurrentSettings
+    strip: StripSettings
+
+
+class OpenStore:
+    """Each call sees the newest export and snapshot, and every event so far. Nothing is logged."""
+
+    def __init__(self, settings: OpenStoreSettings) -> None:
+        self._current = CurrentIndex(settings.current)
+        self._recommender = Recommender(settings.strip)
+        self._current.read()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._current.close()
+
+    def listing_ids(self) -> list[str]:
+        return self._current.read().listing_ids()
+
+    def similar(
+        self, anchor_ids: str | int | Iterable[str | int], **arguments: Unpack[SimilarArguments]
+    ) -> pa.Table:
+        """A row for each slot of the strip of one anchor, or of each of many."""
+        is_one = isinstance(anchor_ids, str) or not isinstance(anchor_ids, Iterable)
+        trip = {key: one for key, one in arguments.items() if key in Trip.DESCRIPTOR.fields_by_name}
+        given = {key: one for key, one in arguments.items() if key not in trip} | {"trip": trip}
+        try:
+            request = to_message(GetSimilarListingsRequest, given)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        anchors = map(_as_id, [anchor_ids] if is_one else anchor_ids)  # type: ignore[arg-type]
+        # In a request an empty list is no filter.
+        has_no_candidate = arguments.get("candidate_ids") is not None and not request.candidate_ids
+        index = self._current.read()
+        batches = strips(index, self._recommender, request, () if has_no_candidate else anchors)
+        return pa.concat_tables(batches)
+
+
+def open_store(
+    store: Location | None = None, *, config: Location | None = None, **settings: Any
+) -> OpenStore:
+    """The settings are those of `coview similar`, such as `today` and `explore_slots`."""
+    return OpenStore(settings_of(OpenStoreSettings, config, {"store": store, **settings}))
+
+
+def strips(
+    index: Index,
+    recommender: Recommender,
+    request: GetSimilarListingsRequest,
+    anchor_ids: Iterable[str],
+) -> Iterator[pa.Table]:
+    """The request's strips for these anchors, in one or more tables with the same columns."""
+    table, remaining = StripTable(index, request), iter(anchor_ids)
+    while True:
+        anchors, responses = list(islice(remaining, _STRIPS_IN_A_BATCH)), []
+        for request.anchor_id in anchors:
+            responses.append(recommender.strip(index, request).response)
+        yield table.of(anchors, responses)
+        if len(anchors) < _STRIPS_IN_A_BATCH:
+            return
+
+
+def _as_id(anchor_id: object) -> str:
+    """A column of whole numbers turns into floats in pandas as soon as it has a gap."""
+    if isinstance(anchor_id, float) and anchor_id.is_integer() and abs(anchor_id) < 2**53:
+        return str(int(anchor_id))
+    return str(anchor_id).strip()
