@@ -49,6 +49,9 @@ class Program(Process):
 class Deployment(ExitStack):
     """The traffic's homes are in Lisbon. `others` are further listings, in other markets."""
 
+    # So many of the first replicas and consumers are never killed or paused.
+    spared = 0
+
     def __init__(self, folder, seed, outage_seconds, alteration="", others=(), **settings):
         super().__init__()
         self.folder, self.outage_seconds, self.rng = folder, outage_seconds, random.Random(seed)
@@ -88,16 +91,16 @@ class Deployment(ExitStack):
         assert self.store.publish_export(self._export())
 
     def kill_replica(self):
-        replica = self.rng.choice(self.replicas)
+        replica = self.rng.choice(self.replicas[self.spared :])
         self._interrupt(replica.kill, replica.start)
 
     def pause_replica(self):
-        replica = self.rng.choice(self.replicas)
+        replica = self.rng.choice(self.replicas[self.spared :])
         self._interrupt(replica.pause, replica.resume)
 
     def skew_clock(self):
         """For a while one replica's clock is two hours behind, and so before the export's cut."""
-        replica = self.replicas[0]
+        replica = self.replicas[-1]
         self.reconcile()
         replica.kill()
         replica.alter(_SLOW_CLOCK)
@@ -203,8 +206,8 @@ class Cluster(Deployment):
         ]
         self.kafka, self.consumers, self.redises = self.open_kafka(), [], {}
         self.callback(lambda: self.kafka.__exit__())
-        self._publisher = Publisher(KafkaSettings(kafka=self.kafka.hosts))
-        self.callback(self._publisher.close)
+        self.publisher = Publisher(KafkaSettings(kafka=self.kafka.hosts))
+        self.callback(self.publisher.close)
         for region in self.regions:
             redis = self.redises[region] = self.enter_context(RedisServer(self.folder / region))
             own = {"region": region, "redis": redis.url, "kafka": self.kafka.hosts}
@@ -217,8 +220,12 @@ class Cluster(Deployment):
     def open_kafka(self):
         return MockKafka()
 
+    def replace_kafka(self):
+        self.kafka.close()
+        self.kafka = MockKafka(port=self.kafka.port)
+
     def kill_consumer(self):
-        consumer = self.rng.choice(self.consumers)
+        consumer = self.rng.choice(self.consumers[self.spared :])
         self._interrupt(consumer.kill, consumer.start)
 
     def stop_broker(self):
@@ -227,8 +234,7 @@ class Cluster(Deployment):
     def replace_broker(self):
         """An empty cluster takes the address. Each region then waits for a new export."""
         began = time.time()
-        self.kafka.close()
-        self.kafka = MockKafka(port=self.kafka.port)
+        self.replace_kafka()
         for region, redis in self.redises.items():
             with open_ledger(LedgerSettings(redis=redis.url, region=region), self.store) as ledger:
 
@@ -255,6 +261,6 @@ class Cluster(Deployment):
     def _send(self, event):
         """Through Kafka alone, as from a region that is not here."""
         with suppress(UnavailableError):
-            self._publisher.publish(TOPICS[0], [(REMOTE.encode(), event.SerializeToString(), [])])
+            self.publisher.publish(TOPICS[0], [(REMOTE.encode(), event.SerializeToString(), [])])
             return True
         return False
