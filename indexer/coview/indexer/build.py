@@ -1,12 +1,14 @@
 """A build: read the user's tables, learn, pass the gate, and publish."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from coview.core.catalogue.export import Export
-from coview.core.errors import CorruptReleaseError, CoviewError, NotFoundError
+from coview.core.errors import CorruptReleaseError, CoviewError, InputError, NotFoundError
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.feed import with_feed
@@ -19,6 +21,7 @@ from coview.indexer.score.terms import TrainingJob
 from coview.indexer.settings import BuildSettings
 from coview.indexer.training.train import RehearsalResults, learn, rehearse
 from coview.storage.indexes import open_index
+from coview.storage.locations import place_at
 from coview.storage.maps import give_back_memory, giving_back_pages
 from coview.storage.releases import ExportOrder, Store
 from coview.storage.settings import IndexSettings
@@ -40,6 +43,21 @@ class Built:
     snapshot: Snapshot | None
     snapshot_version: str | None
 
+    def refusals(self) -> list[str]:
+        """Why it failed to publish what it was asked to, if it did."""
+        found = []
+        if self.snapshot is None:
+            found.append(
+                "the gate refused the new model, and the served snapshot stays: "
+                f"{self.gate.reason}. Check the interactions, or pass --force to publish it anyway."
+            )
+        if not self.export_version and self.export_order is not ExportOrder.OLDER:
+            found.append(
+                "the export was not published, because the served one has an --as-of and this one "
+                "may be older. Pass --as-of, the time when this export began."
+            )
+        return found
+
 
 def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: None) -> Built:
     """No pointer moves until all is learned and written, so a failed build changes nothing."""
@@ -48,11 +66,20 @@ def build(settings: BuildSettings, progress: Callable[[str], None] = lambda _: N
         give_back_memory()
         progress(name)
 
+    # Before hours of training, not after.
+    if folder := place_at(settings.store).local:
+        _refuse_unwritable(folder)
     with giving_back_pages(), _preparer(settings, stage) as preparer:
         built = _build(settings, preparer, stage)
     if built.export.listings.num_rows > _SLOW_JOIN:
         _join_ahead(settings, stage)
     return built
+
+
+def _refuse_unwritable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"--store: {existing} is not a folder that you may write to.")
 
 
 def _preparer(

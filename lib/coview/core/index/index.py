@@ -75,6 +75,10 @@ class Index:
         added = sum(self.export_row(listing_id) is None for listing_id in list(self._placed))
         return int(self.export.listings.num_rows) + added
 
+    def listing_ids(self) -> list[str]:
+        added = [one for one in list(self._placed) if self.export_row(one) is None]
+        return [*self.export.listings["listing_id"].to_pylist(), *added]
+
     def export_row(self, listing_id: str) -> int | None:
         row = self._ids.row(listing_id)
         return None if row == MISSING else row

@@ -20,6 +20,8 @@ class Catalogue:
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
         self._changes: dict[str, Changes] = {}
+        # About how many entries wait for a listing that neither the export nor an event describes.
+        self.unknown_entries = 0
 
     @property
     def changed_ids(self) -> Collection[str]:
@@ -30,11 +32,18 @@ class Catalogue:
         listing_id = entries[0].event.listing_id
         changes = self._changes.get(listing_id) or Changes()
         row = self.baseline.row_of(listing_id)
+        before = self._waiting(listing_id) if row is None else 0
         kind_of_key(entries[0].key).apply(entries, self.baseline, row, changes)
         if changes.blocks or changes != _UNCHANGED:
             self._changes[listing_id] = changes
         else:
             self._changes.pop(listing_id, None)
+        if row is None:
+            self.unknown_entries += self._waiting(listing_id) - before
+
+    def _waiting(self, listing_id: str) -> int:
+        changes = self._changes.get(listing_id)
+        return max(len(changes.blocks), 1) if changes and changes.columns is None else 0
 
     def columns(self, listing_id: str) -> Mapping[str, Any] | None:
         """Those that events have given the listing."""

@@ -21,7 +21,7 @@ class LiveIndex:
     def __init__(self, index: Index) -> None:
         self.index = index
         self.baseline = Baseline(index.export, index.horizon, index.export_row)
-        self._catalogue = Catalogue(self.baseline)
+        self.catalogue = Catalogue(self.baseline)
         # Listings that wait to be flipped, and the parts of each that changed.
         self._pending: dict[str, set[Part]] = {}
         # The columns of events that the index has.
@@ -38,7 +38,7 @@ class LiveIndex:
 
     def note(self, entries: Sequence[Entry]) -> None:
         """Take in what the ledger now holds under one key. Nothing shows until `flip`."""
-        self._catalogue.note(entries)
+        self.catalogue.note(entries)
         part = kind_of_key(entries[0].key).part
         self._pending.setdefault(entries[0].event.listing_id, set()).add(part)
 
@@ -67,12 +67,12 @@ class LiveIndex:
             self._set_dates(listing_id, set(Part), now)
         for listing_id in described:
             if listing_id in self.index:
-                self.index.set_offered(listing_id, self._catalogue.is_offered(listing_id))
+                self.index.set_offered(listing_id, self.catalogue.is_offered(listing_id))
         for listing_id in batch:
             del self._pending[listing_id]
 
     def _set_listings(self, listing_ids: list[str]) -> None:
-        catalogue = self._catalogue
+        catalogue = self.catalogue
         changed = [one for one in listing_ids if catalogue.columns(one) != self._columns.get(one)]
         listings = []
         for listing_id in changed:
@@ -84,7 +84,7 @@ class LiveIndex:
         self._columns |= {one: catalogue.columns(one) for one in changed}
 
     def _set_dates(self, listing_id: str, parts: set[Part], now: float) -> None:
-        index, catalogue = self.index, self._catalogue
+        index, catalogue = self.index, self.catalogue
         if listing_id not in index:
             return
         if Part.PRICES in parts:

@@ -1,7 +1,9 @@
-"""Opening the ledger that the settings name, and reading it once with no server."""
+"""Opening the ledger that the settings name, and reading it with no server."""
 
+import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from coview.core.catalogue.export import Export
@@ -45,14 +47,46 @@ def has_ledger(settings: LedgerSettings, store: Store) -> bool:
     return Registration(store.place, settings.region).read() is not None
 
 
+class CurrentIndex(ExitStack):
+    """The index of the current export and snapshot with the ledger applied, outside a server."""
+
+    _live: LiveIndex
+
+    def __init__(self, settings: CurrentSettings) -> None:
+        super().__init__()
+        self._settings, self._store = settings, Store(settings.store)
+        self._release: tuple[str, str, Horizon] | None = None
+        self._cursor: Cursor | None = None
+        self._reading = threading.Lock()
+
+    def read(self) -> Index:
+        settings, store, clock = self._settings, self._store, self._settings.clock
+        with self._reading:
+            export, snapshot, horizon = release = (
+                *store.current(),
+                clock.horizon(settings.horizon_nights),
+            )
+            if release != self._release or (self._cursor and self._cursor.lost):
+                self.close()
+                self._live = LiveIndex(open_index(store, export, snapshot, clock, horizon))
+            if self._cursor:
+                self._cursor.catch_up()
+            else:
+                # A load that fails may have applied part of a ledger that is then replaced.
+                self._release = None
+                self._cursor = _load(self, settings, store, self._live.baseline, self._live.note)
+                self._release = release
+            self._live.flip(time.time())
+            return self._live.index
+
+    def close(self) -> None:
+        self._release = self._cursor = None
+        super().close()
+
+
 def open_current(settings: CurrentSettings) -> Index:
-    """The index of the current export and snapshot, with the ledger applied."""
-    store, clock = Store(settings.store), settings.clock
-    horizon = clock.horizon(settings.horizon_nights)
-    live = LiveIndex(open_index(store, *store.current(), clock, horizon))
-    _read(settings, store, live.baseline, live.note)
-    live.flip(time.time())
-    return live.index
+    with CurrentIndex(settings) as current:
+        return current.read()
 
 
 def read_catalogue(
@@ -64,7 +98,8 @@ def read_catalogue(
 ) -> Catalogue:
     """An export, published or not, plus the ledger. `row_of` finds a listing in the export."""
     catalogue = Catalogue(Baseline(export, horizon, row_of))
-    _read(settings, store, catalogue.baseline, catalogue.note)
+    with ExitStack() as stack:
+        _load(stack, settings, store, catalogue.baseline, catalogue.note)
     return catalogue
 
 
@@ -72,18 +107,25 @@ def ledger_folder(settings: LedgerSettings, store: Store) -> Path | None:
     return settings.ledger_folder or (store.local / "ledger" if store.local else None)
 
 
-def _read(
-    settings: LedgerSettings, store: Store, baseline: Baseline, note: Callable[[list[Entry]], None]
-) -> None:
+def _load(
+    stack: ExitStack,
+    settings: LedgerSettings,
+    store: Store,
+    baseline: Baseline,
+    note: Callable[[list[Entry]], None],
+) -> Cursor | None:
+    """Read the ledger, if there is one. It stays open until the stack is closed."""
+
     def take(records: Records) -> None:
         for record in records:
             note(decode(*record)[0])
 
     if settings.redis is None and settings.ledger_folder is None:
         Registration(store.place, settings.region).refuse_if_elsewhere()
-    if has_ledger(settings, store):
-        with open_ledger(settings, store) as ledger:
-            cursor = Cursor(ledger, baseline, take)
-            for _ in cursor.load():
-                pass
-            cursor.catch_up()
+    if not has_ledger(settings, store):
+        return None
+    cursor = Cursor(stack.enter_context(open_ledger(settings, store)), baseline, take)
+    for _ in cursor.load():
+        pass
+    cursor.catch_up()
+    return cursor

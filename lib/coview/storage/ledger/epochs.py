@@ -4,6 +4,7 @@ A restart or a failover can take Redis back in time. Either breaks connections a
 of scripts, so the client calls `_check_server` before it runs any script on the new server.
 """
 
+import math
 import uuid
 from typing import Any
 
@@ -59,6 +60,12 @@ class EpochClient:
                 )
 
         self.redis.on_connection(check)
+
+    def max_memory(self) -> float:
+        """In bytes. Infinite if there is no limit, or this user may not ask."""
+        memory: dict[str, str] = {}
+        self.redis.on_connection(lambda call: memory.update(self._info(call, "memory")))
+        return float(memory.get("maxmemory", 0)) or math.inf
 
     def _check_server(self, call: Call, lost: bytes | None = None) -> None:
         # 0.1.0 kept the replication id as `identity`. It also changes when nothing is lost.

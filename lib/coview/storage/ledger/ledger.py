@@ -57,6 +57,10 @@ class Ledger(ABC):
     # Seconds behind Kafka at which it is no longer believed.
     max_age = math.inf
 
+    def capacity(self) -> float:
+        """About how many records it has room for."""
+        return math.inf
+
     def __enter__(self) -> Self:
         return self
 

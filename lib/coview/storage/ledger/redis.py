@@ -19,6 +19,8 @@ _READ, _WRITE, _BETWEEN, _OLD = map(ledger_script, ("read", "write", "between", 
 _RAISE_FORMAT = ledger_script("raise_format")
 # Redis answers nobody else while it writes, so a call writes about this many keys.
 _KEYS_IN_A_WRITE = 500
+# What a booking takes in Redis's memory, with its place in the two sorted sets.
+_RECORD_BYTES = 600
 
 
 class RedisLedger(Ledger):
@@ -37,6 +39,9 @@ class RedisLedger(Ledger):
                 some = []
             some += listing_keys
         self._revise(some, reviser)
+
+    def capacity(self) -> float:
+        return self._client.max_memory() / _RECORD_BYTES
 
     def raise_format(self) -> None:
         self._client.run(_RAISE_FORMAT)

@@ -30,6 +30,7 @@ class Follower:
         self.index, self._sessions = index, sessions
         live = LiveIndex(index)
         self.baseline, self.backlog = live.baseline, Backlog(live)
+        self.catalogue = live.catalogue
         self.cursor = Cursor(ledger, self.baseline, self.backlog.add)
         self._change_token = ledger.change_token if isinstance(ledger, SqliteLedger) else None
         self._last_token = b""

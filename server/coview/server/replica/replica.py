@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from coview.core.errors import CoviewError, UnavailableError
+from coview.core.errors import CoviewError, OverloadedError, UnavailableError
 from coview.core.index.index import Index
 from coview.core.ledger import log_time
 from coview.core.ledger.entry import UNLOGGED, Entry
@@ -14,6 +14,7 @@ from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import entry_of
 from coview.core.pauses import beside_requests, pause
 from coview.runtime.telemetry import tracing
+from coview.server.replica.follower import Follower
 from coview.server.replica.log_clock import LogClock
 from coview.server.replica.memories import Memories
 from coview.server.replica.settings import ReplicaSettings
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 # A large call is written in parts. Other writers, and readers of its markets, wait for only one.
 _EVENTS_IN_A_PART, _BYTES_IN_A_PART = 100, 64_000
 _FEW_EVENTS = 10
+# Of a Redis's memory, this much at most goes to events for listings that are not known.
+_UNKNOWN_SHARE = 0.25
 # For so long after a request, another is expected, and long work leaves room for it.
 _BUSY_SECONDS = 1.0
 
@@ -137,6 +140,8 @@ class Replica:
         is_busy = follower is not None and time.monotonic() < follower.backlog.busy_until
         with beside_requests(is_bulk and is_busy):
             clean_events(events, follower.index.export if follower else None)
+            if unknown := follower and self._unknown_past_limit(follower, events):
+                events = [event for event in events if event.listing_id not in unknown]
             entries = self._log(events, trace) if events else []
         superseded = []
         for places in _parts(entries):
@@ -148,7 +153,30 @@ class Replica:
             ]
             if is_bulk:
                 self._keep_up({events[place].listing_id for place in places})
+        if unknown:
+            raise OverloadedError(
+                "the ledger has no room for more events of listings that it does not know, such as"
+                f" {min(unknown)!r}. The events of known listings were applied. Send a listing"
+                " before its other events, or raise --max-unknown-events.",
+                code="unknown_listings",
+            )
         return sorted(superseded)
+
+    def _unknown_past_limit(self, follower: Follower, events: Sequence[Event]) -> set[str]:
+        """Their events are refused. Dropping them later could lose a booking that was acknowledged."""
+        unknown = {event.listing_id for event in events if event.listing_id not in follower.index}
+        if unknown:
+            unknown -= {event.listing_id for event in events if event.HasField("listing")}
+        if not unknown:
+            return unknown
+        limit = min(self.settings.max_unknown_events, self._ledger.capacity() * _UNKNOWN_SHARE)
+        arriving = sum(event.listing_id in unknown for event in events)
+        if follower.catalogue.unknown_entries + arriving <= limit:
+            return set()
+        # Another replica may just have created some.
+        follower.catch_up()
+        follower.backlog.apply_listings(unknown, gives_way_at=0)
+        return {listing_id for listing_id in unknown if listing_id not in follower.index}
 
     def _log(self, events: Sequence[Event], trace: str | None) -> list[Entry]:
         # In a region the broker gives the log time, and the consumer brings it.

@@ -13,6 +13,8 @@ class ReplicaSettings(CurrentSettings, KafkaSettings):
     sessions: SessionMemorySettings
     stale_seconds: float = Field(default=30, gt=0)
     """Mark answers stale when the calendar may be this far behind Kafka."""
+    max_unknown_events: int = Field(default=100_000, ge=0)
+    """The most events that are kept for listings which no export or event has described."""
     release_poll_seconds: float = Field(default=0.5, gt=0)
     """How often to look for a new export or snapshot."""
 

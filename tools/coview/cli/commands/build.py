@@ -39,11 +39,7 @@ class BuildOptions(CommandOptions):
 
 def run(options: BuildOptions, as_json: bool) -> None:
     from coview.indexer.build import build
-    from coview.storage.locations import place_at
 
-    # Before hours of training, not after.
-    if folder := place_at(options.build.store).local:
-        _refuse_unwritable(folder)
     built = build(options.build, progress)
     commands = _next_commands(built, built.snapshot, options.build) if built.snapshot else []
     if as_json:
@@ -52,27 +48,8 @@ def run(options: BuildOptions, as_json: bool) -> None:
         say("\n".join([*built.report.lines(), "", *_learned(built), *_published(built)]))
         if commands:
             say("\n  ".join(["\nNext:", *commands]))
-    if refusals := list(_refusals(built)):
+    if refusals := built.refusals():
         raise CoviewError("\n".join(refusals))
-
-
-def _refusals(built: "Built") -> Iterator[str]:
-    if built.snapshot is None:
-        yield (
-            f"the gate refused the new model, and the served snapshot stays: {built.gate.reason}. "
-            "Check the interactions, or pass --force to publish it anyway."
-        )
-    if not built.export_version and built.export_order is not ExportOrder.OLDER:
-        yield (
-            "the export was not published, because the served one has an --as-of and this one may "
-            "be older. Pass --as-of, the time when this export began."
-        )
-
-
-def _refuse_unwritable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(f"--store: {existing} is not a folder that you may write to.")
 
 
 def _as_json(built: "Built") -> dict[str, Any]:
