@@ -36,7 +36,7 @@ def misbehave(caller, over):
 
 
 def watch_memory(processes, over):
-    """Each second, in megabytes. Pages of mapped files do not count, as the kernel can drop them."""
+    """Each second, in megabytes. Mapped files do not count, as the kernel can drop them."""
     samples = {name: [] for name in processes}
     while not over.wait(1):
         for name, process in processes.items():
@@ -87,7 +87,9 @@ def main():
     report("Peak memory in each third, MB", ["Process", "First", "Middle", "Last"], rows)
     checked, violations = history.check()
     counts = sum(map(len, history.writes.values())), len(history.reads), checked, len(violations)
-    report("History", ["Events", "Strips", "Answers checked", "Wrong"], [[f"{n:,}" for n in counts]])
+    report(
+        "History", ["Events", "Strips", "Answers checked", "Wrong"], [[f"{n:,}" for n in counts]]
+    )
     for what, home, read in violations[:5]:
         print(f"Region {read.region} {what}: {home}")
     return bool(violations) or any(last > GROWTH * middle for _, middle, last in peaks.values())

@@ -37,7 +37,10 @@ QUICK_SYNC = "--repl-diskless-sync-delay", 0
 class Stores(ExitStack):
     def __init__(self, url, **settings):
         super().__init__()
-        memory, settings = SessionMemorySettings(redis=url, **settings), VisitorSettings(redis=url, **settings)
+        memory, settings = (
+            SessionMemorySettings(redis=url, **settings),
+            VisitorSettings(redis=url, **settings),
+        )
         self.ledger = self.enter_context(RedisLedger(settings))
         self.sessions = self.enter_context(closing(RedisSessions(memory)))
         self.visitors = self.enter_context(closing(RedisVisitors(settings)))

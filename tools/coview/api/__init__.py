@@ -1,8 +1,8 @@
 """coview inside a notebook or a script, with no server.
 
-    build(listings=frame, interactions=log, store="store")
-    with open_store("store") as store:
-        store.similar("42", check_in="2027-07-04", check_out="2027-07-08")
+build(listings=frame, interactions=log, store="store")
+with open_store("store") as store:
+    store.similar("42", check_in="2027-07-04", check_out="2027-07-08")
 """
 
 from coview.api.building import BuildResult, build

@@ -44,7 +44,8 @@ def _for_csv(table: pa.Table) -> pa.Table:
             column = pc.binary_join(column, ";")
         if column.type == pa.string():
             is_formula = pc.and_not(
-                pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER)
+                pc.match_substring_regex(column, _FORMULA),
+                pc.match_substring_regex(column, _NUMBER),
             )
             column = pc.if_else(is_formula, pc.binary_join_element_wise("'", column, ""), column)
         columns.append(column)

@@ -109,8 +109,9 @@ def strips(
     table, remaining = StripTable(index, request), iter(anchor_ids)
     while True:
         anchors, responses = list(islice(remaining, _STRIPS_IN_A_BATCH)), []
-        for request.anchor_id in anchors:
-            responses.append(recommender.strip(index, request).response)
+        for anchor_id in anchors:
+            request.anchor_id = anchor_id
+            responses.append(recommender.strip(index, request).response.SerializeToString())
         yield table.of(anchors, responses)
         if len(anchors) < _STRIPS_IN_A_BATCH:
             return

@@ -163,20 +163,18 @@ class Replica:
         return sorted(superseded)
 
     def _unknown_past_limit(self, follower: Follower, events: Sequence[Event]) -> set[str]:
-        """Their events are refused. Dropping them later could lose a booking that was acknowledged."""
+        """Their events are refused, as dropping them later could lose an acknowledged booking."""
         unknown = {event.listing_id for event in events if event.listing_id not in follower.index}
         if unknown:
             unknown -= {event.listing_id for event in events if event.HasField("listing")}
         if not unknown:
             return unknown
+        # Another replica may just have created some.
+        self._keep_up(unknown)
+        unknown = {listing_id for listing_id in unknown if listing_id not in follower.index}
         limit = min(self.settings.max_unknown_events, self._ledger.capacity() * _UNKNOWN_SHARE)
         arriving = sum(event.listing_id in unknown for event in events)
-        if follower.catalogue.unknown_entries + arriving <= limit:
-            return set()
-        # Another replica may just have created some.
-        follower.catch_up()
-        follower.backlog.apply_listings(unknown, gives_way_at=0)
-        return {listing_id for listing_id in unknown if listing_id not in follower.index}
+        return unknown if follower.catalogue.unknown_entries + arriving > limit else set()
 
     def _log(self, events: Sequence[Event], trace: str | None) -> list[Entry]:
         # In a region the broker gives the log time, and the consumer brings it.

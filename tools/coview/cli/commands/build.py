@@ -9,17 +9,15 @@ Examples:
     --as-of 2027-07-04T03:00:00Z --store store
 """
 
-import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coview.cli.options import CommandOptions
 from coview.cli.output import print_json, progress, say
 from coview.core.days import date_of
-from coview.core.errors import CoviewError, InputError
+from coview.core.errors import CoviewError
 from coview.indexer.settings import BuildSettings
 from coview.storage.releases import ExportOrder
 
