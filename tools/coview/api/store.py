@@ -9,7 +9,7 @@ from typing import Any, Self, TypedDict, Unpack
 import pyarrow as pa
 
 from coview.api.keywords import Location, settings_of
-from coview.api.table import StripTable
+from coview.api.table import strip_table
 from coview.client import to_message
 from coview.core.errors import InputError
 from coview.core.index.index import Index
@@ -106,13 +106,13 @@ def strips(
     anchor_ids: Iterable[str],
 ) -> Iterator[pa.Table]:
     """The request's strips for these anchors, in one or more tables with the same columns."""
-    table, remaining = StripTable(index, request), iter(anchor_ids)
+    remaining = iter(anchor_ids)
     while True:
         anchors, responses = list(islice(remaining, _STRIPS_IN_A_BATCH)), []
         for anchor_id in anchors:
             request.anchor_id = anchor_id
             responses.append(recommender.strip(index, request).response.SerializeToString())
-        yield table.of(anchors, responses)
+        yield strip_table(anchors, responses)
         if len(anchors) < _STRIPS_IN_A_BATCH:
             return
 

@@ -10,11 +10,9 @@ import numpy as np
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
 
-from coview.core.index.index import Index
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.v1.similar_pb2 import (
-    GetSimilarListingsRequest,
     GetSimilarListingsResponse,
     SimilarListing,
 )
@@ -29,21 +27,17 @@ _LISTINGS = GetSimilarListingsResponse.LISTINGS_FIELD_NUMBER
 _VARINT, _EIGHT_BYTES, _DELIMITED = 0, 1, 2
 
 
-class StripTable:
-    def __init__(self, index: Index, request: GetSimilarListingsRequest) -> None:
-        pass
-
-    def of(self, anchor_ids: Sequence[str], responses: Sequence[bytes]) -> pa.Table:
-        wire, fields = b"".join(responses), SimilarListing.DESCRIPTOR.fields
-        data = np.frombuffer(bytearray(wire), np.uint8)
-        slots = _find_slots(data, np.cumsum([*map(len, responses)], dtype=np.int64))
-        spans = _find_fields(data, slots, max(field.number for field in fields))
-        columns = {"anchor_id": pa.array(anchor_ids, pa.string()).take(slots[:, 0])}
-        columns["slot"] = pa.array(slots[:, 1])
-        for field in fields:
-            if field.message_type is None:
-                columns[field.name] = _column(wire, spans[field.number], field.type)
-        return pa.table(columns)
+def strip_table(anchor_ids: Sequence[str], responses: Sequence[bytes]) -> pa.Table:
+    wire, fields = b"".join(responses), SimilarListing.DESCRIPTOR.fields
+    data = np.frombuffer(bytearray(wire), np.uint8)
+    slots = _find_slots(data, np.cumsum([*map(len, responses)], dtype=np.int64))
+    spans = _find_fields(data, slots, max(field.number for field in fields))
+    columns = {"anchor_id": pa.array(anchor_ids, pa.string()).take(slots[:, 0])}
+    columns["slot"] = pa.array(slots[:, 1])
+    for field in fields:
+        if field.message_type is None:
+            columns[field.name] = _column(wire, spans[field.number], field.type)
+    return pa.table(columns)
 
 
 def _column(wire: bytes, spans: Array, kind: int) -> pa.Array:
@@ -51,11 +45,13 @@ def _column(wire: bytes, spans: Array, kind: int) -> pa.Array:
     is_set = spans[:, 0] < spans[:, 1]
     # Every other piece of the wire is a value.
     bounds = pa.py_buffer(np.append(spans, len(wire)))
-    pieces = pa.Array.from_buffers(pa.large_binary(), spans.size, [None, bounds, pa.py_buffer(wire)])
+    pieces = pa.Array.from_buffers(
+        pa.large_binary(), spans.size, [None, bounds, pa.py_buffer(wire)]
+    )
     values = pieces.take(pa.array(np.arange(0, spans.size, 2), mask=~is_set))
     if kind == FieldDescriptor.TYPE_STRING:
         return values.cast(pa.string())
-    numbers = np.zeros(len(spans), _NUMBERS[kind])
+    numbers: Array = np.zeros(len(spans), _NUMBERS[kind])
     numbers[is_set] = np.frombuffer(values.buffers()[2], numbers.dtype, is_set.sum())
     return pa.array(numbers)
 
