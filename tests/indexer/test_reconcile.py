@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import time
 from contextlib import nullcontext
@@ -368,3 +369,42 @@ def test_only_new_ledger_starts_afresh_after_the_ledger_is_lost(site):
     assert "--new-ledger" in site.run()["ledger_fault"]
     assert "new one" in site.run("--new-ledger")["ledger_fault"]
     assert site.run()["ledger_fault"] is None
+
+
+def written_hours_ago(site, monkeypatch, hours):
+    """The next command finds files of that age."""
+    write = site.files
+
+    def files(**tables):
+        paths = write(**tables)
+        for path in paths.values():
+            os.utime(path, (time.time() - 3600 * hours,) * 2)
+        return paths
+
+    monkeypatch.setattr(site, "files", files)
+
+
+@pytest.mark.parametrize("command", ["reconcile", "build"])
+def test_old_files_with_a_new_as_of_reopen_no_booking(site, monkeypatch, command):
+    site.apply(book(6, "told", 20, 23), hours_ago=3)
+    written_hours_ago(site, monkeypatch, 6)
+    assert "--blocks was written at" in site.run(command=command)
+    assert "6" not in site.offered(20, 23)
+
+
+@pytest.mark.parametrize("command", ["reconcile", "build"])
+def test_a_fresh_copy_of_old_files_reopens_no_bookings(site, command):
+    site.apply(*(book(home, "told", 20, 23) for home in (5, 6, 7, 8)), hours_ago=3)
+    assert "for 4 of 4 listings, such as 5, 6, 7" in site.run(command=command)
+    assert not site.offered(20, 23) & {"5", "6", "7", "8"}
+    if command == "reconcile":
+        confirmed = [*BLOCKS, *((home, "told", 20, 23, "f") for home in (5, 6, 7))]
+        assert site.drift(blocks=confirmed) == {"nights_opened": 3}
+
+
+def test_an_export_from_before_an_undated_one_opens_no_nights(site, monkeypatch):
+    earlier = BLOCKS[1:]
+    assert "opens closed nights: 2" in site.run(hours_ago=24, blocks=earlier)
+    written_hours_ago(site, monkeypatch, 24)
+    assert "opens closed nights: 2" in site.run(command="build", hours_ago=None, blocks=earlier)
+    assert site.run(hours_ago=24)["export_version"] == site.store.exports.current()

@@ -1,20 +1,17 @@
 """Changing the served export with no training: publishing a fresh one, or rolling back."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import InputError, UnavailableError
-from coview.core.index.ids import MISSING, IdTable, Texts
-from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.catalogue import Catalogue
 from coview.indexer.drift import Drift, measure_drift
 from coview.indexer.inputs.parsing.staging import Progress
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import InputReport
 from coview.indexer.inputs.settings import ReconcileSettings
 from coview.indexer.losses import refuse_losses, served_export
+from coview.indexer.staleness import compare_exports, refuse_stale, row_finder
 from coview.storage.ledger.afresh import prepare_new_ledger
 from coview.storage.ledger.current import open_ledger, read_catalogue
 from coview.storage.ledger.settings import CurrentSettings
@@ -60,8 +57,12 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
     make_ledger = prepare_new_ledger(settings, store, export) if settings.new_ledger else None
     # Before publishing, since replicas then begin to delete what the old export needs.
     progress("Measuring the drift")
-    old = served_export(store)
-    drift, ledger_fault = _drift(settings, store, old, export) if old else (None, None)
+    drift = ledger_fault = None
+    if old := served_export(store):
+        before, after, ledger_fault = change = compare_exports(settings, old, export)
+        if not settings.force and not is_older:
+            refuse_stale(change, settings.inputs)
+        drift = measure_drift(before, after, settings.clock.now())
     progress(f"Publishing to {store.place}")
     version = store.publish_export(export)
     if make_ledger:
@@ -81,14 +82,14 @@ def roll_back_export(settings: CurrentSettings, *, force: bool) -> RolledBack:
     def check(current: str, earlier: str) -> None:
         target, served = Export.from_bundle(store.exports.read(earlier)), served_export(store)
         try:
-            after = read_catalogue(settings, store, target, horizon, _row_finder(target))
+            after = read_catalogue(settings, store, target, horizon, row_finder(target))
         except UnavailableError as error:
             raise InputError(f"export {earlier} cannot be served again: {error}") from None
         drift = None
         # A served export that is damaged, or that the ledger refuses, cannot be compared with.
         with suppress(UnavailableError):
             if served:
-                before = read_catalogue(settings, store, served, horizon, _row_finder(served))
+                before = read_catalogue(settings, store, served, horizon, row_finder(served))
                 drift = measure_drift(before, after, settings.clock.now(), past_calendar=True)
         if not force:
             _refuse_opening(earlier, drift)
@@ -107,22 +108,3 @@ def _refuse_opening(version: str, drift: Drift | None) -> None:
         f"rolling back to export {version} may open nights that are booked, so nothing changed.\n"
         f"{found}\nIf the served export is the wrong one, pass --force."
     )
-
-
-def _drift(
-    settings: ReconcileSettings, store: Store, old: Export, new: Export
-) -> tuple[Drift, str | None]:
-    horizon, fault = settings.clock.horizon(settings.horizon_nights), None
-    sides = [(export, horizon, _row_finder(export)) for export in (old, new)]
-    try:
-        before, after = (read_catalogue(settings, store, *side) for side in sides)
-    except (UnavailableError, InputError) as error:
-        # A region that refuses to serve may be waiting for this very export, so it goes ahead.
-        before, after = (Catalogue(Baseline(*side)) for side in sides)
-        fault = str(error)
-    return measure_drift(before, after, settings.clock.now()), fault
-
-
-def _row_finder(export: Export) -> Callable[[str], int | None]:
-    ids = IdTable(Texts.of(export.listings["listing_id"]))
-    return lambda listing_id: None if (row := ids.row(listing_id)) == MISSING else row

@@ -1,0 +1,121 @@
+"""The guard against an export that is older than it claims, and so would open booked nights."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from coview.core.catalogue.export import Export
+from coview.core.errors import InputError, UnavailableError
+from coview.core.index.ids import MISSING, IdTable, Texts
+from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.catalogue import Catalogue
+from coview.indexer.drift import measure_drift
+from coview.indexer.inputs.parsing.staging import files_of
+from coview.indexer.inputs.settings import CatalogueSettings, sources_of
+from coview.indexer.losses import MAX_LOST_SHARE
+from coview.storage.ledger.current import read_catalogue
+from coview.storage.ledger.settings import CurrentSettings
+from coview.storage.releases import Store
+
+# One or two may be cancellations that no event told of, which a new export is there to mend.
+_FEWEST_REOPENED = 3
+# Some image builders and archives give every file a time near 1970 or 1980.
+_EARLIEST_REAL_TIME = datetime(2001, 1, 1, tzinfo=UTC)
+
+
+class ExportChange(NamedTuple):
+    """The served export and a new one, each with the ledger applied."""
+
+    before: Catalogue
+    after: Catalogue
+    # Why the ledger is not applied, if it is not.
+    ledger_fault: str | None
+
+
+def compare_exports(settings: CurrentSettings, old: Export, new: Export) -> ExportChange:
+    store, horizon = Store(settings.store), settings.clock.horizon(settings.horizon_nights)
+    sides = [(export, horizon, row_finder(export)) for export in (old, new)]
+    try:
+        before, after = (read_catalogue(settings, store, *side) for side in sides)
+    except (UnavailableError, InputError) as error:
+        # A region that refuses to serve may be waiting for this very export, so it goes ahead.
+        before, after = (Catalogue(Baseline(*side)) for side in sides)
+        return ExportChange(before, after, str(error))
+    return ExportChange(before, after, None)
+
+
+def row_finder(export: Export) -> Callable[[str], int | None]:
+    ids = IdTable(Texts.of(export.listings["listing_id"]))
+    return lambda listing_id: None if (row := ids.row(listing_id)) == MISSING else row
+
+
+def refuse_stale(change: ExportChange, files: CatalogueSettings) -> None:
+    written = dict(_written_at(files))
+    now = files.clock.now()
+    signs = [
+        *_claims_too_much(change.after.baseline.export, written),
+        *_may_be_older(change, written, now),
+        *_forgets_events(change, now),
+    ]
+    if signs:
+        raise InputError(
+            "Nothing was published, because this export may be an old one:\n"
+            + "".join(f"  - {sign}\n" for sign in signs)
+            + "Export again, and give the time when that began as --as-of. If this one is right, "
+            "pass --force."
+        )
+
+
+def _written_at(files: CatalogueSettings) -> Iterator[tuple[str, datetime]]:
+    """Each table that closes nights, with the time of its newest file if that is known."""
+    for table in "calendar", "blocks":
+        with suppress(NotImplementedError, OSError):
+            found = files_of(sources_of(files), table)
+            times = [file.system.modified(file.path).astimezone(UTC) for _, file in found]
+            if times and max(times) > _EARLIEST_REAL_TIME:
+                yield table, max(times)
+
+
+def _claims_too_much(export: Export, written: dict[str, datetime]) -> Iterator[str]:
+    for table, moment in written.items():
+        if export.cut and moment < export.cut:
+            yield f"its --{table} was written at {moment:%F %R} UTC, over an hour before --as-of"
+
+
+def _may_be_older(change: ExportChange, written: dict[str, datetime], now: float) -> Iterator[str]:
+    """A served export with no --as-of is known only to be older than the moment it was read."""
+    old, new = change.before.baseline.export, change.after.baseline.export
+    moment = new.as_of or min(written.values(), default=new.read_at)
+    if old.as_of or moment >= max(map(old.moment_of, ("calendar", "blocks"))):
+        return
+    drift = measure_drift(change.before, change.after, now)
+    if opened := drift.counts["nights_opened"]:
+        yield (
+            f"it dates from {moment.astimezone(UTC):%F %R} UTC, before the served one was read, "
+            f"and opens closed nights: {opened:,}, such as {drift.examples['nights_opened'][0]}"
+        )
+
+
+def _forgets_events(change: ExportChange, now: float) -> Iterator[str]:
+    """A true export shows the nights that events closed before its cut as closed too."""
+    before, after, _ = change
+    sides = Catalogue(before.baseline), before, Catalogue(after.baseline), after
+    confirmed, reopened = 0, []
+    for listing_id in before.changed_ids:
+        if not after.is_offered(listing_id):
+            continue
+        exported, served, exported_now, served_next = (
+            side.availability(listing_id, now).open_nights for side in sides
+        )
+        closed_by_events = exported & ~served
+        if closed_by_events & served_next:
+            reopened.append(listing_id)
+        elif closed_by_events & ~exported_now:
+            confirmed += 1
+    total = confirmed + len(reopened)
+    if len(reopened) >= _FEWEST_REOPENED and len(reopened) > MAX_LOST_SHARE * total:
+        yield (
+            f"it opens nights that events closed, for {len(reopened):,} of {total:,} listings, "
+            f"such as {', '.join(sorted(reopened)[:3])}"
+        )
