@@ -1,21 +1,20 @@
 import json
 import os
+import re
 import shutil
 import time
-from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from coview.cli.main import main
-from coview.core.days import Clock
-from coview.core.errors import InputError
+from coview.core.days import Clock, day_of
 from coview.core.ledger.live import LiveIndex
 from coview.core.ledger.merge import entry_of
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.settings import InputSettings
-from coview.indexer.losses import refuse_losses
+from coview.indexer.losses import losses_of
 from coview.storage.indexes import open_index
 from coview.storage.ledger.current import open_ledger
 from coview.storage.ledger.settings import LedgerSettings
@@ -216,9 +215,8 @@ def test_a_build_that_cannot_publish_its_export_fails_unless_a_newer_one_is_serv
 def test_a_reconcile_that_a_newer_one_overtakes_succeeds(site, monkeypatch):
     def overtake(*_):
         site.publish(as_of=datetime.now(UTC))
-        return None, None
 
-    monkeypatch.setattr("coview.indexer.reconcile._drift", overtake)
+    monkeypatch.setattr("coview.indexer.reconcile.measure_drift", overtake)
     assert site.run(hours_ago=1)["export_version"] is None
 
 
@@ -270,10 +268,10 @@ FULL = {
 )
 def test_a_column_that_is_filtered_on_must_stay(tmp_path, table, was, becomes, loss):
     with Reader(tmp_path) as read:
-        store = store_of(tmp_path / "store", read(**FULL).export)
+        served = read(**FULL).export
         inputs = read(**FULL | {table: FULL[table].replace(was, becomes)})
-        with pytest.raises(InputError, match=loss) if loss else nullcontext():
-            refuse_losses(store, inputs, Clock(TODAY))
+        losses = "".join(losses_of(served, inputs, day_of(TODAY), replaces=True))
+    assert re.search(loss, losses) if loss else not losses
 
 
 def test_an_attribute_must_stay_and_stay_private_and_each_source_keep_its_fees(tmp_path):
@@ -281,12 +279,11 @@ def test_an_attribute_must_stay_and_stay_private_and_each_source_keep_its_fees(t
     with Reader(tmp_path) as read:
         faro = read.save("faro.csv", "id,market,beds,cleaning_fee\na,Faro,2,30")
         oslo = read.save("oslo.csv", "id,market,cleaning_fee\nb,Oslo,400")
-        store = store_of(tmp_path / "store", read([faro, oslo], attributes=declared).export)
+        served = read([faro, oslo], attributes=declared).export
         read.save("oslo.csv", "id,market\nb,Oslo")
-        with pytest.raises(InputError) as refused:
-            refuse_losses(store, read([faro, oslo]), Clock(TODAY))
+        losses = "".join(losses_of(served, read([faro, oslo]), day_of(TODAY), replaces=True))
     for loss in "the attribute beds", "host_id public", "cleaning_fee for Oslo":
-        assert loss in str(refused.value)
+        assert loss in losses
 
 
 def test_an_export_is_rolled_back_with_the_events_that_its_successor_retired(site):
@@ -388,7 +385,7 @@ def written_hours_ago(site, monkeypatch, hours):
 def test_old_files_with_a_new_as_of_reopen_no_booking(site, monkeypatch, command):
     site.apply(book(6, "told", 20, 23), hours_ago=3)
     written_hours_ago(site, monkeypatch, 6)
-    assert "--blocks was written at" in site.run(command=command)
+    assert "--blocks written at" in site.run(command=command)
     assert "6" not in site.offered(20, 23)
 
 
@@ -408,3 +405,12 @@ def test_an_export_from_before_an_undated_one_opens_no_nights(site, monkeypatch)
     written_hours_ago(site, monkeypatch, 24)
     assert "opens closed nights: 2" in site.run(command="build", hours_ago=None, blocks=earlier)
     assert site.run(hours_ago=24)["export_version"] == site.store.exports.current()
+
+
+def test_a_refusal_names_every_loss_and_the_flag_that_overrules_no_more(tmp_path, capsys):
+    site = Site(tmp_path, capsys).start(calendar=month())
+    tables = {"blocks": None, "calendar": month(range(1, 3))}
+    message = site.run(command="build", **tables)
+    assert "has no blocks" in message and "has no calendar row" in message
+    assert message.endswith("pass --force-export.\n")
+    assert site.run("--force-export", command="build", **tables)["export_version"]

@@ -11,19 +11,19 @@ from coview.core.catalogue.export import Export
 from coview.core.errors import CorruptReleaseError, CoviewError, InputError, NotFoundError
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
+from coview.indexer.export_guard import refuse_mistakes, served_export
 from coview.indexer.feed import with_feed
 from coview.indexer.gate import Gate, Verdict
-from coview.indexer.inputs.read import read_inputs
+from coview.indexer.inputs.read import Inputs, read_inputs
 from coview.indexer.inputs.report import InputReport
-from coview.indexer.losses import refuse_losses, served_export
 from coview.indexer.preparer import LocalPreparer, LogPreparer
 from coview.indexer.score.terms import TrainingJob
 from coview.indexer.settings import BuildSettings
-from coview.indexer.staleness import compare_exports, refuse_stale
+from coview.indexer.staleness import compare_exports
 from coview.indexer.training.train import RehearsalResults, learn, rehearse
 from coview.storage.indexes import open_index
-from coview.storage.locations import place_at
 from coview.storage.ledger.settings import CurrentSettings
+from coview.storage.locations import place_at
 from coview.storage.maps import give_back_memory, giving_back_pages
 from coview.storage.releases import ExportOrder, Store
 from coview.storage.settings import IndexSettings
@@ -100,9 +100,8 @@ def _build(
     store = Store(settings.store)
     with read_inputs(preparer.read_here, progress) as inputs:
         export = inputs.export
-        if not settings.force:
-            refuse_losses(store, inputs, settings.clock)
-            _refuse_stale(settings, store, export)
+        if not (settings.force or settings.force_export):
+            _guard_export(settings, store, inputs)
         if store.order_of(export) is ExportOrder.UNKNOWN:
             progress("The served export has an --as-of. With none, this one cannot replace it.")
         embeddings = embed_listings(
@@ -137,11 +136,12 @@ def _build(
     return Built(report, counts, verdict, export, export_version, order, snapshot, version)
 
 
-def _refuse_stale(settings: BuildSettings, store: Store, export: Export) -> None:
+def _guard_export(settings: BuildSettings, store: Store, inputs: Inputs) -> None:
     """A build is not told of a region's ledger, so it reads only one that lies in the store."""
-    if store.order_of(export) is ExportOrder.NEWER and (served := served_export(store)):
+    if served := served_export(store):
         current = CurrentSettings(store=settings.store, today=settings.today)
-        refuse_stale(compare_exports(current, served, export), settings.inputs)
+        change = compare_exports(current, served, inputs.export)
+        refuse_mistakes(store, change, inputs, settings.inputs, "--force-export")
 
 
 def _join_ahead(settings: BuildSettings, progress: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""The guard against publishing an export that was cut short, or that lacks a table or column."""
+"""Signs that an export was cut short, or lacks a table or a column."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,11 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import INHERIT, Calendar, Export
-from coview.core.days import Clock, Horizon, date_of
-from coview.core.errors import CorruptReleaseError, InputError
+from coview.core.days import Horizon, date_of
 from coview.core.parts import Array
 from coview.indexer.inputs.read import Inputs
-from coview.storage.releases import ExportOrder, Store
 
 MAX_LOST_SHARE = 0.2
 # Every other column of the listings decides which homes a strip may show.
@@ -22,40 +20,21 @@ _LATE_START_DAYS = 31
 _ROWS_AT_ONCE = 50_000
 
 
-def served_export(store: Store) -> Export | None:
-    """None if there is none, or if it is damaged: a new export is the remedy for that."""
-    try:
-        version = store.exports.current()
-        return Export.from_bundle(store.exports.read(version)) if version else None
-    except CorruptReleaseError:
-        return None
-
-
-def refuse_losses(store: Store, inputs: Inputs, clock: Clock) -> None:
-    old, new = served_export(store), inputs.export
-    if old is None:
-        return
+def losses_of(old: Export, inputs: Inputs, today: int, *, replaces: bool) -> Iterator[str]:
+    """An export that `replaces` none gives a build its listings, and nothing else."""
+    new = inputs.export
     # For each served listing, its row in the new export, or -1.
     rows = pc.index_in(old.listings["listing_id"], new.listings["listing_id"])
     rows = rows.fill_null(-1).to_numpy()
-    losses = [*_too_many(int((rows < 0).sum()), len(rows), "listings")]
-    # An export that will not be published gives a build its listings, and nothing else.
-    if store.order_of(new) is ExportOrder.NEWER:
-        today = clock.local_day(None)[0]
-        losses += [*_lost_tables(old, new, rows)] or [
-            *_lost_markets(old, new, rows),
-            *_lost_columns(old, inputs),
-            *_lost_in_markets(old, new),
-            *_lost_attributes(old, new),
-            *_lost_nights(old, inputs, rows, today),
-            *_lost_blocks(old, new, today),
-        ]
-    if losses:
-        raise InputError(
-            "Nothing was published, because this export:\n"
-            + "".join(f"  - {loss}\n" for loss in losses)
-            + "Check that every file is given, and is whole. If the loss is real, pass --force."
-        )
+    yield from _too_many(int((rows < 0).sum()), len(rows), "listings")
+    if replaces:
+        yield from _lost_tables(old, new, rows)
+        yield from _lost_markets(old, new, rows)
+        yield from _lost_columns(old, inputs)
+        yield from _lost_in_markets(old, new)
+        yield from _lost_attributes(old, new)
+        yield from _lost_nights(old, inputs, rows, today)
+        yield from _lost_blocks(old, new, today)
 
 
 def _too_many(lost: int, had: int, what: str, verb: str = "loses") -> Iterator[str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from coview.core.catalogue.export import Export
 from coview.core.errors import InputError, UnavailableError
 from coview.indexer.drift import Drift, measure_drift
+from coview.indexer.export_guard import refuse_mistakes, served_export
 from coview.indexer.inputs.parsing.staging import Progress
 from coview.indexer.inputs.read import read_inputs
 from coview.indexer.inputs.report import InputReport
 from coview.indexer.inputs.settings import ReconcileSettings
-from coview.indexer.losses import refuse_losses, served_export
-from coview.indexer.staleness import compare_exports, refuse_stale, row_finder
+from coview.indexer.staleness import compare_exports, row_finder
 from coview.storage.ledger.afresh import prepare_new_ledger
 from coview.storage.ledger.current import open_ledger, read_catalogue
 from coview.storage.ledger.settings import CurrentSettings
@@ -51,18 +51,16 @@ def reconcile(settings: ReconcileSettings, progress: Progress) -> Reconciled:
                 "one has an earlier cut and was not published. Make a fresh export, or go back "
                 "with `coview exports rollback`."
             )
-        if not settings.force:
-            refuse_losses(store, inputs, settings.clock)
+        # Before publishing, since replicas then begin to delete what the old export needs.
+        progress("Measuring the drift")
+        drift = ledger_fault = None
+        if old := served_export(store):
+            before, after, ledger_fault = change = compare_exports(settings, old, export)
+            if not settings.force:
+                refuse_mistakes(store, change, inputs, settings.inputs, "--force")
+            drift = measure_drift(before, after, settings.clock.now())
 
     make_ledger = prepare_new_ledger(settings, store, export) if settings.new_ledger else None
-    # Before publishing, since replicas then begin to delete what the old export needs.
-    progress("Measuring the drift")
-    drift = ledger_fault = None
-    if old := served_export(store):
-        before, after, ledger_fault = change = compare_exports(settings, old, export)
-        if not settings.force and not is_older:
-            refuse_stale(change, settings.inputs)
-        drift = measure_drift(before, after, settings.clock.now())
     progress(f"Publishing to {store.place}")
     version = store.publish_export(export)
     if make_ledger:

@@ -99,6 +99,7 @@ class BuildSettings(StoreSettings):
     training: TrainingSettings
     encoders: EncoderSettings
     dask: DaskSettings
+    force_export: bool = False
+    """Publish an export that looks like a mistake. The model must still pass the gate."""
     force: bool = False
-    """Publish even a model that the gate refuses, or an export that loses over a fifth of the
-    listings or future blocks."""
+    """Publish even a model that the gate refuses, and an export that looks like a mistake."""

@@ -1,4 +1,4 @@
-"""The guard against an export that is older than it claims, and so would open booked nights."""
+"""Signs that an export is older than it claims, and so would open booked nights."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -50,21 +50,11 @@ def row_finder(export: Export) -> Callable[[str], int | None]:
     return lambda listing_id: None if (row := ids.row(listing_id)) == MISSING else row
 
 
-def refuse_stale(change: ExportChange, files: CatalogueSettings) -> None:
-    written = dict(_written_at(files))
-    now = files.clock.now()
-    signs = [
-        *_claims_too_much(change.after.baseline.export, written),
-        *_may_be_older(change, written, now),
-        *_forgets_events(change, now),
-    ]
-    if signs:
-        raise InputError(
-            "Nothing was published, because this export may be an old one:\n"
-            + "".join(f"  - {sign}\n" for sign in signs)
-            + "Export again, and give the time when that began as --as-of. If this one is right, "
-            "pass --force."
-        )
+def signs_of_age(change: ExportChange, files: CatalogueSettings) -> Iterator[str]:
+    written, now = dict(_written_at(files)), files.clock.now()
+    yield from _claims_too_much(change.after.baseline.export, written)
+    yield from _may_be_older(change, written, now)
+    yield from _forgets_events(change, now)
 
 
 def _written_at(files: CatalogueSettings) -> Iterator[tuple[str, datetime]]:
@@ -80,7 +70,7 @@ def _written_at(files: CatalogueSettings) -> Iterator[tuple[str, datetime]]:
 def _claims_too_much(export: Export, written: dict[str, datetime]) -> Iterator[str]:
     for table, moment in written.items():
         if export.cut and moment < export.cut:
-            yield f"its --{table} was written at {moment:%F %R} UTC, over an hour before --as-of"
+            yield f"has --{table} written at {moment:%F %R} UTC, over an hour before its --as-of"
 
 
 def _may_be_older(change: ExportChange, written: dict[str, datetime], now: float) -> Iterator[str]:
@@ -92,7 +82,7 @@ def _may_be_older(change: ExportChange, written: dict[str, datetime], now: float
     drift = measure_drift(change.before, change.after, now)
     if opened := drift.counts["nights_opened"]:
         yield (
-            f"it dates from {moment.astimezone(UTC):%F %R} UTC, before the served one was read, "
+            f"dates from {moment.astimezone(UTC):%F %R} UTC, before the served one was read, "
             f"and opens closed nights: {opened:,}, such as {drift.examples['nights_opened'][0]}"
         )
 
@@ -116,6 +106,6 @@ def _forgets_events(change: ExportChange, now: float) -> Iterator[str]:
     total = confirmed + len(reopened)
     if len(reopened) >= _FEWEST_REOPENED and len(reopened) > MAX_LOST_SHARE * total:
         yield (
-            f"it opens nights that events closed, for {len(reopened):,} of {total:,} listings, "
+            f"opens nights that events closed, for {len(reopened):,} of {total:,} listings, "
             f"such as {', '.join(sorted(reopened)[:3])}"
         )
