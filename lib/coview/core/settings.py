@@ -22,6 +22,8 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         allow_inf_nan=False,
         defer_build=True,
+        # A setting may hold a password.
+        hide_input_in_errors=True,
     )
 
     @classmethod

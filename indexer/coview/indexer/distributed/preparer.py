@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from coview.core.errors import InputError
 from coview.core.model.snapshot import market_starts
 from coview.indexer.distributed.cluster import DaskCluster, join_cluster
 from coview.indexer.distributed.counting import WholeLog
@@ -20,6 +21,11 @@ from coview.indexer.settings import BuildSettings
 
 @contextmanager
 def on_cluster(settings: BuildSettings, progress: Callable[[str], None]) -> Iterator[LogPreparer]:
+    if "interactions" in settings.inputs.queries:
+        raise InputError(
+            "queries.interactions: with --scheduler the workers read the log from files. Export "
+            "it, and pass --interactions."
+        )
     with join_cluster(settings) as cluster:
         yield _ClusterPreparer(cluster, settings, progress)
 

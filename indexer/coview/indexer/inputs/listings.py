@@ -40,7 +40,7 @@ def read_listings(
     columns = ListingColumns(stager.db, settings.attributes, embedding_headers)
     staged = stager.stage(columns.table, columns.adapt)
     if staged is None:
-        raise InputError("No listings to read. Pass --listings, or name them in coview.toml.")
+        raise InputError("No listings to read. Pass --listings, or a query for them in [queries].")
     if not staged.report.kept:
         raise InputError(f"{staged.report.files[0]}: 0 listings. A catalogue needs at least one.")
     for header in embedding_headers:

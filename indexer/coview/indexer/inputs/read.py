@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AwareDatetime, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from coview.core.catalogue.amenities import canonical_aliases
 from coview.core.catalogue.export import Export, StayRules
@@ -19,6 +20,7 @@ from coview.core.parts import Array
 from coview.indexer.inputs.attribute_settings import attributes_of
 from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import read_calendar
+from coview.indexer.inputs.database import run_queries
 from coview.indexer.inputs.interactions import Interactions, read_log
 from coview.indexer.inputs.known_nights import known_nights
 from coview.indexer.inputs.listings import read_listings
@@ -27,9 +29,12 @@ from coview.indexer.inputs.parsing.staging import Progress, Stager
 from coview.indexer.inputs.report import InputReport, report_on
 from coview.indexer.inputs.reviews import Reviews, read_reviews
 from coview.indexer.inputs.settings import (
+    EXPORT_TABLES,
     CatalogueSettings,
     InputSettings,
+    Moment,
     ReadingSettings,
+    TableName,
     sources_of,
 )
 from coview.indexer.inputs.workspace import Workspace, open_workspace
@@ -60,10 +65,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> I
     """With `InputSettings`, every table. With `CatalogueSettings`, only those of the export."""
     everything = isinstance(settings, InputSettings)
     with open_workspace(settings) as workspace:
-        # Before the tables: if a newer export lands meanwhile, too early a time loses nothing.
-        as_of = _read_as_of(settings.as_of_file, workspace) if settings.as_of_file else None
-        _refuse_future(as_of := as_of or settings.as_of, settings.as_of_file or "--as-of")
-        stager = Stager(workspace, sources_of(settings), progress)
+        stager, as_of = _open_tables(settings, workspace, progress)
         with stager.db:
             listings = read_listings(stager, settings, getattr(settings, "embedding_columns", ()))
             give_back_memory()
@@ -118,6 +120,33 @@ def read_interactions(
         yield log
 
 
+def _open_tables(
+    settings: CatalogueSettings, workspace: Workspace, progress: Progress
+) -> tuple[Stager, datetime | None]:
+    """A stager of the files and the queries' results, and the moment that the export is of."""
+    # Before the tables: if a newer export lands meanwhile, too early a time loses nothing.
+    as_of = _read_as_of(settings.as_of_file, workspace) if settings.as_of_file else settings.as_of
+    _refuse_future(as_of, settings.as_of_file or "--as-of")
+    sources = sources_of(settings)
+    wanted = settings.queries.keys() & type(settings).model_fields.keys()
+    queries = {table: query for table, query in settings.queries.items() if table in wanted}
+    if not (settings.database and queries):
+        return Stager(workspace, sources, progress), as_of
+
+    files, began = run_queries(settings.database.get_secret_value(), queries, workspace, progress)
+    if queries.keys() & EXPORT_TABLES and (as_of or settings.is_all_queried):
+        if not (as_of or began):
+            raise InputError(
+                "database: this standby has replayed no commit since it started, so the age of its "
+                "data is unknown. Try again after the next write, or pass --as-of."
+            )
+        as_of = min(moment for moment in (as_of, began) if moment)
+        _refuse_future(as_of, "The database's clock")
+    names = {name: [files[name].name] if name in files else [] for name in get_args(TableName)}
+    sources.append(sources[0].replace(**names, decimal_mark="point", transforms={}))
+    return Stager(workspace, sources, progress, results=list(files.values())), as_of
+
+
 def _read_as_of(url: str, workspace: Workspace) -> datetime:
     file = find_files(url)[0]
     with (
@@ -125,7 +154,7 @@ def _read_as_of(url: str, workspace: Workspace) -> datetime:
         path.open(encoding="utf-8-sig") as text,
     ):
         try:
-            return TypeAdapter(AwareDatetime).validate_python(text.read(100).strip())
+            return TypeAdapter(Moment).validate_python(text.read(100).strip())
         except ValidationError:
             raise InputError(
                 f"{file.name}: must hold only the time when the export began, with its UTC offset, "

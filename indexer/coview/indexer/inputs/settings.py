@@ -3,6 +3,7 @@
 import codecs
 import re
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -12,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     DirectoryPath,
     Field,
+    SecretStr,
     StringConstraints,
     model_validator,
 )
@@ -19,10 +21,12 @@ from pydantic import (
 from coview.core.catalogue.column_types import Fraction
 from coview.core.settings import Settings
 from coview.indexer.inputs.attribute_settings import Declarations
+from coview.indexer.inputs.database_url import checked_url
 from coview.storage.ledger.settings import CurrentSettings
 from coview.storage.settings import ClockSettings
 
 TableName = Literal["listings", "calendar", "blocks", "interactions", "reviews"]
+EXPORT_TABLES: tuple[TableName, ...] = ("listings", "calendar", "blocks")
 KindName = Literal["view", "save", "dislike", "book", "cancel", "shown", "ignore"]
 
 
@@ -59,6 +63,14 @@ def _known_encoding(name: str) -> str:
         raise ValueError("must be an encoding, like cp1252 or utf-16") from None
 
 
+def _iso_time(given: Any) -> Any:
+    """Pydantic alone refuses PostgreSQL's offset of hours, as in 2027-01-02 16:41:25+00."""
+    with suppress(TypeError, ValueError):
+        return datetime.fromisoformat(given)
+    return given
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_iso_time)]
 Files = Annotated[list[str], BeforeValidator(_as_list)]
 Market = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
 
@@ -76,6 +88,8 @@ class FormatSettings(Settings):
     """How to read a price of 1.250: point or comma. Needed only if no number settles it."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of text files."""
+    transforms: dict[TableName, str] = Field(default_factory=dict)
+    """DuckDB SQL to run over a table's files first: {"blocks": "select ... from input"}."""
 
 
 class CatalogueSource(FormatSettings):
@@ -114,7 +128,11 @@ class ReadingSettings(FormatSettings):
 class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
     sources: list[Source] = Field(default_factory=list)
     """Several sets of files, each with its own market, currency, timezone and formats."""
-    as_of: AwareDatetime | None = None
+    database: Annotated[SecretStr, AfterValidator(checked_url)] | None = None
+    """The database for --queries: postgresql://reader@host/shop or sqlite:///shop.db."""
+    queries: dict[TableName, str] = Field(default_factory=dict)
+    """The SQL for each table that is in the database: {"listings": "select ... from homes"}."""
+    as_of: Moment | None = None
     """When the export began, with its UTC offset, like 2027-07-04T03:00:00Z."""
     as_of_file: str | None = None
     """A file or fsspec URL that holds that time, for a scheduled job. Write it after the tables."""
@@ -128,6 +146,18 @@ class CatalogueSettings(CatalogueSource, ReadingSettings, ClockSettings):
         if self.as_of and self.as_of_file:
             raise ValueError("give --as-of or --as-of-file, not both")
         return self
+
+    @model_validator(mode="after")
+    def _has_a_database_to_query(self) -> Self:
+        if self.queries and not self.database:
+            raise ValueError("queries need --database, or COVIEW_DATABASE")
+        return self
+
+    @property
+    def is_all_queried(self) -> bool:
+        """Whether the database gives the whole export, so that its snapshot dates it."""
+        files = (getattr(each, name) for each in (self, *self.sources) for name in EXPORT_TABLES)
+        return "listings" in self.queries and not any(files)
 
 
 class InputSettings(CatalogueSettings, Source):
@@ -144,7 +174,7 @@ class ReconcileSettings(CurrentSettings):
 
     @model_validator(mode="after")
     def _has_a_moment(self) -> Self:
-        if not self.inputs.as_of and not self.inputs.as_of_file:
+        if not (self.inputs.as_of or self.inputs.as_of_file or self.inputs.is_all_queried):
             raise ValueError(
                 "--as-of is required: when the export began, like 2027-07-04T03:00:00Z"
             )

@@ -33,7 +33,7 @@ _OTHER_FORMATS = {
     rb"7z\xbc\xaf|Rar!\x1a|.{256}\0ustar": "a compressed archive. Unpack it",
     rb"\xff\x06\0\0sNaPpY|\x1f\x9d": "compressed with snappy or compress. Unpack it",
     rb"Obj\x01|ORC[^\w ,;|]|ARROW1": "Avro, ORC or Arrow. Export it as Parquet",
-    rb"SQLite format 3": "a SQLite database, and not one table",
+    rb"SQLite format 3": "a SQLite database. Read it with --database sqlite:///FILE and [queries]",
 }
 # A URL's password and query, either of which may be a secret.
 _SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?\S*=\S*")
@@ -44,6 +44,8 @@ class File:
     name: str  # As it is shown to the user.
     system: Any
     path: str
+    # For a query or a transform: the Parquet file in the workspace that holds its result.
+    result: Path | None = None
 
     @property
     def is_local(self) -> bool:
@@ -94,6 +96,9 @@ def open_bytes(path: Path) -> IO[bytes]:
 @contextmanager
 def local_copy(file: File, encoding: str, folder: Path) -> Iterator[Path]:
     """The file on local disk: Parquet, or UTF-8 text that may be gzipped. Copied if need be."""
+    if file.result:
+        yield file.result
+        return
     fetched, unpacked, decoded = (folder / name for name in ("fetched", "unpacked", "decoded"))
     try:
         path = _unpack(Path(file.path) if file.is_local else _fetch(file, fetched), unpacked, file)

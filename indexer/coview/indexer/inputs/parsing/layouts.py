@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow.parquet as pq
 
@@ -71,22 +71,30 @@ def header_key(name: str) -> str:
     return re.sub(r"(?<=\S)\s*\(.*\)\s*$|[\W_]", "", name.casefold())
 
 
-def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -> Layout:
-    """`known` holds the keys of the headers that are looked for."""
-    with open_bytes(path) as stream:
-        head = stream.read(1 << 18)
-    # The path is of one file, even if it has the characters of a glob.
-    source = literal(glob.escape(str(path)))
+def file_format(path: Path, name: str) -> Literal["parquet", "json", "csv"]:
+    head = _head(path)
     if head.startswith(b"PAR1"):
-        return _parquet(db, path, source)
-    compression = "gzip" if is_gzipped(path) else "none"
-    source += f", hive_partitioning = false, compression = '{compression}'"
+        return "parquet"
     if not head.strip():
         raise EmptyFileError(f"{name}: the file is empty. Export it again, with its header.")
     if re.match(rb"\s*(\[\s*)?\{", head):
-        return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
+        return "json"
     if b"\0" in head[:32]:
         raise UnicodeError
+    return "csv"
+
+
+def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -> Layout:
+    """`known` holds the keys of the headers that are looked for."""
+    kind, head = file_format(path, name), _head(path)
+    # The path is of one file, even if it has the characters of a glob.
+    source = literal(glob.escape(str(path)))
+    if kind == "parquet":
+        return _parquet(db, path, source)
+    compression = "gzip" if is_gzipped(path) else "none"
+    source += f", hive_partitioning = false, compression = '{compression}'"
+    if kind == "json":
+        return _json(db, path, source, name, is_array=head.lstrip().startswith(b"["))
     return _csv(path, source, name, head.decode("utf-8-sig", "replace"), known)
 
 
@@ -103,6 +111,11 @@ def json_pointer(keys: list[str]) -> str:
 
 def row_too_long(name: str) -> str:
     return f"{name}: a row is over {MAX_ROW_BYTES >> 20} MB. Look for an unclosed quote."
+
+
+def _head(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(1 << 18)
 
 
 def _survey(path: Path, name: str, separator: str) -> tuple[int, str]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import resources
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +30,7 @@ from coview.indexer.inputs.parsing.layouts import (
 from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
 from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, Query
 from coview.indexer.inputs.parsing.tables import InputTable, MissingColumnError
+from coview.indexer.inputs.parsing.transforms import transform
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, AmbiguousFormat
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Workspace, literal, literals
@@ -80,12 +83,18 @@ class Staged:
         return Sample(self.files[number].file.name, self.files[number].layout.row_of(record))
 
 
-def files_of(sources: Sequence[Source], table: str) -> Iterator[tuple[Source, File]]:
-    # Overlapping globs must not count a log twice.
-    seen = set()
+def files_of(
+    sources: Sequence[Source], table: str, results: Sequence[File] = ()
+) -> Iterator[tuple[Source, File]]:
+    """A source may name one of `results`, which are those of queries, in place of a pattern."""
+    named, seen = {file.name: file for file in results}, set()
     for source in sources:
         for pattern in getattr(source, table):
+            if pattern in named:
+                yield source, named[pattern]
+                continue
             for file in find_files(pattern):
+                # Overlapping globs must not count a log twice.
                 if (url := file.system.unstrip_protocol(file.path)) not in seen:
                     seen.add(url)
                     yield source, file
@@ -98,10 +107,11 @@ class Stager:
         sources: Sequence[Source],
         progress: Progress,
         share: Sequence[tuple[Source, File]] = (),
+        results: Sequence[File] = (),
     ) -> None:
         """With a `share`, it reads only those files, and leaves the whole table to be judged."""
         self.workspace, self.sources, self.progress = workspace, sources, progress
-        self.share = share
+        self.share, self._results = share, results
         self.db = workspace.connect()
         self.db.execute(resources.files(__package__).joinpath("spelling.sql").read_text("utf-8"))
         # Files are streamed past the listings' ids. DuckDB cannot know a text file's length, and
@@ -123,7 +133,7 @@ class Stager:
     def stage(self, table: InputTable, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
-        for source, file in self.share or files_of(self.sources, table.name):
+        for source, file in self._files(table):
             self.progress(f"Reading {table.name} from {file.name}")
             with local_copy(file, source.encoding, self.workspace.folder) as path:
                 try:
@@ -137,7 +147,7 @@ class Stager:
                     raise InputError(f"{file.name}: {advice}") from None
                 except EmptyFileError as error:
                     # A quiet hour leaves an empty file in a log. Elsewhere, it is a failed export.
-                    if table.name not in ("interactions", "reviews"):
+                    if not table.is_log:
                         raise
                     empty = error
                 except duckdb.OutOfMemoryException:
@@ -162,6 +172,16 @@ class Stager:
             (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
         )
 
+    def _files(self, table: InputTable) -> Iterator[tuple[Source, File]]:
+        """The files of a source that has a transform are replaced by its result."""
+        found = self.share or files_of(self.sources, table.name, self._results)
+        for source, pairs in groupby(found, itemgetter(0)):
+            files = [file for _, file in pairs]
+            if table.name in source.transforms:
+                self.progress(f"Transforming {table.name}")
+                files = [transform(self.workspace, table, source, files)]
+            yield from ((source, file) for file in files)
+
     def _layout(self, table: InputTable, source: Source, file: File, path: Path) -> Layout:
         """The file's own columns, the fields inside them that are mapped, and its folders' keys."""
         mapping = source.columns.get(table.name, {})
@@ -171,6 +191,7 @@ class Stager:
         keys = [
             FileColumn(key, literal(text or ""), is_folder_key=True)
             for key, text in folder_keys(file.path).items()
+            if not file.result
         ]
         nested = nested_cells(self.db, layout, table.named_headers(mapping))
         return replace(layout, cells=[*layout.cells, *nested, *keys])

@@ -75,6 +75,11 @@ class InputTable:
     # Whether to look for a listing whose id has lost its leading zeros or its case.
     matches_loosely: bool = False
 
+    @property
+    def is_log(self) -> bool:
+        """A log may have empty files, and a few bad rows in it open no night."""
+        return self.name in ("interactions", "reviews")
+
     def known_headers(self, mapping: Mapping[str, str]) -> set[str]:
         names = (name for column in self.columns for name in (column.name, *column.aliases))
         return {header_key(name) for name in (*names, *self.named_headers(mapping))}

@@ -18,6 +18,8 @@ FIRST_REAL_TIME = "epoch_us(DATE '1990-01-01')"
 _INTEGER = "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER"
 _NUMBER = f"{_INTEGER}|FLOAT|DOUBLE|DECIMAL.*[)]"
 _STRUCTURE = r"(STRUCT|MAP|UNION).*|.*\]"
+# By way of text, or a 32-bit 49.99 would be above a bound of 49.99.
+_FROM_NUMBER = {"FLOAT": "$v::VARCHAR", _NUMBER: "$v"}
 _IF_WHOLE = "CASE WHEN $v = floor($v) THEN $v END"
 
 
@@ -124,8 +126,7 @@ MONEY = Value(
     "DOUBLE",
     types.Money.expected,
     "read_price($v, $decimal_mark)",
-    # By way of text, or a 32-bit 49.99 would be above a bound of 49.99.
-    {"FLOAT": "$v::VARCHAR", _NUMBER: "$v"},
+    _FROM_NUMBER,
     valid=f"$v BETWEEN 0 AND {types.Money.most}",
     ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount($v))"},
@@ -135,7 +136,7 @@ QUANTITY = Value(
     "DOUBLE",
     "a number",
     "read_price(unsigned($v), $decimal_mark) * CASE WHEN $v[1] IN ('-', '−') THEN -1 ELSE 1 END",
-    MONEY.from_typed,
+    _FROM_NUMBER,
     valid="abs($v) <= 1e15",
     ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount(unsigned($v)))"},
@@ -214,7 +215,7 @@ def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> V
         "DOUBLE",
         types.Number(least, most).expected,
         from_text,
-        {_NUMBER: "$v"},
+        _FROM_NUMBER,
         valid=f"$v BETWEEN {least} AND {most}",
         shows={"decimal_mark": "mark_in($v)"},
     )
