@@ -1,21 +1,13 @@
 """PostgreSQL with pgvector from conda-forge, set up for speed, and an index's listings in it."""
 
-import os
-import pwd
 import shutil
-import subprocess
-import tempfile
-from pathlib import Path
-from unittest import mock
 
 import numpy as np
-import psycopg
 from pgvector.psycopg import register_vector
 
 from coview.core.feed.interests import vectors_of
 from coview.core.index.layout import NIGHTS
-from coview.lab.services.process import Process
-from coview.lab.services.programs import program
+from tests.support import postgres
 
 # All in memory and on one core, like the server beside it. JIT costs more than it saves.
 _SETTINGS = {
@@ -34,50 +26,23 @@ _RUN = 63
 _RUNS = 6
 
 
-class Postgres(Process):
-    """It listens on a Unix socket, which is quicker than loopback."""
+class Postgres(postgres.Postgres):
+    """Its connections use a Unix socket, which is quicker than loopback."""
 
     def __init__(self):
-        server, self.folder, user = _install(), Path(tempfile.mkdtemp()), []
-        if os.geteuid() == 0:
-            # PostgreSQL must run unprivileged.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            user = ["setpriv", "--clear-groups", f"--reuid={nobody.pw_uid}"]
-            user += [f"--regid={nobody.pw_gid}"]
-        initdb = [server.with_name("initdb"), "-U", "coview", "-A", "trust", "-N", "--no-locale"]
-        subprocess.run(
-            [*user, *initdb, "data"], cwd=self.folder, check=True, stdout=subprocess.DEVNULL
-        )
-        flags = [f"--{name}={value}" for name, value in _SETTINGS.items()]
-        log = self.folder / "postgres.log"
-        command = [*user, server, "-D", self.folder / "data", "-k", self.folder, *flags]
-        super().__init__(command, log, lambda: "ready to accept" in log.read_text())
-
-    def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self.folder)
+        server = postgres.installed("postgres").parents[1]
+        extension = postgres.installed("postgres", "pgvector=0.8").parents[1]
+        for file in (*extension.glob("lib/vector.*"), *extension.glob("share/extension/vector*")):
+            shutil.copy(file, server / file.relative_to(extension))
+        super().__init__(_SETTINGS)
 
     def connect(self):
         """Every statement is prepared."""
-        connection = psycopg.connect(
-            host=str(self.folder), user="coview", dbname="postgres", autocommit=True
-        )
+        connection = super().connect()
         connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
         register_vector(connection)
         connection.prepare_threshold = 0
         return connection
-
-
-def _install():
-    """The server with the extension added, in a place that an unprivileged user can read."""
-    cache = Path(tempfile.gettempdir()) / f"coview-benchmark-programs-{os.geteuid()}"
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(cache)):
-        server = program("postgres", "postgresql=18")
-        extension = program("postgres", "pgvector=0.8").parents[1]
-    for file in (*extension.glob("lib/vector.*"), *extension.glob("share/extension/vector*")):
-        shutil.copy(file, server.parents[1] / file.relative_to(extension))
-    return server
 
 
 def load_listings(connection, index):

@@ -25,7 +25,7 @@ from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, Workspace, literal, literals, quoted
 
 # Types that DuckDB guesses from JSON's strings. They would lose a time's offset or an id's case.
-_GUESSED = re.compile(r"\b(TIMESTAMP\w*( WITH TIME ZONE)?|TIME|UUID|JSON)(?=[,)\[]|$)")
+_GUESSED = re.compile(r"\b(TIMESTAMP\w*( WITH TIME ZONE)?|DATE|TIME|UUID|JSON)(?=[,)\[]|$)")
 # A column of CSV has the first of these types that keeps all its values as they were written.
 _LOSSLESS = {
     "BIGINT": "bool_and(try_cast($v AS BIGINT)::VARCHAR IS NOT DISTINCT FROM $v)",
@@ -95,8 +95,7 @@ def _scan(db: Connection, kind: str, gzipped: bool, copies: Copies) -> str:
         # Every line is looked at, since a field may first appear in the last.
         described = db.execute(f"""
             DESCRIBE FROM read_json({files}, union_by_name = true, sample_size = -1,
-                field_appearance_threshold = 0, map_inference_threshold = -1,
-                dateformat = '%Y-%m-%d')
+                field_appearance_threshold = 0, map_inference_threshold = -1)
         """).fetchall()
         types = (f"{literal(n)}: {literal(_GUESSED.sub('VARCHAR', t))}" for n, t, *_ in described)
         scan = f"read_json({files}, columns = {{{', '.join(types)}}})"
