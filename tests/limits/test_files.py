@@ -1,4 +1,4 @@
-"""Files past each limit in docs/input.md, read by one process under caps."""
+"""Files past each limit in docs/columns.md, read by one process under caps."""
 
 import gzip
 import os
