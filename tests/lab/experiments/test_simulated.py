@@ -45,7 +45,9 @@ def effect_of(experiment, with_strip, without):
 
 
 def test_one_in_twenty_tests_of_nothing_is_significant():
-    simulation = Simulation(SimulationSettings(listings=400, sessions=4000, days=30), END)
+    simulation = Simulation(
+        SimulationSettings(listings=400, sessions=4000, days=30, search_results=False), END
+    )
     booked = bookings_of(simulation.run())
     significant = sum(effect_of(str(n), booked, booked).significant for n in range(1000))
     assert 33 <= significant <= 69  # 99% of runs

@@ -30,7 +30,7 @@ def world():
 
 @pytest.fixture(scope="module")
 def full_world():
-    simulation, log = simulate(listings=1500, sessions=20_000, days=60, search_results=True)
+    simulation, log = simulate(listings=1500, sessions=20_000, days=60)
     return simulation, database_of(simulation, log)
 
 
@@ -183,8 +183,8 @@ def test_search_results_are_logged_by_page_and_change_nothing_else(full_world):
         select count(*) homes, count(distinct visitor_id) visitors from log
         where kind = 'shown' group by list_id)""")
     assert (pages > 20_000, largest, visitors) == (True, 24, 1)
-    _, plain = simulate(listings=100, sessions=300)
-    _, log = simulate(listings=100, sessions=300, search_results=True)
+    _, plain = simulate(listings=100, sessions=300, search_results=False)
+    _, log = simulate(listings=100, sessions=300)
     assert log.filter(log["list_id"].is_null()).drop_columns("list_id").equals(plain)
 
 

@@ -24,8 +24,8 @@ class SimulationSettings(Settings):
     world: Literal["full", "simple"] = "full"
     """In the simple world a home has one price, one unit, and no rule but a length of stay.
     The full one adds seasonal and weekend prices, fees, changeover days and a few hotels."""
-    search_results: bool = False
-    """Log the pages of search results too, as about 30 `shown` interactions a session."""
+    search_results: bool | None = None
+    """Log search results too, as about 30 `shown` rows a session. [on, but off if simple]"""
     seed: int = Field(default=0, ge=0)
     """The same seed and settings give the same data."""
 
@@ -34,3 +34,7 @@ class SimulationSettings(Settings):
         if self.sessions > self.days * _MOST_SESSIONS_A_DAY:
             raise ValueError(f"at most {_MOST_SESSIONS_A_DAY:,} sessions fit a day; raise --days.")
         return self
+
+    @property
+    def logs_search_results(self) -> bool:
+        return self.world != "simple" if self.search_results is None else self.search_results

@@ -75,7 +75,7 @@ class Simulation:
             shown_count=np.zeros(1, np.int64),
         )
         self._ids = listing_ids(homes, np.arange(len(homes)))
-        self._tables = Tables(self._ids, self._origin, search_results=settings.search_results)
+        self._tables = Tables(self._ids, self._origin, search_results=settings.logs_search_results)
         self._reviews = [np.zeros(0, outcomes.REVIEW)]
         self.truth = Truth(self._markets, homes, self._travellers)
 
@@ -159,7 +159,7 @@ class Simulation:
         most_views = np.where(visits["ready"], browsing.MOST_VIEWS, visits["patience"])
         acts = np.empty(2 * int(most_views.sum()) + 3 * len(visits), browsing.ACT)
         clicked: dict[int, str] = {}
-        if self.settings.search_results:
+        if self.settings.logs_search_results:
             # Room for a search before every view. Pages that are never written take no memory.
             shown = np.zeros(browsing.RESULTS * int(most_views.sum() + len(visits)), browsing.ACT)
             self._world = self._world._replace(shown=shown, shown_count=np.zeros(1, np.int64))
