@@ -87,7 +87,7 @@ class InputReport:
                 headers = ", ".join(name for name, its in self.declarable.items() if its == kind)
                 line = f"{kind + ':':<10}{headers}"
                 lines += textwrap.wrap(line, 100, initial_indent="  ", subsequent_indent=" " * 12)
-            header, kind = next(iter(self.declarable.items()))
+            header, kind = min(self.declarable.items(), key=lambda pair: pair[1] != "flag")
             column = json.dumps(header, ensure_ascii=False)
             lines.append(f'  For example: my_name = {{ type = "{kind}", column = {column} }}')
         return lines
