@@ -34,6 +34,10 @@ _STATUS = values.Value(
 )
 _CANCELLED = values.flag_or_time("true, false or a time, so the block stands", _FLAG)
 _CANCELLED_HEADERS = ("canceled", "cancelled_at", "canceled_at", "is_cancelled", "is_canceled")
+# A time with no offset may be UTC or the listing's own, so a hold lasts until the later of them.
+_EXPIRY = """CASE WHEN is_instant(expires_at_cell::VARCHAR) THEN expires_at ELSE greatest(
+    epoch_us(timezone(coalesce(_zone, 'Etc/GMT+12'), make_timestamp(expires_at))), expires_at) END
+"""
 _BLOCKS = InputTable(
     "blocks",
     (
@@ -62,7 +66,7 @@ _BLOCKS = InputTable(
     check_out = check_in OR coalesce(
         CASE WHEN cancelled <> 0 THEN cancelled <> -2 END, status, false) AS cancelled,
     CASE WHEN cancelled > 0 THEN cancelled END AS cancelled_at,
-    CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN expires_at END AS expires_at,
+    CASE WHEN expires_at > {values.FIRST_REAL_TIME} THEN {_EXPIRY} END AS expires_at,
     coalesce(units, CASE WHEN units_cell IS NOT NULL OR kind_cell IS NOT NULL AND kind IS NULL
         THEN {MAX_UNITS} END) AS units,
     revision_cell IS NOT NULL AND revision IS NULL AS unordered

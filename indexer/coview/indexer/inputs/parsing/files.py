@@ -17,7 +17,7 @@ import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from coview.core.errors import InputError
-from coview.indexer.inputs.parsing.folders import is_passed_over, table_format
+from coview.indexer.inputs.parsing.folders import is_passed_over, looks_like_a_table, table_format
 
 MAX_FILES = 100_000
 _GZIP = b"\x1f\x8b"
@@ -52,8 +52,11 @@ class File:
         return isinstance(self.system, LocalFileSystem)
 
 
-def find_files(pattern: str) -> list[File]:
-    """The files that a path, folder, glob or URL names, with part-2 before part-10."""
+def find_files(pattern: str, notes: list[str] | None = None) -> list[File]:
+    """The files that a path, folder, glob or URL names, with part-2 before part-10.
+
+    Any that were passed over, and might have been data, are named in `notes`.
+    """
     shown = _SECRETS.sub("", pattern)
     try:
         system, path = fsspec.url_to_fs(pattern)
@@ -61,13 +64,17 @@ def find_files(pattern: str) -> list[File]:
             found = [path]
         else:
             search = system.find if system.isdir(path) else system.glob
-            found = [
-                each
-                for each, facts in search(path, detail=True).items()
-                if facts["type"] != "directory" and not is_passed_over(each, path)
-            ]
+            entries = search(path, detail=True).items()
+            found = [each for each, facts in entries if facts["type"] != "directory"]
     except Exception as error:  # Each file system has errors of its own.
         raise InputError(f"{shown}: {_SECRETS.sub('', str(error))}") from None
+    passed = {each for each in found if is_passed_over(each, path)}
+    found = [each for each in found if each not in passed]
+    if notes is not None and (tables := sorted(filter(looks_like_a_table, passed))):
+        notes.append(
+            f"Not read, as hidden or temporary: {', '.join(tables[:3])}"
+            f"{', ...' * (len(tables) > 3)} ({len(tables):,} in all). Name a file to have it read."
+        )
     if not found:
         raise InputError(f"{shown}: no such file. Check the path.")
     if len(found) > MAX_FILES:

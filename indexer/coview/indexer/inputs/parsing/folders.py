@@ -8,9 +8,11 @@ from posixpath import commonprefix, dirname
 from typing import Any
 from urllib.parse import unquote
 
+_TABLE_FILE = r".*\.(csv|tsv|jsonl|ndjson|parquet)(\.(gz|zst|bz2|xz|lz4))?"
 # Such as .ipynb_checkpoints, Spark's _temporary and _SUCCESS, Excel's ~$ locks and editors' copies.
 _NOT_DATA = re.compile(
-    r"(?i)[.~].*|_[^=]*|te?mp|.*(~|\$folder\$|\.(te?mp|bak|swp|part|crdownload|_COPYING_))"
+    rf"(?i)[.~].*|(?!{_TABLE_FILE}$)_[^=]*|te?mp"
+    r"|.*(~|\$folder\$|\.(te?mp|bak|swp|part|crdownload|_COPYING_))"
 )
 _KEY = re.compile(r"([^=?]+)=([^=]*)")
 # The files of these tables are Parquet, but only a log says which of them are current.
@@ -27,6 +29,10 @@ def is_passed_over(path: str, pattern: str) -> bool:
     asked = pattern.rstrip("/").split("/")
     fixed = len(commonprefix([asked, path.split("/")]))
     return any(_NOT_DATA.fullmatch(part) for part in {*path.split("/")[fixed:]} - {*asked[fixed:]})
+
+
+def looks_like_a_table(path: str) -> bool:
+    return bool(re.fullmatch(_TABLE_FILE, path, re.IGNORECASE))
 
 
 def folder_keys(path: str) -> dict[str, str | None]:

@@ -129,15 +129,22 @@ def _survey(path: Path, name: str, separator: str) -> tuple[int, str]:
     escaped = re.compile(opening + rb'(?<!\\)\\"(?:[^"%b\r\n]|"[%b\r\n])' % (mark, mark))
     doubled = re.compile(opening + rb'[^"\\\n]""[^"%b\r\n]' % mark)
     size = line_start = lead = 0
+    tail = b""
     with open_bytes(path) as stream:
         while block := stream.read(1 << 16):
             if (end := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
                 line_start = size + end + 1
-            size += len(block)
+            size, tail = size + len(block), tail[-1000:] + block[-1000:]
             if size - line_start > MAX_ROW_BYTES:
                 raise InputError(row_too_long(name))
             if b"\\" in block and b'\\"' in block:
                 lead += len(escaped.findall(block)) - len(doubled.findall(block))
+    # 2027-07-28 without its last digit is still a date, and would open a booking's last nights.
+    short = [date.end() for date in re.finditer(rb"\d{4}-\d\d?-\d\b|\d{4}-\d-", tail)]
+    if short == [len(tail)] and re.search(rb"\d{4}-\d\d-\d\d", tail):
+        raise InputError(
+            f"{name}: ends in the middle of a date. It was cut short: export it again."
+        )
     return size, "\\" if lead > 0 else '"'
 
 

@@ -84,7 +84,10 @@ class Staged:
 
 
 def files_of(
-    sources: Sequence[Source], table: str, results: Sequence[File] = ()
+    sources: Sequence[Source],
+    table: str,
+    results: Sequence[File] = (),
+    notes: list[str] | None = None,
 ) -> Iterator[tuple[Source, File]]:
     """A source may name one of `results`, which are those of queries, in place of a pattern."""
     named, seen = {file.name: file for file in results}, set()
@@ -93,7 +96,7 @@ def files_of(
             if pattern in named:
                 yield source, named[pattern]
                 continue
-            for file in find_files(pattern):
+            for file in find_files(pattern, notes):
                 # Overlapping globs must not count a log twice.
                 if (url := file.system.unstrip_protocol(file.path)) not in seen:
                     seen.add(url)
@@ -133,7 +136,7 @@ class Stager:
     def stage(self, table: InputTable, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
-        for source, file in self._files(table):
+        for source, file in self._files(table, staged.report.notes):
             self.progress(f"Reading {table.name} from {file.name}")
             with local_copy(file, source.encoding, self.workspace.folder) as path:
                 try:
@@ -172,9 +175,9 @@ class Stager:
             (batch.rename_columns(schema.names).cast(schema) for batch in batches), schema
         )
 
-    def _files(self, table: InputTable) -> Iterator[tuple[Source, File]]:
+    def _files(self, table: InputTable, notes: list[str]) -> Iterator[tuple[Source, File]]:
         """The files of a source that has a transform are replaced by its result."""
-        found = self.share or files_of(self.sources, table.name, self._results)
+        found = self.share or files_of(self.sources, table.name, self._results, notes)
         for source, pairs in groupby(found, itemgetter(0)):
             files = [file for _, file in pairs]
             if table.name in source.transforms:
