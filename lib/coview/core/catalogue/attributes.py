@@ -49,7 +49,7 @@ class Attribute(NamedTuple):
             return canonical_amenity(value, amenity_aliases)
         if self.name == "host_id":
             return value.strip()
-        return unicodedata.normalize("NFC", value.strip()).casefold()
+        return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 BUILT_IN = {
