@@ -1,4 +1,4 @@
-"""Calls past each limit in docs/api.md, to one server under caps."""
+"""Calls past each limit in docs/errors.md, to one server under caps."""
 
 import gzip
 

@@ -161,10 +161,10 @@ class HttpServer:
         except web.RequestPayloadError:
             return _error(400, StatusCode.INVALID_ARGUMENT, "the body's encoding cannot be read")
         except web.HTTPClientError as error:
-            code = _ROUTING_CODES.get(error.status, StatusCode.INVALID_ARGUMENT)
-            response = _error(
-                error.status, code, f"{str(error.text).rstrip('.')}. See /openapi.json"
-            )
+            status = _ROUTING_CODES.get(error.status, StatusCode.INVALID_ARGUMENT)
+            message = f"{str(error.text).rstrip('.')}. See /openapi.json"
+            code = "resource_exhausted" if error.status == 413 else InputError.code
+            response = _error(error.status, status, message, code)
             response.headers.update({k: v for k, v in error.headers.items() if k == "Allow"})
             return response
 
