@@ -1,7 +1,9 @@
 """Connections to SQLite, and their faults as ours."""
 
 import mmap
+import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,20 +28,26 @@ def open_sqlite(path: Path, schema: str, version: int, *, durable: bool) -> sqli
             path, timeout=_SQLITE_TIMEOUT, isolation_level=None, check_same_thread=False
         )
         database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        (found,) = database.execute("PRAGMA user_version").fetchone()
-        if found > version:
-            database.close()
-            raise CorruptReleaseError(f"{path} was written by a newer coview. Upgrade to read it.")
-        if found == 0:
+        if sqlite_version(database, path, version) == 0:
             database.execute("PRAGMA journal_mode = WAL")
             database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
     return database
+
+
+def sqlite_version(database: sqlite3.Connection, path: Path, newest: int) -> int:
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > newest:
+        raise CorruptReleaseError(f"{path} was written by a newer coview. Upgrade to read it.")
+    return found
 
 
 def map_shared(path: Path, size: int) -> mmap.mmap:
     """Memory that every process which maps the file sees at once. It starts as zeros."""
     with path.open("a+b") as file:
         file.truncate(size)
+        # Touching a page that the disk has no room for would kill the process with SIGBUS.
+        if sys.platform == "linux":
+            os.posix_fallocate(file.fileno(), 0, size)
         return mmap.mmap(file.fileno(), size)
 
 

@@ -100,7 +100,9 @@ def _repeat(chore: Callable[[], object], seconds: float, stop: threading.Event) 
         except Exception as error:
             _FAILURES.inc()
             _log.warning(
-                "Housekeeping failed: %s", error, exc_info=not isinstance(error, CoviewError)
+                "Housekeeping failed: %s",
+                error,
+                exc_info=not isinstance(error, CoviewError | OSError),
             )
             pause = min(seconds, 60)
         stop.wait(pause)

@@ -109,7 +109,7 @@ def test_an_abandoned_batch_stops_and_strips_never_wait_for_batches(tmp_path, mo
     anchors, add = [], StripLog.add
 
     def logged(self, strip, *arguments):
-        anchors.append(anchor := strip.plan.anchor_id)
+        anchors.append(anchor := strip.plan.request.anchor_id)
         if anchor == "0":
             time.sleep(0.05)
         add(self, strip, *arguments)

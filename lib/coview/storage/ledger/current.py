@@ -1,5 +1,6 @@
 """Opening the ledger that the settings name, and reading it with no server."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from coview.core.ledger.merge import decode
 from coview.storage.indexes import open_index
 from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger, Records
+from coview.storage.ledger.read_only import ReadOnlyLedger
 from coview.storage.ledger.registration import Registration
 from coview.storage.ledger.settings import CurrentSettings, LedgerSettings
 from coview.storage.ledger.sqlite import SqliteLedger
@@ -25,7 +27,7 @@ from coview.storage.ledger.sqlite_guard import DATABASE, TOKEN
 from coview.storage.releases import Store
 
 
-def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
+def open_ledger(settings: LedgerSettings, store: Store, *, writes: bool = True) -> Ledger:
     if settings.redis is not None:
         from coview.storage.ledger.redis import RedisLedger
 
@@ -36,7 +38,15 @@ def open_ledger(settings: LedgerSettings, store: Store) -> Ledger:
             "a remote store cannot hold the ledger. Give --redis and --kafka to join a region, or "
             "--ledger-folder to keep it on this machine."
         )
-    return SqliteLedger(folder, Registration(store.place, settings.region))
+    registration = Registration(store.place, settings.region)
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if os.access(nearest, os.W_OK):
+        return SqliteLedger(folder, registration)
+    if writes:
+        raise InputError(
+            f"{nearest} is read-only, and events must be written. Give --ledger-folder."
+        )
+    return ReadOnlyLedger(folder, registration)
 
 
 def has_ledger(settings: LedgerSettings, store: Store) -> bool:
@@ -124,7 +134,7 @@ def _load(
         Registration(store.place, settings.region).refuse_if_elsewhere()
     if not has_ledger(settings, store):
         return None
-    cursor = Cursor(stack.enter_context(open_ledger(settings, store)), baseline, take)
+    cursor = Cursor(stack.enter_context(open_ledger(settings, store, writes=False)), baseline, take)
     for _ in cursor.load():
         pass
     cursor.catch_up()

@@ -18,7 +18,6 @@ from coview.storage.ledger.registration import LostLedgerError, Registration
 from coview.storage.ledger.sqlite_guard import DATABASE, Guard
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_HEAD = "SELECT epoch, stamp FROM head"
 _SCHEMA = """
     CREATE TABLE records (
         stamp INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, kind TEXT NOT NULL,
@@ -46,6 +45,33 @@ _NOTHING_PASSED = (Retired(0, "", 0), 0)
 _Write: TypeAlias = tuple[Collection[Key], Reviser]
 
 
+def read_head(database: sqlite3.Connection) -> tuple[bytes, int]:
+    epoch, head = database.execute("SELECT epoch, stamp FROM head").fetchone()
+    return epoch, head
+
+
+def read_page(
+    database: sqlite3.Connection, after: int, passing: tuple[Retired, int] | None
+) -> Page:
+    """Inside a transaction."""
+    (epoch, head), rows, marks = read_head(database), [], None
+    retired, last_stamp = passing or _NOTHING_PASSED
+    if head != after:
+        rows = database.execute(_CHANGES, (after, *retired, last_stamp)).fetchall()
+        marks = dict(database.execute("SELECT name, mark FROM marks"))
+    through = rows[-1][0] if len(rows) == PAGE else head
+    changes = [(key.decode(), value) for _, key, value in rows]
+    return Page(epoch, 0.0, head, through, changes, marks)
+
+
+def read_blocks(
+    database: sqlite3.Connection, listing_ids: Sequence[str]
+) -> list[tuple[Key, bytes]]:
+    ranges = ([key.encode() for key in BLOCK.key_range(one)] for one in listing_ids)
+    rows = [row for keys in ranges for row in database.execute(_BETWEEN, keys)]
+    return [(key.decode(), value) for key, value in rows]
+
+
 class SqliteLedger(Ledger):
     def __init__(self, folder: Path, registration: Registration) -> None:
         self._path = path = folder / DATABASE
@@ -59,7 +85,7 @@ class SqliteLedger(Ledger):
                 opened.enter_context(closing(open_sqlite(path, _SCHEMA, FORMAT, durable=True)))
                 for _ in range(2)
             )
-            self._guard.start(*self._reader.execute(_HEAD).fetchone())
+            self._guard.start(*read_head(self._reader))
             self._opened = opened.pop_all()
         self.change_token = self._guard.token
 
@@ -74,23 +100,13 @@ class SqliteLedger(Ledger):
             self._is_format_raised = True
 
     def read(self, after: int, passing: tuple[Retired, int] | None = None) -> Page:
-        database, rows, marks = self._reader, [], None
-        retired, last_stamp = passing or _NOTHING_PASSED
         self._guard.before_read()
-        with self._reading, self._reaching(), transaction(database, writes=False):
-            epoch, head = database.execute(_HEAD).fetchone()
-            if head != after:
-                rows = database.execute(_CHANGES, (after, *retired, last_stamp)).fetchall()
-                marks = dict(database.execute("SELECT name, mark FROM marks"))
-        through = rows[-1][0] if len(rows) == PAGE else head
-        changes = [(key.decode(), value) for _, key, value in rows]
-        return Page(epoch, 0.0, head, through, changes, marks)
+        with self._reading, self._reaching(), transaction(self._reader, writes=False):
+            return read_page(self._reader, after, passing)
 
     def blocks_of(self, listing_ids: Sequence[str]) -> list[tuple[Key, bytes]]:
-        ranges = ([key.encode() for key in BLOCK.key_range(one)] for one in listing_ids)
         with self._reading, self._reaching():
-            rows = [row for keys in ranges for row in self._reader.execute(_BETWEEN, keys)]
-        return [(key.decode(), value) for key, value in rows]
+            return read_blocks(self._reader, listing_ids)
 
     def keys_logged_before(self, moment: float) -> Iterator[list[Key]]:
         after = 0

@@ -40,15 +40,19 @@ class Guard:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="registration", daemon=True)
 
-    def start(self, epoch: bytes, head: int) -> None:
+    def check(self, epoch: bytes, head: int) -> None:
         """Given those of the database that is now open."""
-        self._epoch, self._head, self._size = epoch, head, 0
         self._registration.check(epoch, str(self._folder))
         last = self._last_write
         if last and any(last.epoch) and last.epoch != epoch:
             raise LostLedgerError(f"{self._folder / DATABASE} was replaced by another ledger")
         if any(known and known.head > head for known in (last, self._registered)):
             raise LostLedgerError(f"{self._folder / DATABASE} lacks events that it acknowledged")
+
+    def start(self, epoch: bytes, head: int) -> None:
+        """Check, and then keep watch for as long as the database is written."""
+        self.check(epoch, head)
+        self._epoch, self._head, self._size = epoch, head, 0
         self._inodes = [(self._folder / name).stat().st_ino for name in DATABASE_FILES]
         self.token = ChangeToken(self._folder / TOKEN, self._is_new)
         self._register()

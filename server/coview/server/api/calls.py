@@ -81,6 +81,11 @@ class Endpoint:
             raise CallError.of(error) from None
         except CallError:
             raise
+        except OSError as error:
+            # A full or read-only disk, say. Only the log names its files.
+            _log.warning("%s failed: %s", method.descriptor.name, error)
+            message = f"the server cannot use its storage: {error.strerror or 'see its log'}"
+            raise CallError(StatusCode.UNAVAILABLE, message) from None
         except Exception:
             _log.exception("%s failed", method.descriptor.name)
             raise CallError(StatusCode.INTERNAL, "internal error; see the server's log") from None
