@@ -4,12 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from benchmarks.calendar.bulk import listings, prices
 from benchmarks.calendar.reads import rate, tail
 from benchmarks.calendar.restart import restart
 from benchmarks.calendar.writes import acknowledgement, consumer
 from benchmarks.support.reference import open_reference, reference_store
 
-PARTS = {part.__name__: part for part in (acknowledgement, consumer, rate, tail, restart)}
+_ALL = acknowledgement, consumer, rate, tail, prices, listings, restart
+PARTS = {part.__name__: part for part in _ALL}
 
 
 def main():

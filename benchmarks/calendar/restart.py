@@ -1,51 +1,49 @@
-"""What the ledger adds to a replica's restart, as its history grows behind the export's cut."""
+"""What a long ledger adds to the restart of `coview serve`."""
 
 import itertools
 import time
-import tracemalloc
-from dataclasses import replace
-from datetime import UTC, datetime
 
-from benchmarks.support.bookings import bookings
-from benchmarks.support.reference import open_reference
+from benchmarks.calendar.bulk import connect, serve
+from benchmarks.support.bookings import bookings, new_listings, own_ledger
+from benchmarks.support.reference import open_reference, requests_for
 from benchmarks.support.report import report
-from coview.core.catalogue.export import BLOCKS
-from coview.core.ledger.merge import entry_of
-from coview.server.replica.follower import Follower
-from coview.storage.ledger.registration import Registration
-from coview.storage.ledger.sqlite import SqliteLedger
-from coview.storage.locations import place_at
+from coview.v1.feed_pb2 import GetPopularRequest
+from coview.v1.feed_pb2_grpc import FeedStub
+from coview.v1.inventory_pb2 import ApplyEventsRequest
+from coview.v1.inventory_pb2_grpc import InventoryStub
+from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
-_DAY = 86_400
-# Events before the cut, and after it.
-_SIZES = ((0, 10_000), (200_000, 10_000), (200_000, 30_000))
+# One booking in four is cancelled, so these events leave 400,000 entries.
+_BOOKING_EVENTS, _NEW = 500_000, 10_000
 
 
 def restart(folder, store, listing_ids):
-    rows, written = [], (0, 0)
-    with SqliteLedger(folder, Registration(place_at(folder), "local")) as ledger:
-        streams = bookings(listing_ids, seed=1), bookings(listing_ids, seed=2)
-        for sizes in _SIZES:
-            for events, size, had, age in zip(streams, sizes, written, (_DAY, 0), strict=True):
-                more = itertools.islice(events, size - had)
-                ledger.write([entry_of(event, time.time() - age) for event in more])
-            written = sizes
-            seconds = min(_load(store, ledger)[1] for _ in range(3))
-            tracemalloc.start()
-            kept, _ = _load(store, ledger)
-            megabytes = tracemalloc.get_traced_memory()[0] / 1e6
-            tracemalloc.stop()
-            del kept
-            rows.append((*(f"{size:,}" for size in sizes), f"{seconds:.2f}", f"{megabytes:.1f}"))
-    headers = ["Retired events", "Events since the cut", "Seconds", "MB held"]
-    report("Applying the ledger at a restart", headers, rows)
+    flags = own_ledger(folder / "ledger")
+    request = requests_for(open_reference(store), 15_000, 2)[1]
+    rows = [("Empty", *timed(folder, store, flags, request))]
+    fill(folder, store, flags, listing_ids)
+    rows.append(("410,000 entries", *timed(folder, store, flags, request)))
+    headers = ["Ledger", "Serving", "The first strip", "Every market applied"]
+    report("Seconds from the start of the process", headers, rows)
 
 
-def _load(store, ledger):
-    index = open_reference(store)
-    index.export = replace(index.export, as_of=datetime.now(UTC), blocks=BLOCKS.empty_table())
-    start = time.perf_counter()
-    follower = Follower(index, ledger, sessions=None)
-    follower.load()
-    follower.apply_behind()
-    return follower, time.perf_counter() - start
+def fill(folder, store, flags, listing_ids, **options):
+    events = itertools.chain(
+        itertools.islice(bookings(listing_ids), _BOOKING_EVENTS),
+        new_listings(open_reference(store).listing(listing_ids[0]), _NEW),
+    )
+    with serve(folder, store, flags, **options) as server:
+        while call := list(itertools.islice(events, 10_000)):
+            InventoryStub(connect(server.port)).ApplyEvents(ApplyEventsRequest(events=call))
+
+
+def timed(folder, store, flags, request, **options):
+    start, moments = time.perf_counter(), []
+    with serve(folder, store, flags, **options) as server, connect(server.port) as channel:
+        moments.append(time.perf_counter())
+        SimilarListingsStub(channel).GetSimilarListings(request)
+        moments.append(time.perf_counter())
+        # It may show any market, so it waits for them all.
+        FeedStub(channel).GetPopular(GetPopularRequest())
+        moments.append(time.perf_counter())
+    return [f"{moment - start:.1f}" for moment in moments]

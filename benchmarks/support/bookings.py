@@ -29,6 +29,24 @@ def bookings(listing_ids, seed=0):
             yield Event(listing_id=listing_id, revision=1, block=block)
 
 
+def new_listings(neighbour, count):
+    """Fully described homes in the same town as a listing."""
+    rng = random.Random(0)
+    for number in range(count):
+        listing = {
+            "market": neighbour.market,
+            "latitude": rng.gauss(neighbour.latitude, 0.03),
+            "longitude": rng.gauss(neighbour.longitude, 0.03),
+            "price": str(rng.randrange(50, 400)),
+            "capacity": rng.choice([2, 3, 4, 6]),
+            "bedrooms": rng.choice([1, 2]),
+            "room_type": "Entire home",
+            "description": f"Home {number}, with a view of the harbour.",
+            "amenities": [f"amenity {one}" for one in rng.sample(range(60), 20)],
+        }
+        yield Event(listing_id=f"new-{number}", revision=1, listing=listing)
+
+
 def own_ledger(folder):
     """Flags for a ledger that takes events, on a store that other runs use too."""
     return ["--ledger-folder", folder, "--region", uuid.uuid4().hex]

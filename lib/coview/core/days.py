@@ -31,6 +31,7 @@ def date_text(day: int) -> str:
     return date_of(day).isoformat()
 
 
+@lru_cache(maxsize=8192)
 def parse_day(text: str, field: str) -> int:
     """Read an ISO date. `field` names it in the error."""
     try:

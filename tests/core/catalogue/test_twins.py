@@ -4,12 +4,17 @@ from dataclasses import replace
 import pytest
 
 from coview.core.catalogue.listing import listings_table
-from coview.core.catalogue.twins import first_twin, founders
+from coview.core.catalogue.twins import founders, join_clusters
 from tests.support.catalogue import home
 
 METRE = 1 / 111_195
 FLAT = home("a", latitude=0.0, longitude=10.0, capacity=2, bedrooms=1, room_type="Entire home")
 TWENTY = [f"thing {number}" for number in range(20)]
+
+
+def first_twin(listing, known):
+    (founder,) = join_clusters(listings_table(known), listings_table([listing]))
+    return founder if founder < len(known) else None
 
 
 def clusters(listings):

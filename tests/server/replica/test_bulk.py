@@ -55,7 +55,7 @@ def test_new_listings_are_placed_many_at_a_time(machine, monkeypatch):
     )
     monkeypatch.setattr("coview.server.replica.backlog._BATCH_SECONDS", 60)
     replica.apply([create(f"n{number}") for number in range(500)])
-    assert sum(sizes) == 500 and len(sizes) < 50
+    assert sum(sizes) == 500 and len(sizes) < 25
 
 
 def test_a_restarted_replica_answers_rightly_before_it_has_applied_every_market(

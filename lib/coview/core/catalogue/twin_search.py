@@ -88,12 +88,17 @@ def _join(
             newest[slot] = turn
 
 
-def join_founders(seen: TwinEvidence, rows: Array, fixed: int, found: Array) -> None:
-    """Write the founder of each of `rows`, in turn. The first `fixed` are founders already."""
-    north, east = np.radians(seen.latitude[rows]), np.radians(seen.longitude[rows])
-    points = EARTH_RADIUS * np.column_stack(
+def points_of(latitudes: Array, longitudes: Array) -> Array:
+    """float64[places, 3], in metres from the centre of the Earth."""
+    north, east = np.radians(latitudes), np.radians(longitudes)
+    return EARTH_RADIUS * np.column_stack(
         [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
     )
+
+
+def join_founders(seen: TwinEvidence, rows: Array, fixed: int, found: Array) -> None:
+    """Write the founder of each of `rows`, in turn. The first `fixed` are founders already."""
+    points = points_of(seen.latitude[rows], seen.longitude[rows])
     # The founders in each cell form a chain, from the newest to each earlier one.
     newest = np.full(4 * len(rows) + 1, -1, np.int32)
     earlier = np.empty(len(rows), np.int32)

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.listing import Listing, listings_table
 from coview.core.parts import Array
 
 # Markets are taken in batches of about this many listings, which bounds the memory.
@@ -60,12 +59,12 @@ def comparable_share(listings: pa.Table) -> float:
     return float(pc.mean(pc.or_(reduce(pc.and_, known), listings["unit_id"].is_valid())).as_py())
 
 
-def first_twin(listing: Listing, founders: Sequence[Listing]) -> int | None:
-    """Which of these founders a further listing joins, or None if it founds a cluster."""
-    order = sorted(range(len(founders)), key=lambda place: founders[place].listing_id)
-    table = listings_table([*founders, listing])
-    joined = int(_cluster(table, np.array([*order, len(order)], np.int32), len(order))[-1])
-    return joined if joined < len(founders) else None
+def join_clusters(founders: pa.Table, newcomers: pa.Table) -> Array:
+    """Each newcomer's founder, as a row of the two tables end to end. They come in this order."""
+    table = pa.concat_tables([founders, newcomers])
+    order = np.arange(len(table), dtype=np.int32)
+    order[: len(founders)] = pc.sort_indices(founders["listing_id"])
+    return _cluster(table, order, settled=len(founders))[len(founders) :]
 
 
 def _cluster(listings: pa.Table, order: Array, settled: int) -> Array:

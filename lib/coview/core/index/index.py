@@ -1,17 +1,18 @@
 """The index: an export joined to a snapshot, and changed in place by events."""
 
 from bisect import bisect_right, insort
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from coview.core.catalogue.export import Export
-from coview.core.catalogue.listing import Listing, listing_at, listings_table
+from coview.core.catalogue.listing import COLUMNS, Listing, listing_at, listings_table
 from coview.core.days import Clock, Horizon
 from coview.core.errors import NotFoundError
 from coview.core.index.atlas import Atlas
-from coview.core.index.clusters import TwinClusters
+from coview.core.index.clusters import TwinClusters, is_same_home
 from coview.core.index.ids import MISSING
 from coview.core.index.join import Joined, join, learned
 from coview.core.index.layout import NO_PRICE, Arrays, Size, line_bytes
@@ -22,6 +23,10 @@ from coview.core.index.writing import encode
 from coview.core.model.session.model import SessionModels
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
+from coview.core.pauses import pause
+
+# A new fee or stay rule leaves a listing's vector as it is.
+_DESCRIBING = [name for name, column in COLUMNS.items() if column.since == 1] + ["attributes"]
 
 
 class Index:
@@ -211,13 +216,36 @@ class Index:
     def set_listings(self, listings: Sequence[Listing]) -> None:
         """Create or replace listings. A new one has no open night; others keep theirs."""
         listings = [self._with_market_defaults(listing) for listing in listings]
-        table = listings_table(listings)
+        table = listings_table(listings, self.export.attributes)
         facts, entries = encode(table)
         snapshot_rows = np.array([self._learned_row(listing) for listing in listings], np.int32)
         vectors = learned(self.snapshot, table, snapshot_rows, facts, entries)
+        pause()
+        before = [
+            self.listing(one.listing_id) if one.listing_id in self else None for one in listings
+        ]
+        facts["cluster"] = self._twin_clusters(listings, before)
         for place, listing in enumerate(listings):
             one = slice(place, place + 1)
+            if (was := before[place]) and was.price != listing.price:
+                self._keep_exported_prices(listing.listing_id)
             self._set_listing(listing, vectors[one], facts[one], entries[one])
+            pause()
+
+    def _twin_clusters(
+        self, listings: Sequence[Listing], before: Sequence[Listing | None]
+    ) -> Array:
+        clusters, newcomers = np.empty(len(listings), np.int32), defaultdict(list)
+        for place, (listing, was) in enumerate(zip(listings, before, strict=True)):
+            if was and is_same_home(listing, was):
+                market, row = self.find(listing.listing_id)
+                clusters[place] = market.facts[row]["cluster"]
+            else:
+                newcomers[listing.market].append(place)
+        for name, places in newcomers.items():
+            some = [listings[place] for place in places]
+            clusters[places] = self._clusters.choose(some, self.market(name).profile)
+        return clusters
 
     def _with_market_defaults(self, listing: Listing) -> Listing:
         """An export's currency and zone are often set once for all rows, so events omit them.
@@ -239,23 +267,19 @@ class Index:
         row = MISSING if export_row is None else int(self.links.snapshot_rows[export_row])
         if export_row is None or row == MISSING or self.snapshot.sessions[row]:
             return row
-        return row if listing == listing_at(self.export.listings, export_row) else MISSING
+        exported = listing_at(self.export.listings, export_row)
+        is_same = all(getattr(listing, name) == getattr(exported, name) for name in _DESCRIBING)
+        return row if is_same else MISSING
 
     def _set_listing(self, listing: Listing, vectors: Array, facts: Array, entries: Array) -> None:
         listing_id, market = listing.listing_id, self.market(listing.market)
-        old_market, row, was = None, 0, None
-        if listing_id in self:
-            old_market, row = self.find(listing_id)
-            was = self.listing(listing_id), int(old_market.facts[row]["cluster"])
-            if listing.price != was[0].price:
-                self._keep_exported_prices(listing_id)
+        old_market, row = self.find(listing_id) if listing_id in self else (None, 0)
         if old_market is not market:
             old_row, row = row, market.append(listing_id)
             if old_market is not None:
                 market.set_calendar(row, *old_market.calendar(old_row))
                 market.set_prices(row, *old_market.prices(old_row))
                 old_market.set_offered(old_row, False)
-        facts["cluster"] = self._clusters.choose(listing, market.profile, was)
         if listing.price or listing.currency:
             facts["currency"] = market.currency_code(listing.currency)
         if listing.timezone and not market.profile.exported:

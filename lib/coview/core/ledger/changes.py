@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
 from coview.core.ledger.blocks import Booked
@@ -10,7 +10,7 @@ from coview.core.ledger.runs import ListingRuns
 from coview.core.ledger.stay_rules import RuleChange
 
 
-class Part(Enum):
+class Part(IntEnum):
     """What an index must write again when a listing's entries change."""
 
     CALENDAR = auto()

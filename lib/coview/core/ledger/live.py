@@ -51,6 +51,14 @@ class LiveIndex:
             self._pending.setdefault(listing_id, set()).add(Part.CALENDAR)
         return listing_ids
 
+    def flip_dates(self, listing_id: str, now: float) -> bool:
+        """Flip one listing, unless its columns changed too: those are cheaper many at a time."""
+        if Part.COLUMNS in (parts := self._pending.get(listing_id, set())):
+            return False
+        self._set_dates(listing_id, parts, now)
+        self._pending.pop(listing_id, None)
+        return True
+
     def flip(self, now: float, listing_ids: Iterable[str] | None = None) -> None:
         """Show what was noted of some listings, or else of all, expired holds included."""
         if listing_ids is None:
@@ -62,9 +70,11 @@ class LiveIndex:
         # Dates first, so that a home that comes back never shows those that it had when it left.
         for listing_id, parts in batch.items():
             self._set_dates(listing_id, parts, now)
+            pause()
         self._set_listings(described)
         for listing_id in unknown:
             self._set_dates(listing_id, set(Part), now)
+            pause()
         for listing_id in described:
             if listing_id in self.index:
                 self.index.set_offered(listing_id, self.catalogue.is_offered(listing_id))
@@ -97,4 +107,3 @@ class LiveIndex:
             if found.until < self._scheduled.get(listing_id, math.inf):
                 self._scheduled[listing_id] = found.until
                 heapq.heappush(self._expiries, (found.until, listing_id))
-        pause()

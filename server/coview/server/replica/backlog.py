@@ -15,11 +15,12 @@ from coview.core.ledger.entry import Key, listing_of
 from coview.core.ledger.kinds.listing import LISTING
 from coview.core.ledger.live import LiveIndex
 from coview.core.ledger.merge import decode
-from coview.core.pauses import beside_requests, pause
+from coview.core.pauses import BULK, beside_requests, pause
 from coview.runtime.telemetry import tracing
 
 # Whoever else has something to apply waits for one batch of listings.
-_BATCH_SECONDS, _FIRST_BATCH, _LARGEST_BATCH = 0.01, 16, 128
+_BATCH_SECONDS, _PLACED_AT_ONCE = 0.005, 50
+_SHORT_JOB = 100
 _HANDOVER_SECONDS = 0.0001
 
 
@@ -31,7 +32,9 @@ class Backlog:
         self._records: dict[str, list[tuple[Key, bytes]]] = {}
         # By the market's name in lower case. Listings that are in none yet are under "".
         self.markets: dict[str, dict[str, None]] = defaultdict(dict)
-        self._writing, self._long_turn = threading.Lock(), threading.Lock()
+        # For the two above, and for the index. Reading the ledger never waits for the second.
+        self._filing, self._writing = threading.Lock(), threading.Lock()
+        self._long_turn = threading.Lock()
         self._next_expiry = live.next_expiry
         # Until the ledger has been applied once, its traces are of calls that ended long ago.
         self.is_loaded = False
@@ -39,7 +42,7 @@ class Backlog:
         self.busy_until = 0.0
 
     def add(self, records: Sequence[tuple[Key, bytes]]) -> None:
-        with self._writing:
+        with self._filing:
             waiting, new = self._records, []
             for record in records:
                 listing_id = listing_of(record[0])
@@ -56,7 +59,7 @@ class Backlog:
     def add_expired_holds(self) -> None:
         if time.time() < self._next_expiry:
             return
-        with self._writing:
+        with self._writing, self._filing:
             expired = self._live.note_expired_holds(time.time())
             for listing_id in expired:
                 self._records.setdefault(listing_id, [])
@@ -85,35 +88,45 @@ class Backlog:
         self, listing_ids: list[str], market: str, gives_way_at: float, until: float = math.inf
     ) -> None:
         # Long jobs take turns, so that only one of them is ever ahead of a short one.
-        is_long = len(listing_ids) > _LARGEST_BATCH
-        done, size = 0, _FIRST_BATCH
-        while done < len(listing_ids) and time.monotonic() < until:
-            with self._long_turn if is_long else nullcontext():
-                with self._writing:
-                    start = time.monotonic()
-                    with beside_requests(gives_way_at <= start < self.busy_until):
-                        self._apply_batch(listing_ids[done : done + size], market)
-                    done, seconds = done + size, time.monotonic() - start
-                size = (
-                    max(size // 2, 1) if seconds > _BATCH_SECONDS else min(2 * size, _LARGEST_BATCH)
-                )
-                if done < len(listing_ids):
+        turn = self._long_turn if len(listing_ids) > _SHORT_JOB else nullcontext()
+        while listing_ids and (start := time.monotonic()) < until:
+            with turn:
+                with self._writing, beside_requests(gives_way_at <= start < self.busy_until, BULK):
+                    self._drop(self._apply_batch(listing_ids), market)
+                if listing_ids:
                     time.sleep(_HANDOVER_SECONDS)
 
-    def _apply_batch(self, listing_ids: list[str], market: str) -> None:
+    def _apply_batch(self, listing_ids: list[str]) -> dict[str, int]:
+        """Takes some off the list, and returns how many records of each it applied."""
+        live, end = self._live, time.monotonic() + _BATCH_SECONDS
+        applied: dict[str, int] = {}
+        described: list[str] = []
         with ExitStack() as spans:
-            for listing_id in listing_ids:
-                for record in self._records.get(listing_id, ()):
+            while listing_ids and len(described) < _PLACED_AT_ONCE and time.monotonic() < end:
+                listing_id = listing_ids.pop()
+                records = self._records.get(listing_id, [])[:]
+                applied[listing_id] = len(records)
+                for record in records:
                     entries, trace = decode(*record)
                     if trace and self.is_loaded:
                         spans.enter_context(tracing.follow(trace, "flip", listing_id=listing_id))
-                    self._live.note(entries)
-                    pause()
-            self._live.flip(time.time(), listing_ids)
-        self._next_expiry = self._live.next_expiry
-        waiting = self.markets[market]
-        for listing_id in listing_ids:
-            self._records.pop(listing_id, None)
-            waiting.pop(listing_id, None)
-        if not waiting:
-            del self.markets[market]
+                    live.note(entries)
+                if not live.flip_dates(listing_id, time.time()):
+                    described.append(listing_id)
+                pause()
+            live.flip(time.time(), described)
+        self._next_expiry = live.next_expiry
+        return applied
+
+    def _drop(self, applied: dict[str, int], market: str) -> None:
+        with self._filing:
+            waiting = self.markets[market]
+            for listing_id, count in applied.items():
+                # More may have come meanwhile.
+                if later := self._records.get(listing_id, [])[count:]:
+                    self._records[listing_id] = later
+                else:
+                    self._records.pop(listing_id, None)
+                    waiting.pop(listing_id, None)
+            if not waiting:
+                del self.markets[market]

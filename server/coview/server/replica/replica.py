@@ -1,5 +1,6 @@
 """A replica: what a request sees, and how events get in."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from coview.core.ledger import log_time
 from coview.core.ledger.entry import UNLOGGED, Entry
 from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import entry_of
-from coview.core.pauses import beside_requests, pause
+from coview.core.pauses import BULK, beside_requests, pause
 from coview.runtime.telemetry import tracing
 from coview.server.replica.follower import Follower
 from coview.server.replica.log_clock import LogClock
@@ -133,12 +134,16 @@ class Replica:
         stale = age > self._stale_seconds
         return View(follower.index, age, stale, unstored.memory if unstored else memory)
 
-    def apply(self, events: Sequence[Event]) -> list[int]:
-        """Make events durable, and return the places of those that were superseded."""
+    def apply(self, events: Sequence[Event], seconds: float = math.inf) -> list[int]:
+        """Make events durable, and return the places of those that were superseded.
+
+        A large call gives way to requests for up to half of the `seconds` that its caller waits.
+        """
+        hurries_at = time.monotonic() + seconds / 2
         follower, trace = self._upkeep.follower, tracing.current_parent()
         is_bulk = len(events) > _FEW_EVENTS
         is_busy = follower is not None and time.monotonic() < follower.backlog.busy_until
-        with beside_requests(is_bulk and is_busy):
+        with beside_requests(is_bulk and is_busy, BULK):
             clean_events(events, follower.index.export if follower else None)
             if unknown := follower and self._unknown_past_limit(follower, events):
                 events = [event for event in events if event.listing_id not in unknown]
@@ -151,7 +156,7 @@ class Replica:
                 for place, lost in zip(places, outcomes, strict=True)
                 if lost or (follower and follower.baseline.revisions_ahead(events[place]) > 0)
             ]
-            if is_bulk:
+            if is_bulk and time.monotonic() < hurries_at:
                 self._keep_up({events[place].listing_id for place in places})
         if unknown:
             raise OverloadedError(

@@ -1,7 +1,6 @@
 """A replica's background work: load, verify, apply the ledger, warm, swap, and sweep."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -177,12 +176,10 @@ class Upkeep:
     def _serve(self, release: Release, follower: Follower) -> None:
         if self.fault is None:
             # Requests have the old index meanwhile. Each round applies what came during the last.
-            follower.backlog.busy_until = math.inf
             for _ in range(3):
                 follower.load()
                 follower.backlog.add_expired_holds()
                 follower.apply_behind()
-            follower.backlog.busy_until = 0
         else:
             follower.load()
         follower.catch_up()
