@@ -6,6 +6,8 @@ from coview.core.settings import Settings
 
 _SCHEMES = ("redis://", "rediss://", "redis+sentinel://", "rediss+sentinel://", "unix://")
 
+DEFAULT_REGION = "local"
+
 
 class RedisSettings(Settings):
     redis: SecretStr | None = None
@@ -21,7 +23,7 @@ class RedisSettings(Settings):
     """A client certificate for Redis."""
     redis_key: FilePath | None = None
     """The private key of that certificate."""
-    region: str = Field(default="local", pattern=r"^[A-Za-z0-9._-]{1,64}$")
+    region: str = Field(default=DEFAULT_REGION, pattern=r"^[A-Za-z0-9._-]{1,64}$")
     """The name of this region. Its servers and consumers must agree on it."""
 
     @field_validator("redis")

@@ -47,13 +47,12 @@ def test_a_read_waits_only_for_changes_in_its_own_market(machine, monkeypatch):
 
 def test_new_listings_are_placed_many_at_a_time(machine, monkeypatch):
     machine.publish(TWO_MARKETS)
-    replica, sizes, set_listings = machine.replica(), [], Index.set_listings
+    replica, sizes, place = machine.replica(), [], Index.place_listings
     monkeypatch.setattr(
         Index,
-        "set_listings",
-        lambda index, some: sizes.append(len(some)) or set_listings(index, some),
+        "place_listings",
+        lambda index, some: sizes.append(len(some)) or place(index, some),
     )
-    monkeypatch.setattr("coview.server.replica.backlog._BATCH_SECONDS", 60)
     replica.apply([create(f"n{number}") for number in range(500)])
     assert sum(sizes) == 500 and len(sizes) < 25
 

@@ -226,3 +226,13 @@ def test_a_command_refuses_to_overlook_the_ledger_that_holds_the_events(region):
     assert "1" not in RECOMMENDER.eligible(
         open_current(region.settings()), request(0, july(15), july(18))
     )
+
+
+@pytest.mark.parametrize(("sent", "meant"), [("2.0", "2"), ("02", "2"), ("7", "007")])
+def test_an_id_in_another_spelling_is_refused_and_not_lost(machine, sent, meant):
+    machine.publish(export_of([*homes(3), *homes(8, prefix="00")[7:]]))
+    replica = machine.replica()
+    with pytest.raises(InputError, match=f"but one has '{meant}'"):
+        replica.apply([book(sent, "A", 15, 18)])
+    replica.apply([create(sent), book("20", "A", 15, 18)])
+    replica.apply([book(sent, "A", 15, 18)])

@@ -8,6 +8,7 @@ import pytest
 
 from coview.core.errors import InputError, UnavailableError
 from coview.server.replica.replica import Replica
+from coview.server.replica.settings import ReplicaSettings
 from coview.storage.ledger.afresh import prepare_new_ledger
 from coview.storage.ledger.current import open_current, open_ledger
 from coview.storage.ledger.settings import LedgerSettings
@@ -121,3 +122,28 @@ def test_replicas_hear_each_other_after_the_change_token_is_deleted(machine):
     for writer, reader, home in [(second, first, 1), (second, first, 2), (first, second, 3)]:
         writer.apply([book(home, "A", 15, 18)])
         assert str(home) not in offered(reader)
+
+
+def test_a_server_whose_flags_were_forgotten_starts_no_empty_ledger(region):
+    region.publish()
+    region.replica().apply([book(1, "A", 15, 18)])
+    with pytest.raises(InputError, match="ledger that the settings do not name"):
+        Replica(ReplicaSettings(store=str(region.folder)))
+
+
+def test_a_move_to_redis_waits_for_an_export_that_has_the_events(machine, redis_server, kafka):
+    machine.publish(export_of(homes(3), as_of=datetime(2020, 1, 1, tzinfo=UTC)))
+    machine.replica().apply([book(1, "A", 15, 18)])
+    cluster = {"redis": redis_server.url, "kafka": kafka.hosts}
+    with pytest.raises(InputError, match="Redis lacks them"):
+        machine.replica(ready=False, **cluster)
+    machine.close()
+    machine.store.publish_export(export_of(homes(3), as_of=datetime.now(UTC)))
+    machine.replica(ready=False, **cluster)
+
+
+def test_an_intact_ledger_in_another_folder_is_not_given_up(machine, tmp_path):
+    store = machine.publish()
+    machine.replica(ledger_folder=tmp_path / "own").apply([book(1, "A", 15, 18)])
+    with pytest.raises(InputError, match=r"is intact.*--ledger-folder"):
+        prepare_new_ledger(machine.settings(), store, export_of(homes(1), as_of=datetime.now(UTC)))

@@ -91,9 +91,10 @@ def _join(
 def points_of(latitudes: Array, longitudes: Array) -> Array:
     """float64[places, 3], in metres from the centre of the Earth."""
     north, east = np.radians(latitudes), np.radians(longitudes)
-    return EARTH_RADIUS * np.column_stack(
+    points: Array = EARTH_RADIUS * np.column_stack(
         [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
     )
+    return points
 
 
 def join_founders(seen: TwinEvidence, rows: Array, fixed: int, found: Array) -> None:

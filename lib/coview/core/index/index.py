@@ -4,6 +4,7 @@ from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,15 @@ from coview.core.pauses import pause
 
 # A new fee or stay rule leaves a listing's vector as it is.
 _DESCRIBING = [name for name, column in COLUMNS.items() if column.since == 1] + ["attributes"]
+
+
+class PlacedListings(NamedTuple):
+    listings: Sequence[Listing]
+    # Each as it was, if the index had it.
+    before: Sequence[Listing | None]
+    vectors: Array
+    facts: Array
+    entries: Array
 
 
 class Index:
@@ -215,6 +225,10 @@ class Index:
 
     def set_listings(self, listings: Sequence[Listing]) -> None:
         """Create or replace listings. A new one has no open night; others keep theirs."""
+        self.write_listings(self.place_listings(listings))
+
+    def place_listings(self, listings: Sequence[Listing]) -> PlacedListings:
+        """The slow half of `set_listings`. Other listings' dates may be set meanwhile."""
         listings = [self._with_market_defaults(listing) for listing in listings]
         table = listings_table(listings, self.export.attributes)
         facts, entries = encode(table)
@@ -225,6 +239,10 @@ class Index:
             self.listing(one.listing_id) if one.listing_id in self else None for one in listings
         ]
         facts["cluster"] = self._twin_clusters(listings, before)
+        return PlacedListings(listings, before, vectors, facts, entries)
+
+    def write_listings(self, placed: PlacedListings) -> None:
+        listings, before, vectors, facts, entries = placed
         for place, listing in enumerate(listings):
             one = slice(place, place + 1)
             if (was := before[place]) and was.price != listing.price:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
@@ -25,7 +26,8 @@ class Baseline:
     ) -> None:
         self.export = export
         self.horizon = horizon
-        self.row_of = row_of
+        # A listing's records are applied together.
+        self.row_of = lru_cache(maxsize=64)(row_of)
         self.calendar_moment = export.moment_of("calendar").timestamp()
         self.blocks_moment = export.moment_of("blocks").timestamp()
         self.cut = export.cut.timestamp() if export.cut else -math.inf

@@ -39,7 +39,8 @@ class Catalogue:
         else:
             self._changes.pop(listing_id, None)
         if row is None:
-            self.unknown_entries += self._waiting(listing_id) - before
+            more = self._waiting(listing_id) - before
+            self.unknown_entries += more
 
     def _waiting(self, listing_id: str) -> int:
         changes = self._changes.get(listing_id)

@@ -50,6 +50,8 @@ def listing_of(key: Key) -> str:
     return key[1:].partition("\0")[0]
 
 
-def winners(ranked: Sequence[Entry]) -> list[Entry]:
+def winners(ranked: Sequence[Entry]) -> Sequence[Entry]:
     """The entries that tie for first place."""
+    if len(ranked) < 2 or ranked[1].order != ranked[0].order:
+        return ranked[:1]
     return [entry for entry in ranked if entry.order == ranked[0].order]

@@ -2,11 +2,11 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from coview.core.index.index import Index
+from coview.core.index.index import Index, PlacedListings
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.changes import Part
@@ -51,49 +51,39 @@ class LiveIndex:
             self._pending.setdefault(listing_id, set()).add(Part.CALENDAR)
         return listing_ids
 
-    def flip_dates(self, listing_id: str, now: float) -> bool:
-        """Flip one listing, unless its columns changed too: those are cheaper many at a time."""
-        if Part.COLUMNS in (parts := self._pending.get(listing_id, set())):
-            return False
-        self._set_dates(listing_id, parts, now)
-        self._pending.pop(listing_id, None)
-        return True
+    def flip_all(self, now: float) -> None:
+        self.note_expired_holds(now)
+        listing_ids = list(self._pending)
+        self.flip(listing_ids, self.place(listing_ids), now)
 
-    def flip(self, now: float, listing_ids: Iterable[str] | None = None) -> None:
-        """Show what was noted of some listings, or else of all, expired holds included."""
-        if listing_ids is None:
-            self.note_expired_holds(now)
-            listing_ids = self._pending
-        batch = {one: self._pending[one] for one in listing_ids if one in self._pending}
-        described = [one for one, parts in batch.items() if Part.COLUMNS in parts]
-        unknown = [one for one in described if one not in self.index]
-        # Dates first, so that a home that comes back never shows those that it had when it left.
-        for listing_id, parts in batch.items():
-            self._set_dates(listing_id, parts, now)
-            pause()
-        self._set_listings(described)
-        for listing_id in unknown:
-            self._set_dates(listing_id, set(Part), now)
-            pause()
-        for listing_id in described:
-            if listing_id in self.index:
-                self.index.set_offered(listing_id, self.catalogue.is_offered(listing_id))
-        for listing_id in batch:
-            del self._pending[listing_id]
-
-    def _set_listings(self, listing_ids: list[str]) -> None:
-        catalogue = self.catalogue
-        changed = [one for one in listing_ids if catalogue.columns(one) != self._columns.get(one)]
-        listings = []
-        for listing_id in changed:
-            if listing := catalogue.listing(listing_id):
+    def place(self, listing_ids: Iterable[str]) -> PlacedListings | None:
+        """Prepare those whose columns changed. Other listings may be flipped meanwhile."""
+        catalogue, listings = self.catalogue, []
+        for listing_id in listing_ids:
+            if catalogue.columns(listing_id) != self._columns.get(listing_id) and (
+                listing := catalogue.listing(listing_id)
+            ):
                 listings.append(replace(listing, active=catalogue.is_offered(listing_id)))
             pause()
-        if listings:
-            self.index.set_listings(listings)
-        self._columns |= {one: catalogue.columns(one) for one in changed}
+        return self.index.place_listings(listings) if listings else None
 
-    def _set_dates(self, listing_id: str, parts: set[Part], now: float) -> None:
+    def flip(self, listing_ids: Sequence[str], placed: PlacedListings | None, now: float) -> None:
+        """Show what was noted of some listings. `placed` is what `place` made of them."""
+        index, catalogue = self.index, self.catalogue
+        # Dates first, so that a home that comes back never shows those that it had when it left.
+        for listing_id in listing_ids:
+            self._set_dates(listing_id, self._pending.get(listing_id, ()), now)
+        if placed:
+            index.write_listings(placed)
+            for listing, before in zip(placed.listings, placed.before, strict=True):
+                if before is None:
+                    self._set_dates(listing.listing_id, set(Part), now)
+        for listing_id in listing_ids:
+            if Part.COLUMNS in self._pending.pop(listing_id, ()) and listing_id in index:
+                index.set_offered(listing_id, catalogue.is_offered(listing_id))
+                self._columns[listing_id] = catalogue.columns(listing_id)
+
+    def _set_dates(self, listing_id: str, parts: Container[Part], now: float) -> None:
         index, catalogue = self.index, self.catalogue
         if listing_id not in index:
             return
@@ -107,3 +97,4 @@ class LiveIndex:
             if found.until < self._scheduled.get(listing_id, math.inf):
                 self._scheduled[listing_id] = found.until
                 heapq.heappush(self._expiries, (found.until, listing_id))
+        pause()

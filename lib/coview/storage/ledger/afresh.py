@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import InputError
@@ -31,11 +32,14 @@ def prepare_new_ledger(
     )
     if settings.redis is not None or folder is None:
         raise InputError("--new-ledger is for a ledger in SQLite. Redis refills from Kafka.")
-    with suppress(LostLedgerError), SqliteLedger(folder, registration) as ledger:
-        ledger.check_pages()
-        raise InputError(f"The ledger in {folder} is intact, so leave out --new-ledger.")
+    lost = registration.read()
+    for place in [folder, *([Path(lost.folder)] if lost else [])]:
+        with suppress(LostLedgerError), SqliteLedger(place, registration) as ledger:
+            ledger.check_pages()
+            named = "" if place == folder else f", and give --ledger-folder {place}"
+            raise InputError(f"The ledger in {place} is intact, so leave out --new-ledger{named}.")
     assert export.as_of is not None and export.cut is not None
-    if (lost := registration.read()) and export.as_of.timestamp() < math.floor(lost.at):
+    if lost and export.as_of.timestamp() < math.floor(lost.at):
         moment = datetime.fromtimestamp(lost.at, UTC).isoformat(timespec="seconds")
         raise InputError(
             f"The lost ledger took events until {moment}, which an export of {export.as_of} may "

@@ -86,7 +86,7 @@ class CurrentIndex(ExitStack):
                 self._release = None
                 self._cursor = _load(self, settings, store, self._live.baseline, self._live.note)
                 self._release = release
-            self._live.flip(time.time())
+            self._live.flip_all(time.time())
             return self._live.index
 
     def close(self) -> None:

@@ -1,8 +1,10 @@
 """The store's notes of which ledgers hold its events, so that none can be lost or overlooked."""
 
 import json
+import math
 from typing import NamedTuple
 
+from coview.core.catalogue.export import Export
 from coview.core.errors import InputError, UnavailableError
 from coview.storage.locations import Place
 
@@ -12,7 +14,7 @@ class LostLedgerError(UnavailableError):
         super().__init__(
             f"{cause}, so booked nights could be offered. If you still have the ledger, put it "
             "back or name it with --ledger-folder, and restart. To start afresh, stop the servers, "
-            "make a new export, and publish it with `coview reconcile --new-ledger`."
+            "make a new export, and publish it with `coview reconcile --new-ledger --as-of TIME`."
         )
 
 
@@ -64,15 +66,29 @@ class Registration:
     def note_redis(self) -> None:
         self._place.create(self._redis_name, b"")
 
-    def refuse_if_elsewhere(self) -> None:
-        """For a reader that names no Redis, and would otherwise answer with no event applied."""
+    def refuse_if_elsewhere(self, *, may_begin: bool = False) -> None:
+        """For whatever names no Redis, and would otherwise answer with no event applied.
+
+        With `may_begin`, this region may start a ledger beside those of others.
+        """
         notes = sorted(name for name in self._place.names() if name.endswith((".json", ".redis")))
-        if notes and (self._name not in notes or self._redis_name in notes):
+        if self._redis_name in notes or (notes and self._name not in notes and not may_begin):
             raise InputError(
                 "this store's events are in a ledger that the settings do not name, so booked "
-                "nights could be offered. Give its --region, and --redis if it is in Redis. "
+                "nights could be offered. Give its --region, with --redis or --ledger-folder. "
                 f"{self._place} notes these ledgers: {', '.join(notes)}. Delete the note of one "
                 "that is no longer used."
+            )
+
+    def refuse_if_newer(self, export: Export) -> None:
+        """For a replica on Redis, which has none of the events that this ledger took."""
+        moment = min(export.moment_of(table) for table in ("calendar", "blocks")).timestamp()
+        if (registered := self.read()) and math.floor(registered.at) > moment:
+            raise InputError(
+                f"the ledger in {registered.folder} took events after the export was made, and "
+                "Redis lacks them, so booked nights could be offered. Stop its servers, make a new "
+                "export and publish it with `coview reconcile`. If you have sent those events to "
+                f"Kafka too, delete {self._place}/{self._name}."
             )
 
     def remove(self) -> None:

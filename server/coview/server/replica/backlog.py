@@ -8,20 +8,24 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 
+from coview.core.ledger.changes import Part
 from coview.core.ledger.entry import Key, listing_of
+from coview.core.ledger.kinds import KINDS
 from coview.core.ledger.kinds.listing import LISTING
 from coview.core.ledger.live import LiveIndex
 from coview.core.ledger.merge import decode
 from coview.core.pauses import BULK, beside_requests, pause
 from coview.runtime.telemetry import tracing
+from coview.storage.ledger.ledger import Records
 
 # Whoever else has something to apply waits for one batch of listings.
-_BATCH_SECONDS, _PLACED_AT_ONCE = 0.005, 50
+_BATCH_SECONDS, _PLACED_AT_ONCE = 0.005, 100
 _SHORT_JOB = 100
 _HANDOVER_SECONDS = 0.0001
+_COLUMN_LETTERS = {kind.letter for kind in KINDS if kind.part is Part.COLUMNS}
 
 
 class Backlog:
@@ -34,14 +38,14 @@ class Backlog:
         self.markets: dict[str, dict[str, None]] = defaultdict(dict)
         # For the two above, and for the index. Reading the ledger never waits for the second.
         self._filing, self._writing = threading.Lock(), threading.Lock()
-        self._long_turn = threading.Lock()
+        self._placing, self._long_turn = threading.Lock(), threading.Lock()
         self._next_expiry = live.next_expiry
         # Until the ledger has been applied once, its traces are of calls that ended long ago.
         self.is_loaded = False
         # Long work gives way to requests until this time.
         self.busy_until = 0.0
 
-    def add(self, records: Sequence[tuple[Key, bytes]]) -> None:
+    def add(self, records: Records) -> None:
         with self._filing:
             waiting, new = self._records, []
             for record in records:
@@ -66,6 +70,9 @@ class Backlog:
             self._file(expired)
             self._next_expiry = self._live.next_expiry
 
+    def is_described(self, listing_id: str) -> bool:
+        return _change_columns(self._records.get(listing_id, ()))
+
     def apply_listings(self, listing_ids: Iterable[str], gives_way_at: float) -> None:
         self._apply([one for one in listing_ids if one in self._records], "", gives_way_at)
 
@@ -89,36 +96,59 @@ class Backlog:
     ) -> None:
         # Long jobs take turns, so that only one of them is ever ahead of a short one.
         turn = self._long_turn if len(listing_ids) > _SHORT_JOB else nullcontext()
-        while listing_ids and (start := time.monotonic()) < until:
-            with turn:
-                with self._writing, beside_requests(gives_way_at <= start < self.busy_until, BULK):
-                    self._drop(self._apply_batch(listing_ids), market)
-                if listing_ids:
-                    time.sleep(_HANDOVER_SECONDS)
-
-    def _apply_batch(self, listing_ids: list[str]) -> dict[str, int]:
-        """Takes some off the list, and returns how many records of each it applied."""
-        live, end = self._live, time.monotonic() + _BATCH_SECONDS
-        applied: dict[str, int] = {}
         described: list[str] = []
-        with ExitStack() as spans:
-            while listing_ids and len(described) < _PLACED_AT_ONCE and time.monotonic() < end:
+        while (listing_ids or described) and (start := time.monotonic()) < until:
+            with beside_requests(gives_way_at <= start < self.busy_until, BULK):
+                if listing_ids:
+                    with turn:
+                        described += self._apply_dates(listing_ids, market)
+                        if listing_ids:
+                            time.sleep(_HANDOVER_SECONDS)
+                if len(described) >= _PLACED_AT_ONCE or (described and not listing_ids):
+                    listing_ids += self._apply_columns(described[-_PLACED_AT_ONCE:], market)
+                    del described[-_PLACED_AT_ONCE:]
+
+    def _apply_dates(self, listing_ids: list[str], market: str) -> list[str]:
+        """Takes some off the list. Returns those whose columns change, which it leaves alone."""
+        applied, described = {}, []
+        with self._writing, ExitStack() as spans:
+            end = time.monotonic() + _BATCH_SECONDS
+            while listing_ids and time.monotonic() < end:
                 listing_id = listing_ids.pop()
                 records = self._records.get(listing_id, [])[:]
-                applied[listing_id] = len(records)
-                for record in records:
-                    entries, trace = decode(*record)
-                    if trace and self.is_loaded:
-                        spans.enter_context(tracing.follow(trace, "flip", listing_id=listing_id))
-                    live.note(entries)
-                if not live.flip_dates(listing_id, time.time()):
+                if _change_columns(records):
                     described.append(listing_id)
-                pause()
-            live.flip(time.time(), described)
-        self._next_expiry = live.next_expiry
-        return applied
+                    continue
+                applied[listing_id] = self._note(records, spans)
+                self._live.flip([listing_id], None, time.time())
+            self._drop(applied, market)
+        return described
+
+    def _apply_columns(self, listing_ids: list[str], market: str) -> list[str]:
+        """Returns those whose columns another thread has applied, since their dates may remain."""
+        with self._placing, ExitStack() as spans:
+            with self._writing:
+                waiting = {one: self._records.get(one, [])[:] for one in listing_ids}
+            ours = {one: records for one, records in waiting.items() if _change_columns(records)}
+            applied = {one: self._note(records, spans) for one, records in ours.items()}
+            placed = self._live.place(applied)
+            with self._writing:
+                self._live.flip(list(applied), placed, time.time())
+                self._drop(applied, market)
+        return [one for one in listing_ids if one not in ours]
+
+    def _note(self, records: Records, spans: ExitStack) -> int:
+        for record in records:
+            entries, trace = decode(*record)
+            if trace and self.is_loaded:
+                listing_id = entries[0].event.listing_id
+                spans.enter_context(tracing.follow(trace, "flip", listing_id=listing_id))
+            self._live.note(entries)
+            pause()
+        return len(records)
 
     def _drop(self, applied: dict[str, int], market: str) -> None:
+        self._next_expiry = self._live.next_expiry
         with self._filing:
             waiting = self.markets[market]
             for listing_id, count in applied.items():
@@ -130,3 +160,7 @@ class Backlog:
                     waiting.pop(listing_id, None)
             if not waiting:
                 del self.markets[market]
+
+
+def _change_columns(records: Records) -> bool:
+    return any(key[0] in _COLUMN_LETTERS for key, _ in records)

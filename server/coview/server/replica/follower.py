@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.ledger.live import LiveIndex
+from coview.core.ledger.misspelt_ids import refuse_misspelt_ids
 from coview.core.pauses import pause
 from coview.runtime.shared_call import SharedCall
 from coview.server.replica.backlog import Backlog
@@ -14,6 +16,7 @@ from coview.storage.ledger.following import Cursor
 from coview.storage.ledger.ledger import Ledger
 from coview.storage.ledger.sqlite import SqliteLedger
 from coview.storage.sessions.sessions import SessionStore
+from coview.v1.inventory_pb2 import Event
 
 # A request applies what it needs at full speed for this long, and then gives way to the others.
 _HURRY_SECONDS = 0.05
@@ -35,6 +38,18 @@ class Follower:
         self._change_token = ledger.change_token if isinstance(ledger, SqliteLedger) else None
         self._last_token = b""
         self._reads = SharedCall[str, _Head]()
+
+    def __contains__(self, listing_id: object) -> bool:
+        """Whether the index has a listing, or is about to."""
+        return self.backlog.is_described(str(listing_id)) or str(listing_id) in self.index
+
+    def check_ids(self, events: Sequence[Event]) -> None:
+        try:
+            refuse_misspelt_ids(events, self)
+        except InputError:
+            # The listing may have been created a moment ago.
+            self.catch_up()
+            refuse_misspelt_ids(events, self)
 
     def load(self) -> None:
         """Read the ledger as it is now into the backlog."""

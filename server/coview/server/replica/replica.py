@@ -14,6 +14,7 @@ from coview.core.ledger.entry import UNLOGGED, Entry
 from coview.core.ledger.events import clean_events
 from coview.core.ledger.merge import entry_of
 from coview.core.pauses import BULK, beside_requests, pause
+from coview.runtime.settings import DEFAULT_REGION
 from coview.runtime.telemetry import tracing
 from coview.server.replica.follower import Follower
 from coview.server.replica.log_clock import LogClock
@@ -74,11 +75,17 @@ class Replica:
         self.store = Store(settings.store)
         # Before the ledger's folder is made in a store that is not one.
         self.store.current()
+        registration = Registration(self.store.place, settings.region)
+        if settings.redis is None and settings.ledger_folder is None:
+            registration.refuse_if_elsewhere(may_begin=settings.region != DEFAULT_REGION)
         self._ledger = open_ledger(settings, self.store)
         self._sessions = open_sessions(settings.sessions, self.store)
         self._log_clock = LogClock()
 
         def ready(index: Index) -> None:
+            if settings.redis is not None and self._upkeep.follower is None:
+                for region in {settings.region, DEFAULT_REGION}:
+                    Registration(self.store.place, region).refuse_if_newer(index.export)
             self._log_clock.has_seen(index.export)
             warm(index)
 
@@ -93,7 +100,7 @@ class Replica:
             self.publisher = publisher.Publisher(settings)
             # A server may have no right to write to its store.
             with suppress(CoviewError, OSError):
-                Registration(self.store.place, settings.region).note_redis()
+                registration.note_redis()
 
     def __enter__(self) -> Self:
         self.start()
@@ -145,6 +152,8 @@ class Replica:
         is_busy = follower is not None and time.monotonic() < follower.backlog.busy_until
         with beside_requests(is_bulk and is_busy, BULK):
             clean_events(events, follower.index.export if follower else None)
+            if follower:
+                follower.check_ids(events)
             if unknown := follower and self._unknown_past_limit(follower, events):
                 events = [event for event in events if event.listing_id not in unknown]
             entries = self._log(events, trace) if events else []

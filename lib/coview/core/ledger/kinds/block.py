@@ -81,8 +81,10 @@ class BlockKind(Kind):
                     booked, (), replaces_export=False, is_since_cut=True
                 )
             return
-        is_newer = ahead < 0 or any(entry.logged_at > baseline.blocks_moment for entry in tied)
-        is_since_cut = any(max(e.logged_at, e.last_logged) >= baseline.cut for e in tied)
+        is_newer, is_since_cut = ahead < 0, False
+        for entry in tied:
+            is_newer |= entry.logged_at > baseline.blocks_moment
+            is_since_cut |= entry.logged_at >= baseline.cut or entry.last_logged >= baseline.cut
         at_export = _booked(_at_export(entries, baseline))
         changes.blocks[block_id] = BlockChange(_booked(tied), at_export, is_newer, is_since_cut)
 
@@ -124,7 +126,7 @@ def _is_retired(tied: Sequence[Entry], baseline: Baseline, row: int | None) -> b
     return True
 
 
-def _at_export(versions: Sequence[Entry], baseline: Baseline) -> list[Entry]:
+def _at_export(versions: Sequence[Entry], baseline: Baseline) -> Sequence[Entry]:
     """The versions of a block that stood when the export's calendar was made."""
     moment = baseline.calendar_moment
     known = [entry for entry in versions if entry.logged_at <= moment]
@@ -135,8 +137,12 @@ def _at_export(versions: Sequence[Entry], baseline: Baseline) -> list[Entry]:
 
 
 def _booked(versions: Sequence[Entry]) -> tuple[Booked, ...]:
-    blocks = [entry.event.block for entry in versions if entry.closes]
-    return tuple([Booked(*days_of(b), b.units, b.kind == HOST, _expiry(b)) for b in blocks])
+    booked: tuple[Booked, ...] = ()
+    for entry in versions:
+        if entry.closes:
+            block = entry.event.block
+            booked += (Booked(*days_of(block), block.units, block.kind == HOST, _expiry(block)),)
+    return booked
 
 
 def _expiry(block: Block) -> float:
