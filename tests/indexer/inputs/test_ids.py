@@ -41,7 +41,8 @@ def test_a_placeholder_is_no_session_and_no_visitor(read, none):
     rows += [f"{none},{none},1800000000,a"] * 3
     inputs = read(interactions="\n".join(["session_id,visitor_id,timestamp,listing_id", *rows]))
     assert sessions(inputs) == [2, 2, 2]
-    assert not inputs.interactions.has_sessions
+    with inputs.interactions.connect() as connection:
+        assert connection.execute("SELECT count(session) FROM interactions").fetchall() == [(0,)]
 
 
 def test_ids_and_times_that_count_from_zero_keep_it(read):

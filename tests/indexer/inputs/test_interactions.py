@@ -19,7 +19,7 @@ def test_rows_keep_the_order_of_their_files(read):
     rows, sessions = zip(*fetch(log, "row, session"), strict=True)
     assert rows == (2, 1, 2, 0)
     assert sessions[0] == sessions[2] != sessions[1]
-    assert (log.count, log.has_sessions, log.has_visitors, log.has_times) == (4, True, False, False)
+    assert (log.count, log.has_visitors) == (4, False)
 
 
 def test_kinds_and_trips(read):

@@ -1,3 +1,5 @@
+from contextlib import chdir
+
 import numpy as np
 from PIL import Image
 
@@ -17,7 +19,7 @@ def test_a_resized_or_turned_copy_has_the_same_hash_and_another_photo_has_not(tm
     picture(0).rotate(90, expand=True).save(tmp_path / "turned.jpg", exif=sideways, quality=95)
     picture(1).save(tmp_path / "other.png")
     names = ["first.png", str(tmp_path / "copy.jpg"), "turned.jpg", "other.png"]
-    first, copy, turned, other = photo_hashes(names, tmp_path)
+    first, copy, turned, other = photo_hashes([str(tmp_path / name) for name in names])
     assert first == copy == turned != other
     assert None not in (first, other)
 
@@ -29,4 +31,5 @@ def test_urls_blank_pictures_and_unreadable_files_have_no_hash(tmp_path):
     (tmp_path / "text.jpg").write_text("not a picture")
     url = (tmp_path / "whole.png").as_uri()
     photos = [None, "", url, "blank.png", "cut.png", "text.jpg", "absent.jpg", ".", "x" * 5000]
-    assert photo_hashes(photos, tmp_path) == [None] * len(photos)
+    with chdir(tmp_path):
+        assert photo_hashes(photos) == [None] * len(photos)

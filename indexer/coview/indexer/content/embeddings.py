@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,7 +113,7 @@ def _plain(texts: Iterable[tuple[int, str]]) -> Iterator[Item]:
 
 def _photos(listings: pa.Table) -> Iterator[Item]:
     for row, photo in enumerate(listings["photo"]):
-        file = local_file(photo.as_py(), Path())
+        file = local_file(photo.as_py())
         try:
             if file and file.stat().st_size <= MAX_PHOTO_BYTES:
                 yield row, file.read_bytes(), file

@@ -8,7 +8,7 @@ from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.staging import Staged, Stager
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
+from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck
 from coview.indexer.inputs.workspace import Workspace
 from coview.storage.maps import give_back_memory
 
@@ -21,7 +21,7 @@ _KIND = values.choice(
 )
 _FLAG = values.flag(yes=("cancelled", "canceled"), no=("active", "confirmed"))
 # Whether a status lifts its block. A request to cancel does not.
-_STATUS = values.Value(
+_STATUS = values.ValueReader(
     "BOOLEAN",
     "a status that coview knows, so the block stands. Map a column of your own to cancelled",
     """CASE
@@ -73,7 +73,7 @@ _BLOCKS = InputTable(
     """,
     malformed=Effect.REFUSED,
     checks=[
-        Check(
+        RowCheck(
             Effect.REFUSED,
             "check_out",
             "check_out < check_in",
@@ -81,7 +81,7 @@ _BLOCKS = InputTable(
             "check_out is the morning of departure, so one night ends the day after it begins.",
         ),
         # Kept as a cancelled block, so that it still replaces an earlier revision.
-        Check(
+        RowCheck(
             Effect.NOTED,
             "check_out",
             "check_out = check_in",

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.catalogue.column_types import MAX_UNITS
-from coview.core.catalogue.export import Calendar, Runs, StayRules
+from coview.core.catalogue.export import Calendar, Export
 from coview.core.days import Horizon, date_of
 from coview.core.errors import InputError
 from coview.core.parts import Array
@@ -16,32 +16,24 @@ from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.listings import Listings
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
-from coview.indexer.inputs.parsing.layouts import Layout, header_key
+from coview.indexer.inputs.parsing.layouts import FileLayout, header_key
 from coview.indexer.inputs.parsing.staging import RECORD_BITS, Staged, Stager
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, are_read
+from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck, are_read
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection
 
 MAX_CALENDAR_BYTES = 2 << 30
 _LENGTHS = {"minimum_nights": "min_nights", "maximum_nights": "max_nights"}
 _RESTRICTIONS = {"closed_to_arrival": "cta", "closed_to_departure": "ctd"}
-_AVAILABLE = InputColumn(
-    "available",
-    values.flag(
-        yes=("available", "open", "free"), no=("unavailable", "closed", "booked", "blocked")
-    ),
-    required=True,
-    aliases=("is_available", "status"),
-)
-_UNITS_LEFT = InputColumn(
-    "units_left", values.whole(0, MAX_UNITS), if_unreadable="no unit is left that night"
+_AVAILABLE = values.flag(
+    yes=("available", "open", "free"), no=("unavailable", "closed", "booked", "blocked")
 )
 _CALENDAR = InputTable(
     "calendar",
     (
         InputColumn("listing_id", values.ID, required=True),
         InputColumn("date", values.DAY, required=True, aliases=("night",)),
-        _AVAILABLE,
+        InputColumn("available", _AVAILABLE, required=True, aliases=("is_available", "status")),
         *(
             InputColumn(name, values.NIGHTS, aliases=(short,), if_unreadable="the night is closed")
             for name, short in _LENGTHS.items()
@@ -52,7 +44,7 @@ _CALENDAR = InputTable(
             aliases=money.in_cents("price"),
             if_unreadable="stays with that night have no known price",
         ),
-        _UNITS_LEFT,
+        InputColumn("units_left", values.whole(0, MAX_UNITS), if_unreadable="no unit is left"),
         *(
             InputColumn(name, values.flag(), aliases=(short,), if_unreadable="it counts as true")
             for name, short in _RESTRICTIONS.items()
@@ -69,7 +61,7 @@ _CALENDAR = InputTable(
     {", ".join(f"coalesce({name}, {name}_cell IS NOT NULL) AS {name}" for name in _RESTRICTIONS)}
     """,
     checks=[
-        Check(
+        RowCheck(
             Effect.MALFORMED,
             "date",
             "year(date) NOT BETWEEN 2000 AND 2099",
@@ -81,28 +73,21 @@ _CALENDAR = InputTable(
 )
 
 
-class CalendarContents(NamedTuple):
-    """Most of these are as in `Export`."""
-
-    calendar: Calendar
-    rules: StayRules
-    prices: Runs | None
-    units_left: Runs | None
-    closed_to_arrival: Calendar | None
-    closed_to_departure: Calendar | None
-    carried: dict[str, list[str]]
+class CalendarCoverage(NamedTuple):
     # For each market that has rows, the nights from its first to its last.
     spans: dict[str, Horizon]
     listings_covered: int
     report: TableReport
-    # Laid out as `calendar.open`: the nights that have a row, whether open or closed.
+    # Laid out as the export's calendar: the nights that have a row, whether open or closed.
     given: Array
 
 
-def read_calendar(stager: Stager, listings: Listings) -> CalendarContents | None:
+def read_calendar(
+    stager: Stager, listings: Listings, export: Export
+) -> tuple[Export, CalendarCoverage | None]:
     staged = stager.stage(_CALENDAR, _adapt)
     if staged is None:
-        return None
+        return export, None
     db, count = stager.db, listings.table.num_rows
     rows = f"(FROM {staged.every_row} WHERE row IS NOT NULL AND day IS NOT NULL)"
     span = _span(db, rows, staged, count)
@@ -131,39 +116,38 @@ def read_calendar(stager: Stager, listings: Listings) -> CalendarContents | None
     dates = {name: Calendar(span, bits) for name, bits in zip(restricted, others, strict=True)}
     staged.report.repeated = max(staged.report.kept - int(np.bitwise_count(given).sum()), 0)
     priced = f"(FROM {nights} WHERE NOT {staged.lacking('price')})"
-    contents = CalendarContents(
+    counted = staged.has("units_left")
+    carried = {
+        f"calendar.{name}": _markets_lacking(db, rows, staged, name)
+        for name in ("price", "units_left", *_RESTRICTIONS)
+        if staged.has(name)
+    }
+    export = replace(
+        export,
         calendar=Calendar(span, given & ~closed),
+        calendar_ends={market: start + length for market, start, length, _ in spans},
         rules=runs.stay_rules(stager, count, span),
         prices=runs.nightly_prices(stager, priced, count, span) if staged.has("price") else None,
-        units_left=runs.units_left(stager, nights, count, span)
-        if staged.has("units_left")
-        else None,
+        units_left=runs.units_left(stager, nights, count, span) if counted else None,
         closed_to_arrival=dates.get("closed_to_arrival"),
         closed_to_departure=dates.get("closed_to_departure"),
-        carried={
-            f"calendar.{name}": _markets_lacking(db, rows, staged, name)
-            for name in ("price", "units_left", *_RESTRICTIONS)
-            if staged.has(name)
-        },
-        spans={market: Horizon(start, length) for market, start, length, _ in spans},
-        listings_covered=sum(covered for *_, covered in spans),
-        report=staged.report,
-        given=given,
+        carried=export.carried | carried,
     )
     db.execute("DROP TABLE pieces; DROP TABLE sorted_pieces")
-    return contents
+    by_market = {market: Horizon(start, length) for market, start, length, _ in spans}
+    return export, CalendarCoverage(by_market, sum(n for *_, n in spans), staged.report, given)
 
 
-def _adapt(source: Source, file: File, layout: Layout) -> InputTable:
+def _adapt(source: Source, file: File, layout: FileLayout) -> InputTable:
     """A calendar that counts the units left need not say which nights are available."""
-    either = replace(_CALENDAR, columns=[_AVAILABLE._replace(required=False), _UNITS_LEFT])
-    mapping = source.columns.get("calendar", {})
-    mapping = {name: mapping[name] for name in ("available", "units_left") if name in mapping}
-    if either.match(layout.cells, mapping, file.name).keys() != {"units_left"}:
+    available, counted = (
+        _CALENDAR.find(name, layout, source, file) for name in ("available", "units_left")
+    )
+    if available or not counted:
         return _CALENDAR
     return replace(
         _CALENDAR,
-        columns=[column for column in _CALENDAR.columns if column is not _AVAILABLE],
+        columns=[column for column in _CALENDAR.columns if column.name != "available"],
         select=_CALENDAR.select.replace("available AND", "units_left_cell IS NOT NULL AND"),
     )
 

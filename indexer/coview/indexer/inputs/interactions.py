@@ -8,9 +8,14 @@ from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.identities import with_strangers_apart, zero_is_placeholder_in
 from coview.indexer.inputs.parsing import values
 from coview.indexer.inputs.parsing.files import File
-from coview.indexer.inputs.parsing.layouts import Layout
+from coview.indexer.inputs.parsing.layouts import FileLayout
 from coview.indexer.inputs.parsing.staging import Stager
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, MissingColumnError
+from coview.indexer.inputs.parsing.tables import (
+    InputColumn,
+    InputTable,
+    MissingColumnError,
+    RowCheck,
+)
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, Workspace
 
@@ -36,49 +41,49 @@ _OTHER_NAMES = {
     "shown": (),
 }
 _CHECKS = (
-    Check(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
-    Check(
+    RowCheck(Effect.IGNORED, "kind", "kind = -1", "is a kind to ignore"),
+    RowCheck(
         Effect.IGNORED,
         "request_id",
         f"{IS_SHOWN} AND request_id IS NOT NULL",
         "shows that the listing was shown by coview, which must not learn from itself",
     ),
-    Check(
+    RowCheck(
         Effect.IGNORED,
         "session_id",
         """CASE WHEN session_id IS NULL THEN visitor_id IS NULL
             AND (session_id_read IS NOT NULL OR visitor_id_read IS NOT NULL) END""",
         "is of no session and no visitor, since its id stands for nothing",
     ),
-    Check(
+    RowCheck(
         Effect.IGNORED,
         "timestamp",
         """CASE WHEN session_id IS NULL AND timestamp IS NULL
             THEN is_no_time(timestamp_cell::VARCHAR) END""",
         "stands for no time, and the row has no session_id",
     ),
-    Check(
+    RowCheck(
         Effect.MALFORMED,
         "session_id",
         "session_id IS NULL AND visitor_id IS NULL",
         "is no id, and neither is visitor_id",
         "Give each row a session_id, or a visitor_id and a timestamp.",
     ),
-    Check(
+    RowCheck(
         Effect.MALFORMED,
         "timestamp",
         "session_id IS NULL AND timestamp IS NULL",
         f"is not {values.MOMENT.expected}",
         "A row with no session_id needs one.",
     ),
-    Check(
+    RowCheck(
         Effect.UNKNOWN,
         "kind",
         "kind_cell IS NOT NULL AND kind IS NULL",
         "is not view, save, dislike, book, cancel or shown",
         'Map it to one of those, or to ignore, in coview.toml: kinds.yours = "view".',
     ),
-    Check(Effect.UNREADABLE, "check_out", "check_out <= check_in", "is not after check_in"),
+    RowCheck(Effect.UNREADABLE, "check_out", "check_out <= check_in", "is not after check_in"),
 )
 _SELECT = """
     row,
@@ -106,9 +111,7 @@ class Interactions:
     rows_with_shown: str
     report: TableReport
     kind_counts: dict[str, int]
-    has_sessions: bool
     has_visitors: bool
-    has_times: bool
 
     @property
     def count(self) -> int:
@@ -129,16 +132,13 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
     """`with_ids` keeps session_id and visitor_id as text too."""
     select = _SELECT + (", session_id, visitor_id" if with_ids else "")
 
-    def adapt(source: Source, file: File, layout: Layout) -> InputTable:
+    def adapt(source: Source, file: File, layout: FileLayout) -> InputTable:
         table = _table(select, source.kinds)
-        found = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
+        found = table.match(layout, source, file)
         if "session_id" not in found and not {"visitor_id", "timestamp"} <= found.keys():
             name = "timestamp" if "visitor_id" in found else "session_id"
-            raise MissingColumnError(
-                next(column for column in table.columns if column.name == name),
-                name,
-                "Interactions need a session_id, or a visitor_id and a timestamp.",
-            )
+            why = "Interactions need a session_id, or a visitor_id and a timestamp."
+            raise MissingColumnError(table.column(name), name, why)
         return table
 
     staged = stager.stage(_table(select, {}), adapt)
@@ -153,18 +153,14 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
                 "a session of their own."
             )
     kinds = stager.db.execute(f"""
-        SELECT kind, count(*), count(session), count(visitor), count(time)
-        FROM {rows} GROUP BY kind ORDER BY kind
+        SELECT kind, count(*), count(visitor) FROM {rows} GROUP BY kind ORDER BY kind
     """).fetchall()
     return Interactions(
         stager.workspace,
         rows,
         staged.report,
         {InteractionKind(kind).name.lower(): count for kind, count, *_ in kinds},
-        *(
-            any(row[column] for row in kinds if row[0] != InteractionKind.SHOWN)
-            for column in (2, 3, 4)
-        ),
+        any(visitors for kind, _, visitors in kinds if kind != InteractionKind.SHOWN),
     )
 
 

@@ -1,41 +1,33 @@
 """Which table tells of each market's nights. One source's blocks must not open another's."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import pyarrow.compute as pc
 
+from coview.core.catalogue.export import Export
 from coview.core.errors import InputError
-from coview.indexer.inputs.calendar import CalendarContents
-from coview.indexer.inputs.listings import Listings
-from coview.indexer.inputs.parsing.staging import RECORD_BITS, Stager
+from coview.indexer.inputs.parsing.staging import RECORD_BITS, Staged, Stager
 
 
-class KnownNights(NamedTuple):
-    """As in `Export`."""
-
-    calendar_ends: dict[str, int]
-    markets_without_blocks: frozenset[str]
-
-
-def known_nights(
-    stager: Stager, listings: Listings, nights: CalendarContents | None
-) -> KnownNights:
-    ends = {market: span.end_day for market, span in nights.spans.items()} if nights else {}
+def with_known_nights(export: Export, stager: Stager, listings: Staged) -> Export:
     if not any(source.blocks for source in stager.sources):
-        return KnownNights(ends, frozenset())
+        return export
+    ends = dict(export.calendar_ends)
     # A source with no listings of its own has the calendar or the blocks of them all.
     common = [source for source in stager.sources if not source.listings]
-    spelled = {market.lower(): market for market in pc.unique(listings.table["market"]).to_pylist()}
+    spelled = {
+        market.lower(): market for market in pc.unique(export.listings["market"]).to_pylist()
+    }
     with_blocks: set[str] = set()
     without_blocks: dict[str, str] = {}
     for market, number in stager.db.execute(
-        f"SELECT DISTINCT market, position >> {RECORD_BITS} FROM {listings.staged.rows}"
+        f"SELECT DISTINCT market, position >> {RECORD_BITS} FROM {listings.rows}"
     ).fetchall():
-        file, source, *_ = listings.staged.files[number]
+        file, source, *_ = listings.files[number]
         market = spelled.get(market.lower(), market)
-        if nights and any(other.calendar for other in (source, *common)):
+        if export.calendar and any(other.calendar for other in (source, *common)):
             # Even with no rows of this market, or its blocks would open every other night.
-            ends.setdefault(market, nights.calendar.span.end_day)
+            ends.setdefault(market, export.calendar.span.end_day)
         if any(other.blocks for other in (source, *common)):
             with_blocks.add(market)
         else:
@@ -46,4 +38,4 @@ def known_nights(
             f"{without_blocks[market]}: this source has no calendar and no blocks, while another "
             f"in {market} has blocks, so all its nights would count as open. Give it either."
         )
-    return KnownNights(ends, frozenset(without_blocks))
+    return replace(export, calendar_ends=ends, markets_without_blocks=frozenset(without_blocks))

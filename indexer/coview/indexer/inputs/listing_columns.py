@@ -14,8 +14,8 @@ from coview.indexer.inputs.attribute_settings import Declaration, attributes_of
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
-from coview.indexer.inputs.parsing.layouts import Layout, header_key, sample_cells
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable, are_read
+from coview.indexer.inputs.parsing.layouts import FileLayout, header_key, sample_cells
+from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck, are_read
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection, literal
 
@@ -85,7 +85,9 @@ _COLUMNS = (
     *(InputColumn(name, _WITHDRAWN, aliases=(f"is_{name}", f"{name}_at")) for name in _WITHDRAWALS),
     InputColumn("bathrooms_text", values.ROOMS),
     InputColumn(
-        "status", values.Value("BOOLEAN", None, _DELISTING_STATUS), aliases=("listing_status",)
+        "status",
+        values.ValueReader("BOOLEAN", None, _DELISTING_STATUS),
+        aliases=("listing_status",),
     ),
 )
 # 0, 0 is in the Atlantic, and is what a failed geocoder writes.
@@ -114,7 +116,7 @@ _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zer
     "active": _OFFERED,
 }
 _CHECKS = (
-    Check(
+    RowCheck(
         Effect.UNREADABLE,
         "latitude",
         "(latitude_cell IS NULL) <> (longitude_cell IS NULL)",
@@ -150,7 +152,7 @@ class ListingColumns:
         self.named_markets: dict[str, str] = {}
         self.are_inside_airbnb = False
 
-    def adapt(self, source: Source, file: File, layout: Layout) -> InputTable:
+    def adapt(self, source: Source, file: File, layout: FileLayout) -> InputTable:
         keys = {header_key(cell.header) for cell in layout.cells}
         columns = {column.name: column for column in self.table.columns}
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
@@ -181,11 +183,9 @@ class ListingColumns:
             select=", ".join(f"{sql} AS {name}" for name, sql in select.items()),
         )
 
-    def _has_local_photos(self, source: Source, file: File, layout: Layout) -> bool:
+    def _has_local_photos(self, source: Source, file: File, layout: FileLayout) -> bool:
         """Whether relative paths lead to files here. If not they are the site's, for its cards."""
-        photo = replace(self.table, columns=[each for each in _COLUMNS if each.name == "photo"])
-        mapping = {k: v for k, v in source.columns.get("listings", {}).items() if k == "photo"}
-        cell = photo.match(layout.cells, mapping, file.name).get("photo")
+        cell = self.table.find("photo", layout, source, file)
         if cell is None or not file.is_local:
             return False
         (paths,) = sample_cells(self._db, layout, [cell])
@@ -202,7 +202,7 @@ class ListingColumns:
             )
         return market
 
-    def _embeddings_in(self, layout: Layout, file: File) -> list[tuple[str, str]]:
+    def _embeddings_in(self, layout: FileLayout, file: File) -> list[tuple[str, str]]:
         asked = {header_key(header) for header in self._embedding_headers}
         found = []
         for cell in layout.cells:

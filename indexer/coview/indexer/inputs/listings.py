@@ -27,7 +27,6 @@ from coview.indexer.inputs.settings import CatalogueSettings
 class Listings(NamedTuple):
     table: pa.Table
     embeddings: dict[str, Array]
-    named_markets: dict[str, str]
     staged: Staged
     # As in `Export`.
     carried: dict[str, list[str]]
@@ -68,9 +67,11 @@ def read_listings(
         for name, header in columns.embeddings.values()
         if (vectors := _embedding(stager, staged, name, header, table.num_rows)) is not None
     }
-    return Listings(
-        table, embeddings, columns.named_markets, staged, carried, columns.are_inside_airbnb
-    )
+    staged.report.notes += [
+        f"{file} has no market column, so its market is {market!r}. Pass --market for another."
+        for market, file in columns.named_markets.items()
+    ]
+    return Listings(table, embeddings, staged, carried, columns.are_inside_airbnb)
 
 
 def _sorted_table(

@@ -1,5 +1,6 @@
 """Local photos. A URL is never fetched."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,13 +17,9 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "TIFF", "BMP")
 _BATCH = 4096
 
 
-def local_file(photo: str | None, folder: Path) -> Path | None:
-    if not photo or "://" in photo:
-        return None
-    try:
-        return folder / photo if (folder / photo).is_file() else None
-    except OSError:
-        return None
+def local_file(photo: str | None) -> Path | None:
+    # Path.is_file would raise for a name that is too long.
+    return Path(photo) if photo and os.path.isfile(photo) else None  # noqa: PTH113
 
 
 def open_photo(file: Path, side: int) -> Image.Image | None:
@@ -37,10 +34,10 @@ def open_photo(file: Path, side: int) -> Image.Image | None:
         return None
 
 
-def photo_hashes(photos: Sequence[str | None], folder: Path) -> list[str | None]:
+def photo_hashes(photos: Sequence[str | None]) -> list[str | None]:
     """A perceptual hash of each photo, which resizing and recompressing mostly leave alone.
 
-    Paths are relative to `folder`. A URL, an unreadable file and a blank picture have none.
+    A URL, an unreadable file and a blank picture have none.
     """
 
     def photo_hash(file: Path) -> str | None:
@@ -50,7 +47,7 @@ def photo_hashes(photos: Sequence[str | None], folder: Path) -> list[str | None]
             return None
         return str(imagehash.phash(image))
 
-    files = {photo: file for photo in set(photos) if (file := local_file(photo, folder))}
+    files = {photo: file for photo in set(photos) if (file := local_file(photo))}
     names = list(files)
     hashes: dict[str | None, str | None] = {}
     with ThreadPoolExecutor(cores()) as pool:

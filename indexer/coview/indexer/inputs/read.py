@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import get_args
 
 import pyarrow as pa
@@ -22,8 +21,8 @@ from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import read_calendar
 from coview.indexer.inputs.database import run_queries
 from coview.indexer.inputs.interactions import Interactions, read_log
-from coview.indexer.inputs.known_nights import known_nights
-from coview.indexer.inputs.listings import read_listings
+from coview.indexer.inputs.known_nights import with_known_nights
+from coview.indexer.inputs.listings import Listings, read_listings
 from coview.indexer.inputs.parsing.files import find_files, local_copy
 from coview.indexer.inputs.parsing.staging import Progress, Stager
 from coview.indexer.inputs.report import InputReport, report_on
@@ -56,48 +55,31 @@ class Inputs:
     given_nights: Array | None
 
 
-def _quietly(_: str) -> None:
+def _no_progress(_: str) -> None:
     pass
 
 
 @contextmanager
-def read_inputs(settings: CatalogueSettings, progress: Progress = _quietly) -> Iterator[Inputs]:
+def read_inputs(settings: CatalogueSettings, progress: Progress = _no_progress) -> Iterator[Inputs]:
     """With `InputSettings`, every table. With `CatalogueSettings`, only those of the export."""
     everything = isinstance(settings, InputSettings)
     with open_workspace(settings) as workspace:
         stager, as_of = _open_tables(settings, workspace, progress)
         with stager.db:
             listings = read_listings(stager, settings, getattr(settings, "embedding_columns", ()))
+            progress("Finding twins")
+            export = _listings_export(listings, settings, as_of)
             give_back_memory()
-            nights = read_calendar(stager, listings)
+            export, calendar = read_calendar(stager, listings, export)
             blocks, blocks_report = read_blocks(stager) or (None, None)
-            known = known_nights(stager, listings, nights)
+            export = replace(export, blocks=blocks, read_at=datetime.now(UTC))
+            export = with_known_nights(export, stager, listings.staged)
             log = read_log(stager, with_ids=False) if everything else None
             reviews = read_reviews(stager) if everything else None
-        progress("Finding twins")
-        table = _with_photo_hashes(listings.table)
-        export = Export(
-            listings=table,
-            founders=founders(table),
-            calendar=nights.calendar if nights else None,
-            rules=nights.rules if nights else StayRules.none(table.num_rows),
-            blocks=blocks,
-            as_of=as_of,
-            amenity_aliases=canonical_aliases(settings.amenity_aliases),
-            attributes=attributes_of(settings.attributes),
-            calendar_ends=known.calendar_ends,
-            markets_without_blocks=known.markets_without_blocks,
-            prices=nights.prices if nights else None,
-            units_left=nights.units_left if nights else None,
-            closed_to_arrival=nights.closed_to_arrival if nights else None,
-            closed_to_departure=nights.closed_to_departure if nights else None,
-            carried=listings.carried | (nights.carried if nights else {}),
-            fee_rate=settings.fee_rate,
-        )
-        report = report_on(export, listings, nights, blocks_report, log, reviews, settings.clock)
+        report = report_on(export, listings, calendar, blocks_report, log, reviews, settings.clock)
         give_back_memory()
         log = log if log and log.count else None
-        given = nights.given if nights else None
+        given = calendar.given if calendar else None
         yield Inputs(export, log, reviews, listings.embeddings, report, workspace, given)
 
 
@@ -106,7 +88,7 @@ def read_interactions(
     files: Sequence[str],
     listing_ids: pa.Array | pa.ChunkedArray,
     settings: ReadingSettings,
-    progress: Progress = _quietly,
+    progress: Progress = _no_progress,
 ) -> Iterator[Interactions]:
     """A log alone, with its sessions' and visitors' ids too. `row` is a place in `listing_ids`."""
     source = sources_of(settings)[0].model_copy(update={"interactions": list(map(str, files))})
@@ -173,15 +155,27 @@ def _refuse_future(as_of: datetime | None, origin: str) -> None:
         )
 
 
-def _with_photo_hashes(listings: pa.Table) -> pa.Table:
-    """Fill in the hash of each local photo that came without one."""
-    wanted = pc.and_(pc.starts_with(listings["photo"], "/"), listings["photo_hash"].is_null())
-    if not pc.any(wanted).as_py():
-        return listings
-    from coview.indexer.inputs.photos import photo_hashes
+def _listings_export(
+    listings: Listings, settings: CatalogueSettings, as_of: datetime | None
+) -> Export:
+    """An export that has no calendar and no blocks yet."""
+    table = listings.table
+    unhashed = pc.and_(pc.starts_with(table["photo"], "/"), table["photo_hash"].is_null())
+    if pc.any(unhashed).as_py():
+        from coview.indexer.inputs.photos import photo_hashes
 
-    photos = pc.if_else(wanted, listings["photo"], None).to_pylist()
-    hashes = pc.coalesce(
-        listings["photo_hash"], pa.array(photo_hashes(photos, Path()), pa.string())
+        found = photo_hashes(pc.if_else(unhashed, table["photo"], None).to_pylist())
+        hashes = pc.coalesce(table["photo_hash"], pa.array(found, pa.string()))
+        table = table.set_column(table.column_names.index("photo_hash"), "photo_hash", hashes)
+    return Export(
+        table,
+        founders(table),
+        calendar=None,
+        rules=StayRules.none(len(table)),
+        blocks=None,
+        as_of=as_of,
+        amenity_aliases=canonical_aliases(settings.amenity_aliases),
+        attributes=attributes_of(settings.attributes),
+        carried=listings.carried,
+        fee_rate=settings.fee_rate,
     )
-    return listings.set_column(listings.column_names.index("photo_hash"), "photo_hash", hashes)

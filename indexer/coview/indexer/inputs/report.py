@@ -14,7 +14,7 @@ from coview.core.catalogue.attributes import PREFIX
 from coview.core.catalogue.export import Calendar, Export, Runs, StayRules
 from coview.core.catalogue.twins import comparable_share
 from coview.core.days import Clock, date_of
-from coview.indexer.inputs.calendar import CalendarContents
+from coview.indexer.inputs.calendar import CalendarCoverage
 from coview.indexer.inputs.declarable import likely_type
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.interactions import Interactions
@@ -118,7 +118,7 @@ class InputReport:
 def report_on(
     export: Export,
     listings: Listings,
-    nights: CalendarContents | None,
+    calendar: CalendarCoverage | None,
     blocks: TableReport | None,
     log: Interactions | None,
     reviews: Reviews | None,
@@ -147,7 +147,7 @@ def report_on(
         name: float(np.isfinite(v[:, 0]).mean()) for name, v in listings.embeddings.items()
     }
     sizes = {row["values"]: row["counts"] for row in pc.value_counts(table["market"]).to_pylist()}
-    dated = nights.listings_covered if nights else 0
+    dated = calendar.listings_covered if calendar else 0
     dated += sum(
         size
         for market, size in sizes.items()
@@ -160,12 +160,7 @@ def report_on(
     filters["price"] = float(priced.mean())
     clusters = np.bincount(export.founders)
 
-    warnings = [
-        f"{file} has no market column, so its market is {market!r}. Pass --market for another."
-        for market, file in listings.named_markets.items()
-    ]
-    if nights:
-        warnings += _run_out(nights, clock)
+    warnings = _run_out(calendar, clock) if calendar else []
     if 0 < dated < count:
         warnings.append(
             f"{_count(count - dated, 'listing')} with no known nights cannot be booked for dates."
@@ -181,10 +176,10 @@ def report_on(
             f"{_share(unsought)} of listings lack a place, capacity or room_type, so "
             "their twins are not found. Give those, or a unit_id."
         )
-    parts = (listings.staged, nights, log, reviews)
+    parts = (listings.staged, calendar, log, reviews)
     tables = [part.report for part in parts if part]
     if blocks:
-        tables.insert(2 if nights else 1, blocks)
+        tables.insert(2 if calendar else 1, blocks)
     for each in tables:
         warnings += [*each.notes, *_unused_withdrawals(each)]
     return InputReport(
@@ -197,7 +192,7 @@ def report_on(
         attributes=attributes,
         declarable={name: kind for name, some in samples.items() if (kind := likely_type(some))},
         filters=filters,
-        calendar=_calendar_json(nights) if nights else None,
+        calendar=_calendar_json(export, calendar),
         interaction_kinds=log.kind_counts if log else {},
         tables=tables,
         warnings=warnings,
@@ -213,10 +208,10 @@ def _unused_withdrawals(table: TableReport) -> list[str]:
     ]
 
 
-def _run_out(nights: CalendarContents, clock: Clock) -> list[str]:
+def _run_out(calendar: CalendarCoverage, clock: Clock) -> list[str]:
     today = clock.local_day(None)[0]
     over = [
-        (market, span) for market, span in sorted(nights.spans.items()) if span.end_day <= today
+        (market, span) for market, span in sorted(calendar.spans.items()) if span.end_day <= today
     ]
     warnings = [
         f"The calendar of {market} has run out: its last night was {date_of(span.end_day - 1)}. "
@@ -228,18 +223,20 @@ def _run_out(nights: CalendarContents, clock: Clock) -> list[str]:
     return warnings
 
 
-def _calendar_json(nights: CalendarContents) -> dict[str, Any]:
-    span, bits = nights.calendar
+def _calendar_json(export: Export, coverage: CalendarCoverage | None) -> dict[str, Any] | None:
+    if not (export.calendar and coverage):
+        return None
+    span = export.calendar.span
     return {
         "first_night": date_of(span.first_day).isoformat(),
         "last_night": date_of(span.end_day - 1).isoformat(),
-        "listings": nights.listings_covered,
-        "open_share": int(np.bitwise_count(bits).sum()) / max(nights.report.kept, 1),
-        "listings_with_dated_rules": _having_runs(nights.rules),
-        "listings_with_nightly_prices": _having_runs(nights.prices),
-        "listings_with_units_left": _having_runs(nights.units_left),
-        "dates_closed_to_arrival": _dates(nights.closed_to_arrival),
-        "dates_closed_to_departure": _dates(nights.closed_to_departure),
+        "listings": coverage.listings_covered,
+        "open_share": _dates(export.calendar) / max(coverage.report.kept, 1),
+        "listings_with_dated_rules": _having_runs(export.rules),
+        "listings_with_nightly_prices": _having_runs(export.prices),
+        "listings_with_units_left": _having_runs(export.units_left),
+        "dates_closed_to_arrival": _dates(export.closed_to_arrival),
+        "dates_closed_to_departure": _dates(export.closed_to_departure),
     }
 
 

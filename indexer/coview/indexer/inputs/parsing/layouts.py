@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -41,7 +42,7 @@ class FileColumn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """`relation` has the cells and `_record`, which counts from 1. The rest is SQL over it."""
 
     relation: str
@@ -66,6 +67,7 @@ class Layout:
             return next(islice(numbers, record - 1, None), self.header_row + record)
 
 
+@lru_cache(10_000)
 def header_key(name: str) -> str:
     """What is left of a header without its case, its spacing and a unit in brackets."""
     return re.sub(r"(?<=\S)\s*\(.*\)\s*$|[\W_]", "", name.casefold())
@@ -84,7 +86,7 @@ def file_format(path: Path, name: str) -> Literal["parquet", "json", "csv"]:
     return "csv"
 
 
-def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -> Layout:
+def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -> FileLayout:
     """`known` holds the keys of the headers that are looked for."""
     kind, head = file_format(path, name), _head(path)
     # The path is of one file, even if it has the characters of a glob.
@@ -98,7 +100,9 @@ def find_layout(db: Connection, path: Path, name: str, known: Collection[str]) -
     return _csv(path, source, name, head.decode("utf-8-sig", "replace"), known)
 
 
-def sample_cells(db: Connection, layout: Layout, cells: Sequence[FileColumn]) -> list[list[str]]:
+def sample_cells(
+    db: Connection, layout: FileLayout, cells: Sequence[FileColumn]
+) -> list[list[str]]:
     """For each of these columns, what the first rows hold, as text. Blanks are left out."""
     texts = ", ".join(f"left(optional({cell.sql}::VARCHAR), 300)" for cell in cells)
     rows = db.execute(f"SELECT {texts} FROM {layout.relation} LIMIT {_SAMPLED_ROWS}").fetchall()
@@ -157,7 +161,7 @@ def _buffer_size(size: int) -> int:
     return max(size // buffers + 1, _LEAST_BUFFER_BYTES)
 
 
-def _parquet(db: Connection, path: Path, source: str) -> Layout:
+def _parquet(db: Connection, path: Path, source: str) -> FileLayout:
     # Parquet's statistics leave NaN out, and DuckDB would trust them to skip our test for it.
     scan = f"""read_parquet({source}, hive_partitioning = false, binary_as_string = true,
         can_have_nan = true)"""
@@ -173,10 +177,10 @@ def _parquet(db: Connection, path: Path, source: str) -> Layout:
         for header, kind, *_ in described
     ]
     relation = f"(SELECT *, file_row_number + 1 AS _record FROM {scan})"
-    return Layout(relation, cells, records=metadata.num_rows)
+    return FileLayout(relation, cells, records=metadata.num_rows)
 
 
-def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) -> Layout:
+def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) -> FileLayout:
     shape = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
     scan = f"read_json_objects({source}, format = {shape})"
     # Every line is looked at, since a key such as `cancelled` may first appear in the last.
@@ -191,7 +195,7 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
     spellings: dict[str, list[FileColumn]] = {}
     for place, key in enumerate(keys, 1):
         spellings.setdefault(key.casefold(), []).append(FileColumn(key, f"cells[{place}]"))
-    return Layout(
+    return FileLayout(
         f"""(SELECT json_extract_string(json, {literals(pointers)}::VARCHAR[]) AS cells,
             json IS NULL AS invalid, ordinality AS _record FROM {scan} WITH ORDINALITY)""",
         [
@@ -204,7 +208,7 @@ def _json(db: Connection, path: Path, source: str, name: str, is_array: bool) ->
     )
 
 
-def _csv(path: Path, source: str, name: str, head: str, known: Collection[str]) -> Layout:
+def _csv(path: Path, source: str, name: str, head: str, known: Collection[str]) -> FileLayout:
     """The header is the early row with the most known names, under any of the separators."""
     candidates = [
         (separator, number, row)
@@ -235,7 +239,7 @@ def _csv(path: Path, source: str, name: str, head: str, known: Collection[str]) 
         f"CASE WHEN contains({name}, chr(10)) THEN regexp_matches({name}, {whole_row}) END"
         for name in names
     )
-    return Layout(
+    return FileLayout(
         f"(SELECT *, ordinality AS _record FROM {scan} WITH ORDINALITY)",
         [FileColumn(header.strip(), name) for header, name in zip(headers, names, strict=False)],
         misshapen=f"trim({names[-1]}) <> ''",

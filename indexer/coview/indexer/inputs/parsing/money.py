@@ -5,7 +5,7 @@ import re
 from coview.core.catalogue.column_types import Money
 from coview.core.catalogue.currencies import MINOR_DIGITS, USUAL_MINOR_DIGITS
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.parsing.tables import Check
+from coview.indexer.inputs.parsing.tables import RowCheck
 
 _CENTS = re.compile(r"(?i:(?<!and )(?<![a-z])(cents?|centimes|pence|minor))(?![a-z])|[a-z]Cents\b")
 _NOT_A_NIGHT = re.compile(
@@ -39,16 +39,16 @@ def in_other_currency(name: str, currency: str) -> str:
     return f"{currency} IS NOT NULL AND {name} > 0 AND code_in({name}_cell::VARCHAR) <> {currency}"
 
 
-def checks(name: str, header: str, currency: str) -> list[Check]:
+def checks(name: str, header: str, currency: str) -> list[RowCheck]:
     other = in_other_currency(name, currency)
-    found = [Check(Effect.UNREADABLE, name, other, "is not in the currency of its listing")]
+    found = [RowCheck(Effect.UNREADABLE, name, other, "is not in the currency of its listing")]
     if names_cents(header):
         problem = "counts cents, as its header says, and is converted"
-        found.append(Check(Effect.NOTED, name, f"{name} IS NOT NULL", problem))
+        found.append(RowCheck(Effect.NOTED, name, f"{name} IS NOT NULL", problem))
     if name == "price" and _NOT_A_NIGHT.search(header) and "night" not in header.lower():
         problem = "is not the price of one night, as its header says"
         remedy = "Export the price of a night, or rename the column if it is one."
-        found.append(Check(Effect.REFUSED, name, f"{name} IS NOT NULL", problem, remedy))
+        found.append(RowCheck(Effect.REFUSED, name, f"{name} IS NOT NULL", problem, remedy))
     return found
 
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from coview.indexer.inputs.parsing.layouts import FileColumn, Layout, header_key, json_pointer
+from coview.indexer.inputs.parsing.layouts import FileColumn, FileLayout, header_key, json_pointer
 from coview.indexer.inputs.workspace import Connection, literal
 
 _ROWS_SAMPLED = 100
 _MAX_DEPTH = 4
 
 
-def nested_cells(db: Connection, layout: Layout, headers: Iterable[str]) -> list[FileColumn]:
+def nested_cells(db: Connection, layout: FileLayout, headers: Iterable[str]) -> list[FileColumn]:
     """A cell for each of these headers that names a field which some row has."""
     outer = {header_key(cell.header): cell for cell in layout.cells}
     plain = {cell.header.casefold() for cell in layout.cells}
@@ -25,7 +25,7 @@ def nested_cells(db: Connection, layout: Layout, headers: Iterable[str]) -> list
     return cells
 
 
-def nested_headers(db: Connection, layout: Layout) -> list[str]:
+def nested_headers(db: Connection, layout: FileLayout) -> list[str]:
     """The fields that a file's first rows have, to suggest in a message."""
     if not layout.cells:
         return []

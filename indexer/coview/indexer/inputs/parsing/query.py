@@ -7,20 +7,20 @@ from string import Template
 
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing import money
-from coview.indexer.inputs.parsing.layouts import FileColumn, Layout
+from coview.indexer.inputs.parsing.layouts import FileColumn, FileLayout
 from coview.indexer.inputs.parsing.stay_dates import in_listing_zone, needs_a_zone
-from coview.indexer.inputs.parsing.tables import Check, InputColumn, InputTable
+from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, FRACTION, ID, MONEY, AmbiguousFormat
 from coview.indexer.inputs.workspace import literal
 
-_SHOWN_CHARACTERS = 80
+_SAMPLE_CHARACTERS = 80
 UNUSUAL_SPELLING = "an unusual spelling"
 
 
 @dataclass(frozen=True)
-class Query:
+class StagingQuery:
     table: InputTable
-    layout: Layout
+    layout: FileLayout
     cells: Mapping[str, FileColumn]
     # The answers to the ambiguous formats that have one, by setting.
     settled: Mapping[str, str | None]
@@ -28,7 +28,7 @@ class Query:
     usual_only: bool = True
 
     @cached_property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[RowCheck]:
         """Worst first. A row's `_faults` holds the number of each check that it fails."""
         table, layout = self.table, self.layout
         own = {name: cell for name, cell in self.cells.items() if not cell.is_folder_key}
@@ -36,9 +36,9 @@ class Query:
         # Files that were joined end to end have their header again in the middle.
         header = " AND ".join(f"{name}_cell = {literal(cell.header)}" for name, cell in own.items())
         checks = [
-            Check(Effect.EMPTY, None, f"NOT _misshapen AND {empty}", ""),
-            Check(Effect.EMPTY, None, header if layout.header_row and own else "false", ""),
-            Check(
+            RowCheck(Effect.EMPTY, None, f"NOT _misshapen AND {empty}", ""),
+            RowCheck(Effect.EMPTY, None, header if layout.header_row and own else "false", ""),
+            RowCheck(
                 Effect.REFUSED,
                 None,
                 # Long prose beside few columns can look like whole rows.
@@ -46,7 +46,7 @@ class Query:
                 "has a quote that is never closed, and swallows the rows after it",
                 "Close the quote, or remove it.",
             ),
-            Check(
+            RowCheck(
                 table.malformed,
                 None,
                 "_misshapen",
@@ -56,14 +56,14 @@ class Query:
         ]
         if layout.header_row:
             totals = "listing_id_cell IN ('Total', 'TOTAL', 'Totals', 'Grand Total')"
-            checks.append(Check(Effect.IGNORED, "listing_id", totals, "begins a row of totals"))
+            checks.append(RowCheck(Effect.IGNORED, "listing_id", totals, "begins a row of totals"))
         for column in table.columns:
             if column.name in self.cells:
                 checks += self._checks_of(column)
         checks += table.checks
         if table.matches_loosely:
             problem = "is a listing's id written in another way, and is taken for it"
-            checks.append(Check(Effect.NOTED, "listing_id", "_loose_row IS NOT NULL", problem))
+            checks.append(RowCheck(Effect.NOTED, "listing_id", "_loose_row IS NOT NULL", problem))
         for name, header in self._amounts.items():
             checks += money.checks(name, header, table.currency)
         required = [column.name for column in table.columns if column.required]
@@ -71,11 +71,11 @@ class Query:
         if table.name != "listings":
             remedy = "Check that both tables are of one export, and write their ids alike."
             problem = "is not among the listings"
-            checks.append(Check(Effect.UNKNOWN, "listing_id", "row IS NULL", problem, remedy))
+            checks.append(RowCheck(Effect.UNKNOWN, "listing_id", "row IS NULL", problem, remedy))
         return sorted(checks, key=lambda check: list(Effect).index(check.effect))
 
     def rows(self, first_position: int) -> str:
-        """Every row, with `position`, `_faults`, `_kept` and, if it has faults, `_shown` cells."""
+        """Every row, with `position`, `_faults`, `_kept` and, if it has faults, `_raw_cells`."""
         columns, checks = self.table.columns, self.checks
         read = ", ".join(f"{self._read(column)} AS {column.name}_read" for column in columns)
         valid = ", ".join(f"{self._valid(column)} AS {column.name}" for column in columns)
@@ -85,11 +85,13 @@ class Query:
         faults = f"""CASE WHEN {" OR ".join(f"({check.when})" for check in checks)}
             THEN list_filter([{", ".join(failed)}], lambda n: n IS NOT NULL) END"""
         harmful = sum(not check.effect.keeps_row for check in checks)
-        shown = ", ".join(f"left({name}_cell::VARCHAR, {_SHOWN_CHARACTERS})" for name in self.cells)
+        shown = ", ".join(
+            f"left({name}_cell::VARCHAR, {_SAMPLE_CHARACTERS})" for name in self.cells
+        )
         return f"""
             SELECT {self.table.select}, {first_position} + _record AS position,
                 _faults, coalesce(_faults[1] >= {harmful}, true) AS _kept,
-                CASE WHEN _faults IS NOT NULL THEN [{shown}] END AS _shown
+                CASE WHEN _faults IS NOT NULL THEN [{shown}] END AS _raw_cells
             FROM (SELECT *, {faults} AS _faults FROM {values})
         """
 
@@ -203,7 +205,7 @@ class Query:
         sql = column.value.placeholder.replace("$text", f"{column.name}_cell::VARCHAR")
         return f"coalesce({self._fill(sql, f'{column.name}_read')}, false)"
 
-    def _checks_of(self, column: InputColumn) -> list[Check]:
+    def _checks_of(self, column: InputColumn) -> list[RowCheck]:
         name, value, cell = column.name, column.value, f"{column.name}_cell"
         if value.expected is None:
             return []
@@ -211,25 +213,25 @@ class Query:
         unread = f"{cell} IS NOT NULL AND {name} IS NULL"
         checks = []
         if column.required:
-            checks.append(Check(effect, name, f"{cell} IS NULL", "is empty", "Fill it in."))
+            checks.append(RowCheck(effect, name, f"{cell} IS NULL", "is empty", "Fill it in."))
         elif value.placeholder:
             blank = self._is_placeholder(column)
             problem = "stands for nothing, and is read as blank"
             checks.append(
-                Check(Effect.NOTED, name, f"CASE WHEN {unread} THEN {blank} END", problem)
+                RowCheck(Effect.NOTED, name, f"CASE WHEN {unread} THEN {blank} END", problem)
             )
             unread = f"CASE WHEN {unread} THEN NOT {blank} END"
         for ambiguity in value.ambiguities if self._reads_any_spelling(column) else ():
             if not self.settled.get(ambiguity.setting):
                 unclear = f"CASE WHEN {unread} THEN {self._fill(ambiguity.unclear, cell)} END"
                 checks.append(
-                    Check(Effect.UNCLEAR, name, unclear, ambiguity.problem, ambiguity.remedy)
+                    RowCheck(Effect.UNCLEAR, name, unclear, ambiguity.problem, ambiguity.remedy)
                 )
         if value.from_text == ID.from_text:
             is_float = self.cells[name].type in ("FLOAT", "DOUBLE")
             rounded = f"is_rounded({cell})" if self._is_text(column) else str(is_float)
             checks.append(
-                Check(
+                RowCheck(
                     effect,
                     name,
                     f"CASE WHEN {unread} THEN {rounded} END",
@@ -241,7 +243,7 @@ class Query:
         remedy = (
             f"Correct it, or {column.if_unreadable}." if column.if_unreadable else "Correct it."
         )
-        return [*checks, Check(effect, name, unread, f"is not {value.expected}", remedy)]
+        return [*checks, RowCheck(effect, name, unread, f"is not {value.expected}", remedy)]
 
     def _fill(self, sql: str, cell: str) -> str:
         answers = {

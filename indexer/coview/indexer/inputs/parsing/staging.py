@@ -21,14 +21,14 @@ from coview.indexer.inputs.parsing.layouts import (
     MAX_COLUMNS,
     EmptyFileError,
     FileColumn,
-    Layout,
+    FileLayout,
     find_layout,
     header_key,
     row_too_long,
     sample_cells,
 )
 from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
-from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, Query
+from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, StagingQuery
 from coview.indexer.inputs.parsing.tables import InputTable, MissingColumnError
 from coview.indexer.inputs.parsing.transforms import transform
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, AmbiguousFormat
@@ -41,13 +41,13 @@ RECORD_BITS = 40
 _BATCH_ROWS = 100_000
 _FILES_SAMPLED = 4
 # A table as it applies to one file, whose settings and headers may change it.
-Adapt = Callable[[Source, File, Layout], InputTable]
+Adapt = Callable[[Source, File, FileLayout], InputTable]
 
 
 class StagedFile(NamedTuple):
     file: File
     source: Source
-    layout: Layout
+    layout: FileLayout
     parquet: Path
     # The table's columns that the file has, or that a setting gives.
     columns: frozenset[str] = frozenset()
@@ -68,7 +68,7 @@ class Staged:
     @property
     def rows(self) -> str:
         """SQL for the rows that were kept."""
-        return f"(SELECT * EXCLUDE (_faults, _kept, _shown) FROM {self.every_row} WHERE _kept)"
+        return f"(SELECT * EXCLUDE (_faults, _kept, _raw_cells) FROM {self.every_row} WHERE _kept)"
 
     def has(self, column: str) -> bool:
         return any(column in file.columns for file in self.files)
@@ -185,7 +185,7 @@ class Stager:
                 files = [transform(self.workspace, table, source, files)]
             yield from ((source, file) for file in files)
 
-    def _layout(self, table: InputTable, source: Source, file: File, path: Path) -> Layout:
+    def _layout(self, table: InputTable, source: Source, file: File, path: Path) -> FileLayout:
         """The file's own columns, the fields inside them that are mapped, and its folders' keys."""
         mapping = source.columns.get(table.name, {})
         layout = find_layout(self.db, path, file.name, table.known_headers(mapping))
@@ -201,9 +201,11 @@ class Stager:
 
     def _stage_file(self, table: InputTable, target: StagedFile, staged: Staged) -> None:
         file, source, layout, *_ = target
-        cells = table.match(layout.cells, source.columns.get(table.name, {}), file.name)
+        cells = table.match(layout, source, file)
         mark = source.decimal_mark or layout.decimal_mark
-        query = Query(table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark})
+        query = StagingQuery(
+            table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark}
+        )
         while True:
             try:
                 rows, findings = self._run(query, target, staged)
@@ -237,7 +239,9 @@ class Stager:
             TableReport(table.name, [file.name], rows, 0, findings, headers, list(cells))
         )
 
-    def _run(self, query: Query, target: StagedFile, staged: Staged) -> tuple[int, list[Finding]]:
+    def _run(
+        self, query: StagingQuery, target: StagedFile, staged: Staged
+    ) -> tuple[int, list[Finding]]:
         """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
         parquet, most = literal(target.parquet), query.table.most_rows
         before = staged.report.rows
@@ -250,7 +254,7 @@ class Stager:
         """).fetchall()
         _refuse_too_many(query.table, target.file, before + rows)
         groups = self.db.execute(f"""
-            SELECT _faults, count(*), min_by((position, _shown), position, {SAMPLES})
+            SELECT _faults, count(*), min_by((position, _raw_cells), position, {SAMPLES})
             FROM read_parquet({parquet}, hive_partitioning = false)
             WHERE _faults IS NOT NULL GROUP BY _faults
         """).fetchall()
@@ -268,7 +272,7 @@ class Stager:
                 )
         return rows, findings
 
-    def _settle(self, query: Query, ambiguity: AmbiguousFormat, unclear: Finding) -> str:
+    def _settle(self, query: StagingQuery, ambiguity: AmbiguousFormat, unclear: Finding) -> str:
         """What the file's clear values show, if they agree."""
         own, others = (
             set(shown) - {None} for shown in self.db.sql(query.evidence(ambiguity)).fetchall()[0]
@@ -288,7 +292,7 @@ def _refuse_too_many(table: InputTable, file: File, rows: int) -> None:
 
 
 def _sample(
-    query: Query, file: File, column: str | None, position: int, shown: list[str | None]
+    query: StagingQuery, file: File, column: str | None, position: int, shown: list[str | None]
 ) -> Sample:
     row = query.layout.row_of(position % (1 << RECORD_BITS))
     if column is None or column not in query.cells:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from coview.indexer.inputs.findings import Effect
 from coview.indexer.inputs.parsing.layouts import FileColumn
-from coview.indexer.inputs.parsing.tables import Check
+from coview.indexer.inputs.parsing.tables import RowCheck
 from coview.indexer.inputs.workspace import literal
 
 
@@ -34,8 +34,8 @@ def in_listing_zone(rows: str, cells: Mapping[str, FileColumn]) -> str:
             FROM (SELECT *, {", ".join(instants)} FROM {rows})))"""
 
 
-def needs_a_zone(name: str) -> Check:
-    return Check(
+def needs_a_zone(name: str) -> RowCheck:
+    return RowCheck(
         Effect.REFUSED,
         name,
         f"_timed AND {name}_instant IS NOT NULL AND row IS NOT NULL AND _zone IS NULL",

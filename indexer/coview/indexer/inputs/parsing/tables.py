@@ -3,18 +3,20 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect
-from coview.indexer.inputs.parsing.layouts import FileColumn, header_key
-from coview.indexer.inputs.parsing.values import Value
-from coview.indexer.inputs.settings import TableName
+from coview.indexer.inputs.parsing.files import File
+from coview.indexer.inputs.parsing.layouts import FileColumn, FileLayout, header_key
+from coview.indexer.inputs.parsing.values import ValueReader
+from coview.indexer.inputs.settings import Source, TableName
 
 
 class InputColumn(NamedTuple):
     name: str
-    value: Value
+    value: ValueReader
     required: bool = False
     # Other headers, for a file that has none by this name.
     aliases: tuple[str, ...] = ()
@@ -26,7 +28,7 @@ class InputColumn(NamedTuple):
     header: str | None = None
 
 
-class Check(NamedTuple):
+class RowCheck(NamedTuple):
     """A fault that a row can have. `when` is SQL over the columns and their `<name>_cell`."""
 
     effect: Effect
@@ -65,7 +67,7 @@ class InputTable:
     # SQL for what is kept of each row. `row` is the listing's, in every table but the listings.
     select: str
     malformed: Effect = Effect.MALFORMED
-    checks: Sequence[Check] = ()
+    checks: Sequence[RowCheck] = ()
     # Of all its files together.
     most_rows: int | None = None
     # The columns that name a night. An instant in them is read in the listing's time zone.
@@ -88,32 +90,40 @@ class InputTable:
         """Those that the user named in the settings."""
         return [*mapping.values(), *(column.header for column in self.columns if column.header)]
 
-    def match(
-        self, cells: Sequence[FileColumn], mapping: Mapping[str, str], file: str
-    ) -> dict[str, FileColumn]:
-        """The file's cell for each column that it has. `mapping` holds the user's own headers."""
+    def match(self, layout: FileLayout, source: Source, file: File) -> dict[str, FileColumn]:
+        """The file's own column for each of the table's that it has."""
+        mapping = source.columns.get(self.name, {})
         names = [column.name for column in self.columns if not column.header]
         if strange := sorted(mapping.keys() - set(names)):
             raise InputError(
                 f"columns.{self.name}: {strange[0]!r} is no column of the {self.name}. Write "
                 f'ours = "yours", where ours is one of {", ".join(names)}.'
             )
-        taken = {header_key(header) for header in mapping.values()}
         matched = {}
-        own = [cell for cell in cells if not cell.is_folder_key]
-        keys = [cell for cell in cells if cell.is_folder_key]
         for column in self.columns:
-            name = column.name
-            mapped = [mapping[name]] if name in mapping else []
-            usual = [each for each in (name, *column.aliases) if header_key(each) not in taken]
-            usual = [column.header] if column.header else usual
-            # A folder's key fills a column that the file lacks, and never replaces one.
-            tries = ((own, mapped), (keys, mapped), (own, usual), (keys, usual))
-            if cell := next(filter(None, (_find(*each, file) for each in tries)), None):
-                matched[name] = cell
-            elif column.required or mapped:
-                raise MissingColumnError(column, mapping.get(name, name))
+            if cell := self.find(column.name, layout, source, file):
+                matched[column.name] = cell
+            elif column.required or column.name in mapping:
+                raise MissingColumnError(column, mapping.get(column.name, column.name))
         return matched
+
+    def column(self, name: str) -> InputColumn:
+        return next(column for column in self.columns if column.name == name)
+
+    def find(self, name: str, layout: FileLayout, source: Source, file: File) -> FileColumn | None:
+        """A header that the user mapped comes first. A folder's key never replaces a column."""
+        column, mapping = self.column(name), source.columns.get(self.name, {})
+        taken = {header_key(header) for header in mapping.values()}
+        mapped = [mapping[name]] if name in mapping else []
+        usual = [each for each in (name, *column.aliases) if header_key(each) not in taken]
+        own = [cell for cell in layout.cells if not cell.is_folder_key]
+        keys = [cell for cell in layout.cells if cell.is_folder_key]
+        for headers, cells in product(
+            (mapped, [column.header] if column.header else usual), (own, keys)
+        ):
+            if cell := _find(cells, headers, file.name):
+                return cell
+        return None
 
 
 def are_read(columns: Iterable[str]) -> str:

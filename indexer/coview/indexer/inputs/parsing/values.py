@@ -35,7 +35,7 @@ class AmbiguousFormat(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Value:
+class ValueReader:
     type: str
     # For messages. With None, what cannot be read is no fault.
     expected: str | None
@@ -76,15 +76,17 @@ COUNTING = AmbiguousFormat(
 AMBIGUITIES = (DATE_ORDER, DECIMAL_MARK, COUNTING)
 _SHOWS_ORDER = {"date_order": "order_shown(day_words($v))"}
 
-TEXT = Value("VARCHAR", "text", "CASE WHEN NOT is_structure($v) THEN $v END", {_STRUCTURE: "NULL"})
-LABEL = Value(
+TEXT = ValueReader(
+    "VARCHAR", "text", "CASE WHEN NOT is_structure($v) THEN $v END", {_STRUCTURE: "NULL"}
+)
+LABEL = ValueReader(
     "VARCHAR",
     types.Label.expected,
     "CASE WHEN NOT is_structure($v) THEN nfc_normalize($v) END",
     {_STRUCTURE: "NULL", "FLOAT|DOUBLE": "regexp_replace($v::VARCHAR, '[.]0$$', '')"},
     valid=f"strlen($v) <= {MAX_ID_BYTES}",
 )
-ID = Value(
+ID = ValueReader(
     "VARCHAR",
     types.Id.expected,
     f"read_id($v, {MAX_ID_BYTES})",
@@ -99,7 +101,7 @@ ID = Value(
     },
     placeholder="is_no_id($v)",
 )
-DAY = Value(
+DAY = ValueReader(
     "DATE",
     types.Date.expected,
     "read_day($v, $date_order)",
@@ -110,7 +112,7 @@ DAY = Value(
     from_usual_text="CASE WHEN $v LIKE '____-__-__' THEN try_cast($v AS DATE) END",
     placeholder="CASE WHEN year($v) BETWEEN 1971 AND 9998 THEN false ELSE is_no_time($text) END",
 )
-MOMENT = Value(
+MOMENT = ValueReader(
     "BIGINT",
     "a time like 2027-07-04T15:30:00Z, or seconds since 1970",
     "read_moment($v, $date_order, $counting)",
@@ -122,7 +124,7 @@ MOMENT = Value(
     # A log's times may count from its own start, so zero is left to each table.
     placeholder="CASE WHEN $v BETWEEN 0 AND 1e16 THEN false ELSE is_no_time($text) END",
 )
-MONEY = Value(
+MONEY = ValueReader(
     "DOUBLE",
     types.Money.expected,
     "read_price($v, $decimal_mark)",
@@ -132,7 +134,7 @@ MONEY = Value(
     shows={"decimal_mark": "mark_shown(amount($v))"},
 )
 # A site's own number, which may be negative, and may have thousands, a currency or a percent sign.
-QUANTITY = Value(
+QUANTITY = ValueReader(
     "DOUBLE",
     "a number",
     "read_price(unsigned($v), $decimal_mark) * CASE WHEN $v[1] IN ('-', '−') THEN -1 ELSE 1 END",
@@ -141,7 +143,7 @@ QUANTITY = Value(
     ambiguities=(DECIMAL_MARK,),
     shows={"decimal_mark": "mark_shown(amount(unsigned($v)))"},
 )
-FRACTION = Value(
+FRACTION = ValueReader(
     "DOUBLE",
     types.Fraction.expected,
     f"rounded(read_fraction($v), {types.Fraction.places})",
@@ -151,7 +153,7 @@ _WEEKDAY_WORDS = rf"""regexp_extract_all(
     regexp_replace(
         regexp_replace(lower($v), '{types.WEEKDAY}', '\1', 'g'), '\s*[-–]\s*| to ', '-', 'g'),
     '[^][\s,;|/&"''{{}}]+')"""
-WEEKDAYS = Value(
+WEEKDAYS = ValueReader(
     "UTINYINT",
     types.Weekdays.expected,
     # An unknown word sets a bit past Sunday's.
@@ -160,17 +162,17 @@ WEEKDAYS = Value(
         CASE WHEN $v IS NOT NULL THEN 0 END)""",
     valid="$v < 128",
 )
-CURRENCY = Value(
+CURRENCY = ValueReader(
     "VARCHAR", types.Currency.expected, "upper($v)", valid="regexp_full_match($v, '[A-Z]{3}')"
 )
-NAMES = Value(
+NAMES = ValueReader(
     "VARCHAR[]",
     types.Names.expected,
     "read_names($v)",
     {r".*\[\d*\]": "$v"},
     valid=f"len($v) <= {MAX_NAMES} AND NOT is_structure($v[1])",
 )
-VECTOR = Value(
+VECTOR = ValueReader(
     "FLOAT[]",
     f"a list of at most {MAX_EMBEDDING_WIDTH} numbers",
     "read_vector($v)",
@@ -179,13 +181,13 @@ VECTOR = Value(
 )
 
 
-def flag(yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> Value:
+def flag(yes: tuple[str, ...] = (), no: tuple[str, ...] = ()) -> ValueReader:
     """True or false in the usual spellings, and in a column's own words."""
     words = f"{literals(yes)}::VARCHAR[], {literals(no)}::VARCHAR[]"
-    return Value("BOOLEAN", "true or false", f"read_flag($v, {words})", {"BOOLEAN": "$v"})
+    return ValueReader("BOOLEAN", "true or false", f"read_flag($v, {words})", {"BOOLEAN": "$v"})
 
 
-def flag_or_time(expected: str, flag: Value) -> Value:
+def flag_or_time(expected: str, flag: ValueReader) -> ValueReader:
     """For a column such as deleted or deleted_at: -1 is true, -2 false, and over 0 a time."""
     return replace(
         MOMENT,
@@ -198,8 +200,8 @@ def flag_or_time(expected: str, flag: Value) -> Value:
     )
 
 
-def whole(least: int, most: int) -> Value:
-    return Value(
+def whole(least: int, most: int) -> ValueReader:
+    return ValueReader(
         "INTEGER" if most < 2**31 else "BIGINT",
         types.Whole(least, most).expected,
         "read_whole($v, $decimal_mark)",
@@ -210,8 +212,8 @@ def whole(least: int, most: int) -> Value:
     )
 
 
-def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> Value:
-    return Value(
+def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> ValueReader:
+    return ValueReader(
         "DOUBLE",
         types.Number(least, most).expected,
         from_text,
@@ -221,11 +223,13 @@ def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> V
     )
 
 
-def choice(expected: str | None, meanings: Mapping[str, object], key: str = "lower($v)") -> Value:
+def choice(
+    expected: str | None, meanings: Mapping[str, object], key: str = "lower($v)"
+) -> ValueReader:
     """One of some words, as what it means. An enum makes the look-up a single hash."""
     words = literals(meanings)[1:-1]
     place = f"enum_code(try_cast({key} AS ENUM({words})))"
-    return Value("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
+    return ValueReader("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
 
 
 # A length of stay. Zero is no limit, as are the ways in which sites write "no limit".
@@ -258,7 +262,7 @@ _PLAIN = {
 }
 
 
-def of(kind: types.ColumnType) -> Value:
+def of(kind: types.ColumnType) -> ValueReader:
     """How files spell a type of column."""
     match kind:
         case _ if type(kind) in _PLAIN:
