@@ -65,7 +65,7 @@ def with_neighbours(snapshot, listings, withheld):
     newcomer_sample = NewcomerSample(
         np.flatnonzero(withheld), vectors[withheld], (~unseen).sum() / withheld.sum()
     )
-    lifted = lift_newcomers(plain, newcomer_sample, after)
+    lifted = lift_newcomers(plain, newcomer_sample, snapshot.hubness_weight * after)
     return replace(lifted, terms=np.where(unseen, lifted.terms, terms))
 
 

@@ -6,7 +6,12 @@ import numpy as np
 import pytest
 
 from coview.cli.main import main
+from coview.core.model.session.features import HISTORY, F
+from coview.core.model.session.model import SessionModels
+from coview.core.model.session.trees import Forest
 from coview.indexer import build as building
+from coview.indexer.stages.selection import SelectedStages
+from coview.indexer.training import train
 from coview.storage.releases import Store
 from tests.support.sessions import LISTINGS, MARKET_SIZE, as_lists, planted_sessions, scrambled
 
@@ -36,7 +41,9 @@ def build(tmp_path, store, capsys):
         ]
         log.write_text("\n".join(["session_id,listing_id" + timed * ",timestamp", *lines]))
         flags = [*flags, "--listings", str(listings), "--store", store.url, "--epochs", "4"]
-        flags += ["--threads", "1"] + ["--interactions", str(log)] * bool(sessions)
+        flags += ["--threads", "1", "--no-query-tower"] + ["--interactions", str(log)] * bool(
+            sessions
+        )
         assert main(["build", *flags, *["--json"] * as_json]) == status
         printed = capsys.readouterr().out
         return json.loads(printed) if as_json else printed
@@ -98,13 +105,13 @@ def test_the_gate_refuses_a_worse_recipe_on_the_newest_sessions_alone(build):
 
 
 @timed_or_not
-@pytest.mark.parametrize("newer", [150, 600])
+@pytest.mark.parametrize("newer", [200, 600])
 def test_the_gate_passes_a_rebuild_and_tests_it_only_on_newer_sessions(build, timed, newer):
     build(OLDER, timed=timed)
     gate = build(OLDER + NEWER[:newer], timed=timed)["gate"]
 
     assert gate["outcome"] == "passed"
-    assert 100 <= gate["cases"] <= sum(len(views) - 1 for views in NEWER[1:newer:2])
+    assert 100 <= gate["cases"] <= sum(len(views) - 1 for views in NEWER[1:newer:4])
 
 
 @timed_or_not
@@ -127,9 +134,39 @@ def test_the_gate_refuses_a_model_of_a_sliver_of_the_log(build, store, log):
     assert store.snapshots.current() == first["snapshot_version"]
 
 
+def broken(model):
+    """With trees that add noise to every score."""
+    forest, random = Forest.blank(20), np.random.default_rng(0)
+    forest.features[:, 0], forest.lefts[:, 0] = F.QUERY_COSINE, 1
+    forest.thresholds[:, 0] = np.linspace(-1, 1, 20)
+    forest.leaves[:, 0] = 1 + random.random(20)
+    return model._replace(forest=forest, history=np.zeros((LISTINGS, len(HISTORY)), np.int8))
+
+
+def test_the_gate_refuses_sound_vectors_with_a_broken_ranker(build, store, monkeypatch):
+    def select_broken(*arguments, real=train.select_stages):
+        return SelectedStages(SessionModels(broken(real(*arguments).models.listing_page)))
+
+    first = build(OLDER)
+    monkeypatch.setattr(train, "select_stages", select_broken)
+    gate = build(OLDER + NEWER, status=1)["gate"]
+    assert (gate["outcome"], store.snapshots.current()) == ("refused", first["snapshot_version"])
+    assert gate["new_hit_rate"] < 0.7 < gate["served_hit_rate"]
+
+
+def test_the_gate_tries_the_finished_snapshot_even_with_none_served(build, store, monkeypatch):
+    def carry_broken(selected, *_):
+        return SessionModels(broken(selected.models.listing_page))
+
+    monkeypatch.setattr(SelectedStages, "carried_over", carry_broken)
+    built = build(as_lists(planted_sessions(3000)), "--no-ranker", status=1)
+    assert "against its rehearsal's" in built["gate"]["reason"]
+    assert store.snapshots.current() is None
+
+
 def test_a_sliver_of_a_log_is_published_if_it_measures_no_worse(build):
-    build(as_lists(planted_sessions(3100, seed=1)), "--objective", "none", "--no-coviews")
-    assert build(NEWER)["gate"]["outcome"] == "passed"
+    build(as_lists(planted_sessions(4600, seed=1)), "--objective", "none", "--no-coviews")
+    assert build(NEWER + OLDER[:300])["gate"]["outcome"] == "passed"
 
 
 def test_an_export_with_an_earlier_cut_is_not_published_but_the_snapshot_is(build, store):

@@ -8,8 +8,8 @@ import pyarrow as pa
 from coview.core.catalogue.listing import Listing, listings_table
 from coview.core.model.blend import unit
 from coview.core.model.snapshot import Coviews, Snapshot
-from coview.core.parts import Bundle
 from coview.indexer.content.vectors import Behaviour
+from coview.indexer.sessions.cases import Cases
 
 STYLES = ("rustic", "modern", "vintage", "nautical", "alpine", "artsy")
 ROOM_TYPES = ("Entire home", "Private room")
@@ -35,13 +35,16 @@ class Towns(NamedTuple):
         random = np.random.default_rng(1)
         table = unit(self.truth + noise * random.normal(size=self.truth.shape).astype("f4"))
         table[sessions == 0] = np.nan
-        pairs = np.column_stack(self.steps(6000, random))
+        steps = self.steps(6000, random)
+        pairs = np.column_stack([steps.anchors, steps.targets])
         rows = pairs[(sessions[pairs] > 0).all(axis=1)].ravel().astype(np.int32)
         return Behaviour(table, sessions.astype(np.int32), np.arange(0, len(rows) + 1, 2), rows)
 
     def steps(self, count, random):
         anchors = random.integers(len(self.homes), size=count)
-        return anchors, self.nearest(self.truth)[anchors, random.integers(10, size=count)]
+        return Cases.of_pairs(
+            anchors, self.nearest(self.truth)[anchors, random.integers(10, size=count)], anchors
+        )
 
 
 def towns(count=3, size=300, seed=0, first=0):
@@ -81,6 +84,6 @@ def snapshot_with(listings, content, **fields):
         terms=np.zeros(len(listings), np.float32),
         sessions=np.full(len(listings), 100, np.int32),
         coviews=Coviews.none(len(listings)),
-        models={"content": Bundle(content.parts, content.facts)},
+        models={"content": content.to_bundle()},
         **fields,
     )

@@ -13,10 +13,11 @@ from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
 from coview.indexer.export_guard import refuse_mistakes, served_export
 from coview.indexer.feed import with_feed
-from coview.indexer.gate import Gate, Verdict
+from coview.indexer.gate import Gate, Verdict, judge_finished
 from coview.indexer.inputs.read import Inputs, read_inputs
 from coview.indexer.inputs.report import InputReport
 from coview.indexer.preparer import LocalPreparer, LogPreparer
+from coview.indexer.score.reviews import review_terms
 from coview.indexer.score.terms import TrainingJob
 from coview.indexer.settings import BuildSettings
 from coview.indexer.staleness import compare_exports
@@ -107,25 +108,36 @@ def _build(
         embeddings = embed_listings(
             export.listings, inputs.reviews, inputs.embeddings, settings.encoders, progress
         )
-        sessions, _pages, counts, report, count_whole_log = preparer.prepare(inputs)
+        reviews = review_terms(export.listings, inputs.reviews)
+        sessions, pages, counts, report, count_whole_log = preparer.prepare(inputs)
     del inputs
 
     job = TrainingJob(
-        export.listings, settings.training, progress, embeddings, preparer.workers, count_whole_log
+        export.listings,
+        settings.training,
+        progress,
+        embeddings,
+        preparer.workers,
+        count_whole_log,
+        pages,
+        reviews,
     )
     gate = Gate(job, sessions, _served(store, progress))
     rehearsal = rehearse(job, sessions, gate.cut)
-    verdict = gate.judge(rehearsal)
     rehearsed = RehearsalResults.of(job, sessions, rehearsal) if rehearsal else None
+    verdict = gate.judge(rehearsal, rehearsed)
     # The two older models are the largest things in memory.
     del gate, rehearsal
 
     snapshot = version = None
     if verdict.outcome != "refused" or settings.force:
         snapshot = with_feed(learn(job, sessions, rehearsed), export, sessions)
+        verdict = judge_finished(job, sessions, snapshot, rehearsed) or verdict
         facts: dict[str, Any] = {"gate": asdict(verdict), "preparation": counts}
         snapshot = replace(snapshot, facts=snapshot.facts | facts)
-    del job, sessions
+    if verdict.outcome == "refused" and not settings.force:
+        snapshot = None
+    del job, sessions, pages, rehearsed
     progress(f"Publishing to {store.place}")
     if snapshot is not None:
         version = store.snapshots.write(snapshot.to_bundle())

@@ -8,18 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.intervals import Estimate, mean_of
+from coview.core.model.session.model import SessionModels
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
-from coview.indexer.score.ranks import hits
+from coview.indexer.score.ranks import STRIP, hits
 from coview.indexer.score.terms import TrainingJob, learn_unweighted
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions
+from coview.indexer.stages.index import TrainingIndex
 from coview.indexer.training.record import TrainingRecord
 from coview.indexer.training.train import (
     LATE_SESSIONS,
+    MAX_TEST_CASES,
     MIN_CASES,
     Rehearsal,
-    late_cases,
+    RehearsalResults,
     learn,
     usual_cut,
 )
@@ -32,6 +35,8 @@ _DRIFT_AFTER_GAP = 0.5
 _LEAST_SHARE = 0.2
 # Sessions that the served snapshot saw all match its record. Of newer ones, fewer than this do.
 _CHANCE_MATCHES = 0.9
+# The finished model may lose this share of its rehearsal's hit rate, on at most so many cases.
+_FINISHING, _FINISHING_CASES = 0.05, 2000
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,12 @@ class Gate:
         plenty = len(self._sessions) - self._first_unseen >= LATE_SESSIONS // 2
         return self._first_unseen if plenty else self._late
 
-    def judge(self, rehearsal: Rehearsal | None) -> Verdict:
+    def judge(self, rehearsal: Rehearsal | None, rehearsed: RehearsalResults | None) -> Verdict:
         if self._served is None:
             return Verdict("not measured", "there is no served snapshot to compare with")
         verdict = Verdict("not measured", "there are too few sessions to hold any out")
-        if rehearsal is not None:
-            verdict = self._on_unseen(self._served, rehearsal)
+        if rehearsal and rehearsed:
+            verdict = self._on_unseen(self._served, rehearsal, rehearsed)
         if verdict.outcome == "refused":
             return verdict
         proven = verdict.gain is not None and verdict.gain.value >= 0
@@ -78,28 +83,39 @@ class Gate:
             return replace(verdict, outcome="refused", reason=f"{loss}, and {verdict.reason}")
         return self._on_its_own_test(self._served, rehearsal) or verdict
 
-    def _on_unseen(self, served: Snapshot, rehearsal: Rehearsal) -> Verdict:
-        _, cases = late_cases(self._job, self._sessions, self._first_unseen)
-        cases = cases.where(~self._seen[cases.sessions - self._late])
-        known, as_served = _carried(cases, self._job.listings, served.listings)
-        cases = cases.where(known)
+    def _on_unseen(
+        self, served: Snapshot, rehearsal: Rehearsal, rehearsed: RehearsalResults
+    ) -> Verdict:
+        """Each model ranks through the serving kernels, with all its stages."""
+        job, sessions, first = self._job, self._sessions, self._first_unseen
+        ids = job.listings["listing_id"]
+        rows = pc.index_in(ids, served.listings["listing_id"]).fill_null(-1).to_numpy()
+        index = TrainingIndex.sampled(job.listings, served, sessions, rows)
+        cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first)
+        _, cases = cases.within_markets(index.starts).split()
+        known = (rows >= 0)[index.places >= 0]
+        unseen = ~self._seen[cases.sessions - self._late]
+        cases = cases.where(unseen & known[cases.anchors] & known[cases.targets])
+        cases = cases.at_most(MAX_TEST_CASES)
         if len(cases) < MIN_CASES:
             return Verdict(
                 "not measured",
                 f"only {len(cases)} held-out cases are newer than the served snapshot's "
                 f"training, and {MIN_CASES} are needed",
             )
-        contender = rehearsal.snapshot
-        if rehearsal.cut < self._first_unseen:
+        old = index.served_ranks(SessionModels.kept_in(served).listing_page, cases) <= STRIP
+        del index
+
+        contender, models = rehearsal.snapshot, rehearsed.selected.models
+        if rehearsal.cut < first:
             # The served snapshot knows sessions that the rehearsal lacks, and would win by those.
-            self._job.progress("Learning from what the served snapshot saw, for the gate")
-            earlier = self._sessions[: self._first_unseen]
-            unweighted = learn_unweighted(
-                self._job, earlier, half_sessions=rehearsal.unweighted.half_sessions
-            )
+            job.progress("Learning from what the served snapshot saw, for the gate")
+            unweighted = learn_unweighted(job, sessions[:first], start=rehearsed.warm_start)
             contender = unweighted.snapshot(rehearsal.weights)
-        where = "that are newer than the training of both"
-        return _compare(hits(served, as_served), hits(contender, cases), cases, where)
+            models = rehearsed.selected.carried_over(job, sessions[:first])
+        index = TrainingIndex.sampled(job.listings, contender, sessions)
+        new = index.served_ranks(models.listing_page, cases) <= STRIP
+        return _compare(old, new, cases, "that are newer than the training of both")
 
     def _on_its_own_test(self, served: Snapshot, rehearsal: Rehearsal | None) -> Verdict | None:
         """A refusal, or None. In a scrambled log the newest sessions are no test of anything.
@@ -121,6 +137,30 @@ class Gate:
         return verdict if verdict.outcome == "refused" else None
 
 
+def judge_finished(
+    job: TrainingJob, sessions: Sessions, snapshot: Snapshot, rehearsed: RehearsalResults | None
+) -> Verdict | None:
+    """A refusal, or None. It tries the very snapshot that would be published, as it would load.
+
+    That has learned from every case, so one that does worse than its rehearsal is broken.
+    """
+    if rehearsed is None or not rehearsed.selected.trials:
+        return None
+    index = TrainingIndex.sampled(job.listings, snapshot, sessions)
+    models = SessionModels.kept_in(snapshot)
+    for surface, (cases, before) in rehearsed.selected.trials.items():
+        chosen = slice(None, None, -(-len(cases) // _FINISHING_CASES))
+        cases, own = cases.where(chosen), getattr(models, surface)
+        ranks = index.ranks(own, cases) if own else index.served_ranks(models.listing_page, cases)
+        where = f"of the {surface.replace('_', ' ')} surface that the build was tested on"
+        verdict = _compare(
+            before[chosen] <= STRIP, ranks <= STRIP, cases, where, _FINISHING, "its rehearsal"
+        )
+        if verdict.outcome == "refused":
+            return verdict
+    return None
+
+
 def _lost_log(served: Snapshot, sessions: Sessions) -> str | None:
     """Says so if most of the log is gone. Broken session ids leave many sessions and no steps."""
     before = served.facts.get("training", {"sessions": 0, "views": 0})
@@ -137,11 +177,18 @@ def _lost_log(served: Snapshot, sessions: Sessions) -> str | None:
     return None
 
 
-def _compare(served: Array, new: Array, cases: Cases, where: str, allowed: float = 0) -> Verdict:
+def _compare(
+    served: Array,
+    new: Array,
+    cases: Cases,
+    where: str,
+    allowed: float = 0,
+    rival: str = "the served snapshot",
+) -> Verdict:
     gain = mean_of(new.astype(float) - served, cases.sessions)
     return Verdict(
         "refused" if gain.high < -allowed * served.mean() else "passed",
-        f"hit rate at 10 is {new.mean():.1%} against the served snapshot's {served.mean():.1%} "
+        f"hit rate at 10 is {new.mean():.1%} against {rival}'s {served.mean():.1%} "
         f"(95% interval of the difference {gain.low:+.1%} to {gain.high:+.1%}), "
         f"on {len(cases):,} cases {where}",
         len(cases),

@@ -57,7 +57,7 @@ class TrainingSettings(RankerSettings, SessionSettings):
     """Let a network weigh a session's views and trip, if it wins on held-out sessions."""
 
     newcomers: bool = True
-    """Show listings that few sessions saw, or none, more often than the average listing."""
+    """Lift the scores of listings that few sessions saw, or none."""
 
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Threads that learn. By default, one for each core. With one, a build repeats exactly."""

@@ -44,7 +44,10 @@ def test_serving_gives_an_unseen_listing_the_vector_that_the_build_gave_it(fitte
 
 
 def test_the_forward_pass_is_the_same_in_numpy_and_jax(fitted):
-    content, described = Content.from_parts(fitted.parts, 32), features.describe(WORLD.listings)
+    content, described = (
+        Content.from_parts(fitted.to_bundle().parts, 32),
+        features.describe(WORLD.listings),
+    )
     inputs = TowerInputs.of(described, peer_signals(content.peers, described), content.markets, 0)
     trained = forward(content.tower, inputs, jnp)
     np.testing.assert_allclose(forward(content.tower, inputs), trained, atol=1e-4)
@@ -89,7 +92,7 @@ def test_the_blend_is_fitted_to_lean_on_content_when_behaviour_is_noisy():
     behaviour = WORLD.behaviour(sessions, noise=0.15)
     held_out = WORLD.steps(2000, np.random.default_rng(2))
     found = content_vectors(WORLD.listings, behaviour, width=32, held_out=held_out)
-    assert found.facts["half_sessions"] >= 8
+    assert found.half_sessions >= 8
     assert agreement(found.vectors, ...) > agreement(behaviour.vectors, ...) + 0.1
 
 
@@ -100,7 +103,7 @@ def test_attributes_that_say_nothing_leave_warm_listings_alone(held_out, noise_i
     listings = listings_table(strangers if noise_in_attributes else BARE)
     behaviour = WORLD.behaviour(SESSIONS)
     found = content_vectors(listings, behaviour, width=32, held_out=held_out)
-    assert found.facts["tower"] == noise_in_attributes
+    assert (found.model.tower is not None) == noise_in_attributes
     assert agreement(found.vectors, ~COLD) > 0.999
 
 
@@ -108,7 +111,7 @@ def test_a_given_constant_is_kept():
     found = content_vectors(
         listings_table(BARE), WORLD.behaviour(SESSIONS), width=32, half_sessions=math.inf
     )
-    assert found.facts["half_sessions"] == math.inf
+    assert found.half_sessions == math.inf
     assert (found.vectors[1:300] @ found.vectors[0]).min() > 0.999
 
 

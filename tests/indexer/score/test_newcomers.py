@@ -12,7 +12,7 @@ from tests.support.catalogue import export_of, homes, snapshot_of
 COUNT, PAIRS, WARM = 1000, 60, 80
 
 
-def slots_by_sessions(pattern, trust=1.0):
+def slots_by_sessions(pattern, trust=1.6 / EXPOSURE):
     """Each number of sessions' share of the best places, before and after the lift.
 
     Warm listings have a large bonus with their nearest warm ones, and content is exact.
@@ -42,11 +42,12 @@ def slots_by_sessions(pattern, trust=1.0):
 def test_unseen_listings_get_their_share_of_places_though_they_have_no_coviews():
     before, after = slots_by_sessions([0] + [WARM] * 9)
     assert before[0] < 0.01
-    assert after[0] == pytest.approx(0.1 * EXPOSURE, abs=0.02)
+    assert after[0] == pytest.approx(0.16, abs=0.02)
+    assert slots_by_sessions([0] + [WARM] * 9, 1)[1][0] == pytest.approx(0.1 * EXPOSURE, abs=0.01)
 
 
 def test_content_that_tells_little_earns_few_places():
-    assert slots_by_sessions([0] + [WARM] * 9, trust=0.1)[1][0] < 0.03
+    assert slots_by_sessions([0] + [WARM] * 9, trust=0.1)[1][0] < 0.01
 
 
 def test_the_lift_fades_over_the_first_sessions():

@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 
 from coview.cli.main import main
+from coview.core.days import Clock
+from coview.core.index.index import Index
 from coview.core.model.session.model import SessionModels
 from coview.core.model.snapshot import Snapshot
 from coview.core.model.trips import Trips
+from coview.core.strip.recommender import Recommender
+from coview.core.strip.settings import StripSettings
 from coview.indexer.score.terms import TrainingJob
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions
@@ -16,7 +20,7 @@ from coview.indexer.stages.index import TrainingIndex
 from coview.indexer.stages.selection import select_stages
 from coview.indexer.stages.trips import learn_trips, trips_of
 from coview.indexer.training.train import train
-from tests.support.catalogue import snapshot_of, store_of
+from tests.support.catalogue import TODAY, ids_of, request, snapshot_of, store_of
 from tests.support.sessions import (
     CIRCLE,
     CIRCLES,
@@ -64,11 +68,22 @@ def test_each_stage_is_kept_where_it_wins(snapshot):
     assert (index.ranks(model, endings.from_anchor_alone()) <= 10).mean() < 0.3
 
 
-def test_nothing_is_kept_where_nothing_can_be_learned():
+def test_no_tower_or_ranker_is_kept_where_nothing_can_be_learned():
     noise, job = scrambled(planted_sessions(3000)), TrainingJob(EXPORT.listings, SETTINGS)
     selected = select_stages(job, noise, 1500, snapshot_of(EXPORT))
-    assert len(selected.stages) == 3
-    assert selected.models == (None, None)
+    assert [selected.stages[name]["kept"] for name in ("query_tower", "ranker")] == [False] * 2
+
+
+@pytest.mark.parametrize("count", [0, 20, 300])
+def test_a_few_sessions_or_none_are_enough_to_use_the_session(count):
+    index = Index.of(EXPORT, train(EXPORT, planted_sessions(count), SETTINGS), Clock(TODAY))
+    recommender, (anchor, *_), (viewed, *_) = Recommender(StripSettings()), *MEMBERS[:2]
+
+    def shown(*recent):
+        asked = request(f"{anchor:03}", recent_listing_ids=recent, session_id="s")
+        return ids_of(recommender.strip(index, asked).response)
+
+    assert shown(f"{viewed:03}") != shown()
 
 
 def test_a_machine_that_cannot_load_lightgbm_still_builds(snapshot, monkeypatch):

@@ -101,7 +101,7 @@ def test_the_served_trees_predict_what_lightgbm_does():
     features[:, 0, 3:9] += 0.5
     features[..., F.SCORE] = 0
     choices = Choices(features, np.zeros((3000, 8), np.float32), np.arange(3000))
-    booster = fit_trees(choices, 4.0, 1, 0, trees=12)
+    booster = fit_trees(choices, 4.0, 1, 0)
     rows = features.reshape(-1, len(FEATURES))[: 8 * LANES]
     expected = booster.predict(rows, raw_score=True, num_threads=1)
     assert len(np.unique(expected)) > 100

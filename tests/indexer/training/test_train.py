@@ -21,6 +21,7 @@ from tests.support.sessions import (
     CIRCLES,
     LISTINGS,
     MARKET_STARTS,
+    circle_share,
     planted_export,
     planted_sessions,
     scrambled,
@@ -97,6 +98,31 @@ def test_a_rising_listing_outscores_an_equally_popular_falling_one():
     assert terms[30:].min() > terms[:30].max()
 
 
+def test_search_results_teach_the_vectors_but_are_no_views(export):
+    pages = planted_sessions(3000, times=0)
+    snapshot = train(export, Sessions.of([[0, 1]]), SETTINGS, pages=pages)
+    assert circle_share(snapshot.vectors.astype("f4")) > 0.9
+    assert (snapshot.sessions.sum(), len(snapshot.coviews.rows)) == (2, 2)
+
+
+def test_the_search_results_of_held_out_sessions_are_held_out_too(export):
+    sessions = planted_sessions(1000)
+    job = TrainingJob(export.listings, SETTINGS, pages=sessions)
+    assert job.pages_with(sessions[:800]).times.max() == sessions.times[799]
+
+
+def test_spare_beds_are_fitted_among_the_homes_that_sleep_the_party():
+    random = np.random.default_rng(0)
+    export = export_of([home(f"{n:02}", capacity=[1, 2, 6][n % 3]) for n in range(60)])
+    learned = learn_unweighted(TrainingJob(export.listings, SETTINGS), Sessions.of([]))
+    anchors = 3 * random.integers(20, size=3000) + 1
+    targets = (anchors + 3 * random.integers(1, 20, 3000) + (random.random(3000) < 0.1)) % 60
+    cases = Cases.next_views(Sessions.of(np.column_stack([anchors, targets]), guests=2))
+    learned = replace(learned, vectors=np.zeros_like(learned.vectors))
+    weights = fit_weights(learned, cases, TrainingSettings(hubness=False))
+    assert weights["spare_beds"] * weights["scale"] == pytest.approx(-np.log(9), abs=0.3)
+
+
 def test_terms_that_are_switched_off_add_nothing(export):
     off = dict.fromkeys(("hubness", "popularity", "coviews"), False)
     snapshot = train(export, planted_sessions(2000), SETTINGS.model_copy(update=off))
@@ -139,7 +165,7 @@ def test_bookings_weigh_as_much_as_all_other_steps_in_the_fit(export):
         return (tuning.targets == sessions.booked[tuning.sessions]).mean()
 
     assert booked_share() == pytest.approx(0.5, abs=0.05)
-    assert booked_share(booking_context=False) == 1 / 8
+    assert booked_share(booking_context=False) == pytest.approx(1 / 12)
 
 
 def test_listings_that_nobody_views_do_not_crowd_out_the_rest():

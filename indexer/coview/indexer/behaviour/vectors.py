@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,27 @@ MAX_EPOCHS = {"softmax": 16, "skip-gram": 6, "none": 0}
 # Small enough that a batch and its negatives stay in the processor's cache.
 _BATCH_VIEWS = 30_000
 
-# Learns from a batch's (starts, rows, booked), at a share of the first learning rate.
-Step = Callable[[tuple[Array, Array, Array], float, np.uint64], None]
+# When learning goes on from an earlier table, the sessions that it knows take part in this share
+# of the passes, and the learning rate starts at this share of the usual one.
+_KNOWN_SHARE, _RESUMED_RATE = 0.2, 0.6
+
+
+class Batch(NamedTuple):
+    """Some sessions, as in `Sessions`."""
+
+    starts: Array
+    rows: Array
+    booked: Array
+
+
+class EarlierTable(NamedTuple):
+    vectors: Array
+    # Of the newest session that it learned from.
+    time: int
+
+
+# Learns from a batch, at a share of the first learning rate.
+Step = Callable[[Batch, float, np.uint64], None]
 
 
 def epochs_for(sessions: Sessions, settings: TrainingSettings) -> int:
@@ -40,17 +60,25 @@ def learn_behaviour(
     settings: TrainingSettings,
     progress: Callable[[str], None] = lambda _: None,
     correction: float = 1.0,
+    earlier: EarlierTable | None = None,
 ) -> Array:
-    """float32[listings, width], of unit length. `correction` scales the softmax's logQ."""
+    """float32[listings, width], of unit length. `correction` scales the softmax's logQ.
+
+    The softmax can go on from an `earlier` table, which takes a fraction of the time.
+    """
     random = np.random.default_rng(settings.seed)
     counts = sessions.tally(market_starts[-1], sessions.weights)
     table = aligned_zeros(len(counts), settings.width)
     random.standard_normal(dtype=np.float32, out=table)
+    weights, rate = sessions.weights, 1.0
     if settings.objective == "softmax":
         step = _softmax(table, counts, market_starts, settings, random, correction)
+        if earlier is not None:
+            table[:], rate = earlier.vectors, _RESUMED_RATE
+            weights = np.where(sessions.times > earlier.time, weights, _KNOWN_SHARE * weights)
     else:
         step = _skip_gram(table, counts, market_starts, settings)
-    _descend(step, sessions, settings, random, progress)
+    _descend(step, sessions, weights, rate, settings, random, progress)
     table = _normalised(table)
     if settings.booking_context:
         draw_to_views(table, sessions, counts)
@@ -74,7 +102,7 @@ def _softmax(
         table[first:stop] += random.standard_normal(settings.width, np.float32)
     vectors = as_vectors(_normalised(table))
 
-    def step(batch: tuple[Array, Array, Array], share: float, counter: np.uint64) -> None:
+    def step(batch: Batch, share: float, counter: np.uint64) -> None:
         scratch, rate = softmax.SoftmaxBuffers.of(settings.width), np.float32(softmax.RATE * share)
         softmax.softmax(vectors, *batch, sampler, recipe, scratch, rate, counter)
 
@@ -89,8 +117,8 @@ def _skip_gram(
     table *= 0.7 / math.sqrt(settings.width)
     inputs, outputs = as_vectors(table), as_vectors(aligned_zeros(*table.shape))
 
-    def step(batch: tuple[Array, Array, Array], share: float, counter: np.uint64) -> None:
-        rows = batch[1]
+    def step(batch: Batch, share: float, counter: np.uint64) -> None:
+        rows = batch.rows
         # Half of an odd number: batches round it up and down by turns.
         local = (skip_gram.NEGATIVES + int(counter) % 2) // 2 if settings.market_negatives else 0
         negatives = np.empty((len(rows), skip_gram.NEGATIVES), np.int32)
@@ -104,6 +132,8 @@ def _skip_gram(
 def _descend(
     step: Step,
     sessions: Sessions,
+    weights: Array,
+    rate: float,
     settings: TrainingSettings,
     random: np.random.Generator,
     progress: Callable[[str], None],
@@ -113,8 +143,8 @@ def _descend(
         return
     # A session takes part in a pass as often as its weight says, so an epoch is several passes.
     heaviest = float(sessions.weights.max())
-    share = float(sessions.weights.mean(dtype=np.float64)) / heaviest
-    passes = round(epochs_for(sessions, settings) / share)
+    passes = round(epochs_for(sessions, settings) * heaviest / sessions.weights.mean(dtype=float))
+    share = float(weights.mean(dtype=float)) / heaviest
     fewest = math.ceil(len(sessions.rows) * share / _BATCH_VIEWS)
     # A batch is every so-manyth session, which mixes old and new with nothing to shuffle.
     batches = [
@@ -122,14 +152,14 @@ def _descend(
         for stride in (fewest + random.integers(8, size=passes)).tolist()
         for first in random.permutation(stride).tolist()
     ]
-    log = (sessions.starts, sessions.rows, sessions.booked, sessions.weights)
+    log = (sessions.starts, sessions.rows, sessions.booked, weights)
 
     def learn(number: int) -> None:
         first, stride, counter = batches[number]
-        starts, rows, booked = _batch(*log, heaviest, first, stride, counter >> np.uint64(1))
+        batch = _batch(*log, heaviest, first, stride, counter >> np.uint64(1))
         if not settings.booking_context:
-            booked[:] = NO_ROW
-        step((starts, rows, booked), 1 - number / len(batches), counter)
+            batch.booked[:] = NO_ROW
+        step(batch, rate * (1 - number / len(batches)), counter)
 
     with ThreadPoolExecutor(settings.threads or cores()) as pool:
         every = VIEW_BUDGET // _BATCH_VIEWS // 10
@@ -148,7 +178,7 @@ def _batch(
     first: int,
     stride: int,
     counter: np.uint64,
-) -> tuple[Array, Array, Array]:
+) -> Batch:
     chosen = np.empty(len(booked) // stride + 1, np.int64)
     new_starts = np.empty(len(chosen) + 1, np.int64)
     new_starts[0] = count = 0
@@ -162,7 +192,7 @@ def _batch(
         new_booked[i], shift = booked[chosen[i]], starts[chosen[i]] - new_starts[i]
         for view in range(new_starts[i], new_starts[i + 1]):
             new_rows[view] = rows[view + shift]
-    return new_starts, new_rows, new_booked
+    return Batch(new_starts, new_rows, new_booked)
 
 
 def _normalised(table: Array) -> Array:

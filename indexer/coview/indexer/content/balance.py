@@ -8,6 +8,7 @@ from coview.core.model.blend import blend
 from coview.core.model.peers import Contributions
 from coview.core.parts import Array
 from coview.indexer.behaviour.sampler import Sampler
+from coview.indexer.sessions.cases import Cases
 
 USUAL = 40.0
 # One or two sessions teach little but noise, which must not replace all that the tower knew.
@@ -29,17 +30,17 @@ def fit_half_sessions(
     behaviour: Array,
     content: Array,
     sessions: Array,
-    held_out: tuple[Array, Array],
+    held_out: Cases,
     starts: Array,
     random: np.random.Generator,
 ) -> float | None:
     """The best of the candidates that clearly beat 0 on held-out cases. None if too few."""
     # An unseen listing is the same under every candidate, and has a term of its own.
-    seen = np.flatnonzero(sessions[held_out[0]].astype(bool) & sessions[held_out[1]].astype(bool))
+    seen = np.flatnonzero((sessions[held_out.anchors] > 0) & (sessions[held_out.targets] > 0))
     if len(seen) < _MIN_CASES:
         return None
     chosen = random.permutation(seen)[:_MAX_CASES]
-    anchors, targets = (rows[chosen] for rows in held_out)
+    anchors, targets = held_out.anchors[chosen], held_out.targets[chosen]
     rivals = Sampler.of(sessions, starts, power=0.25).draw(targets, _RIVALS, 0, random)
     cases = np.column_stack([anchors, targets, rivals])
     rows, places = np.unique(cases, return_inverse=True)

@@ -18,14 +18,19 @@ _WINDOW = 5
 _POSITIVES = 6
 
 
+class DrawnViews(NamedTuple):
+    viewed: Array
+    positives: Array  # int32[examples, _POSITIVES]: may repeat, and may be the listing itself
+
+
 class Examples(NamedTuple):
     rows: Array  # the listing viewed
     places: Array  # where that listing is in `inputs`
-    positives: Array  # int32[examples, _POSITIVES]: may repeat, and may be the listing itself
+    positives: Array
     inputs: TowerInputs
 
 
-def draw_views(starts: Array, rows: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def draw_views(starts: Array, rows: Array, random: np.random.Generator) -> DrawnViews:
     """Listings of random views, and of other views within the window of each."""
     views = random.integers(len(rows), size=min(_MAX_VIEWS, 4 * len(rows)))
     sessions = np.searchsorted(starts, views, side="right") - 1
@@ -36,7 +41,7 @@ def draw_views(starts: Array, rows: Array, random: np.random.Generator) -> tuple
     viewed, positives = rows[views[:, 0]], rows[near + (near >= views)]
     distinct, firsts = np.unique(viewed, return_index=True)
     kept = np.isin(viewed, distinct[np.argsort(firsts)[:_MAX_LISTINGS]])
-    return viewed[kept], positives[kept]
+    return DrawnViews(viewed[kept], positives[kept])
 
 
 def make_examples(
@@ -45,7 +50,7 @@ def make_examples(
     content: Content,
     peers: Peers,
     own: Contributions,
-    views: tuple[Array, Array],
+    views: DrawnViews,
 ) -> Examples:
     viewed, positives = views
     rows, places = np.unique(viewed, return_inverse=True)

@@ -1,14 +1,15 @@
 """Every listing's vector: content, blended with behaviour as far as sessions have seen it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from coview.core.model.blend import blend, unit
+from coview.core.model.content import Content
 from coview.core.model.features import CHUNK
 from coview.core.model.snapshot import market_starts
-from coview.core.parts import Array, Part
+from coview.core.parts import Array, Bundle
 from coview.indexer.behaviour.sampler import Sampler
 from coview.indexer.content.attributes import fit_attributes
 from coview.indexer.content.balance import (
@@ -19,6 +20,7 @@ from coview.indexer.content.balance import (
 )
 from coview.indexer.content.examples import draw_views, make_examples
 from coview.indexer.content.peers import contributions_of, gather_peers
+from coview.indexer.sessions.cases import Cases
 from coview.indexer.workers import one_blas_thread
 
 _MOST_SAMPLED = 50_000
@@ -48,9 +50,13 @@ class NewcomerSample(NamedTuple):
 
 class ContentVectors(NamedTuple):
     vectors: Array  # float32[listings, width], of unit length
-    parts: dict[str, Part]  # with `facts`, the snapshot's "content" model
-    facts: dict[str, Any]
+    model: Content
+    half_sessions: float = 0.0
     newcomer_sample: NewcomerSample | None = None  # None with no tower
+
+    def to_bundle(self) -> Bundle:
+        facts = {"half_sessions": self.half_sessions, "tower": self.model.tower is not None}
+        return Bundle(self.model.to_parts(), facts)
 
 
 @one_blas_thread()
@@ -61,18 +67,19 @@ def content_vectors(
     width: int,
     embeddings: Array | None = None,
     seed: int = 0,
-    held_out: tuple[Array, Array] | None = None,
+    held_out: Cases | None = None,
     half_sessions: float | None = None,
+    earlier: Content | None = None,
 ) -> ContentVectors:
     """`listings` keeps each market's rows together.
 
-    `half_sessions` is the blend's constant. Unless given it is fitted on `held_out`, anchors and
-    targets from sessions that `behaviour` never saw, and failing that it is estimated.
+    `half_sessions` is the blend's constant. Unless given it is fitted on `held_out`, cases
+    from sessions that `behaviour` never saw, and failing that it is estimated. An `earlier`
+    model of these listings, in the same space of vectors, lends its attributes and its tower.
     """
-    content = fit_attributes(listings, width, embeddings)
+    content = earlier or fit_attributes(listings, width, embeddings)
     if behaviour is None or not behaviour.sessions.any():
-        facts = {"half_sessions": 0.0, "tower": False}
-        return ContentVectors(content.vectors(listings, embeddings), content.to_parts(), facts)
+        return ContentVectors(content.vectors(listings, embeddings), content)
 
     random = np.random.default_rng(seed)
     table = unit(behaviour.vectors)
@@ -84,7 +91,7 @@ def content_vectors(
     content = content._replace(peers=peers)
     views = draw_views(behaviour.starts, behaviour.rows, random)
     # With one key for each market, listings have nothing else that a tower could learn from.
-    if len(views[0]) and len(peers.keys) > len(content.markets.keys):
+    if content.tower is None and len(views.viewed) and len(peers.keys) > len(content.markets.keys):
         from coview.indexer.content.tower import fit_tower
 
         examples = make_examples(listings, embeddings, content, peers, own, views)
@@ -103,5 +110,4 @@ def content_vectors(
     for first in range(0, len(vectors), CHUNK):
         rows = slice(first, first + CHUNK)
         vectors[rows] = blend(table[rows], vectors[rows], sessions[rows], half_sessions)
-    facts = {"half_sessions": half_sessions, "tower": content.tower is not None}
-    return ContentVectors(vectors, content.to_parts(), facts, newcomer_sample)
+    return ContentVectors(vectors, content, half_sessions, newcomer_sample)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,7 +14,7 @@ from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.inputs.interactions import Interactions
-from coview.indexer.sessions.preparation import prepare_sessions
+from coview.indexer.sessions.preparation import prepare_log, prepare_sessions
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import TrainingSettings
 from coview.indexer.training.record import OPENING_VIEWS, REMEMBERED, TrainingRecord
@@ -52,6 +53,14 @@ class Holdout:
     def sessions_seen(self) -> Array:
         """How many training sessions saw each listing of the export."""
         return np.where(self.snapshot_rows >= 0, self.snapshot.sessions[self.snapshot_rows], 0)
+
+
+class Split(NamedTuple):
+    """A log's early sessions, weighed as a build would, its newest, and all its search results."""
+
+    early: Sessions
+    late: Sessions
+    pages: Sessions
 
 
 @dataclass(frozen=True)
@@ -105,20 +114,21 @@ class Evaluation:
             note += " They are not all later than the model's, which flatters every model."
         return self._as_published(sessions, "held-out file", note)
 
-    def split(self, test_share: float) -> tuple[Sessions, Sessions]:
-        """The log's early sessions, weighed as a build would, and its newest."""
-        sessions, _ = prepare_sessions(self.log, self.recipe, self.progress)
+    def split(self, test_share: float) -> Split:
+        sessions, pages, _ = prepare_log(self.log, self.recipe, self.progress)
         early, late = sessions.split(min(test_share, _MOST_HELD_OUT / max(1, len(sessions))))
         if not (len(early) and len(late)):
             raise MissingDataError(f"{len(sessions)} sessions are too few to split by time.")
-        return replace(early, weights=early.weights / early.weights.max()), late
+        newest = early.weights.max()
+        early, pages = (replace(own, weights=own.weights / newest) for own in (early, pages))
+        return Split(early, late, pages)
 
     def _as_published(self, test: Sessions, method: str, note: str) -> Holdout:
         return Holdout(self.export, self.snapshot, test, None, method, (note,))
 
     def _retrained(self, test_share: float) -> Holdout:
         self.progress("The model may have learned from this log, so it is split by time")
-        early, late = self.split(test_share)
+        early, late, pages = self.split(test_share)
         notes = [
             "The published model may have learned from this log, so it is not the one judged. "
             f"One with its settings learned from the first {len(early):,} sessions, and is "
@@ -128,7 +138,7 @@ class Evaluation:
             notes.append(
                 "It lacks the published model's embeddings, which the store does not keep."
             )
-        snapshot = train(self.export, early, self.recipe, self.progress)
+        snapshot = train(self.export, early, self.recipe, self.progress, pages=pages)
         return Holdout(self.export, snapshot, late, early, "retrained", tuple(notes))
 
     def _matches(self, record: TrainingRecord, sessions: Sessions) -> Array:

@@ -44,7 +44,7 @@ _TERM_RUNGS = {
 }
 # CSLS as published, in cosines. A fit may weaken it, or drop it.
 _FULL_PENALTY = {"hubness": -0.5}
-_NO_GUESSES = {"price_gap": 0.0, "party_gap": 0.0}
+_NO_GUESSES = {"price_gap": 0.0, "party_gap": 0.0, "spare_beds": 0.0}
 # Behavioural vectors say nothing of a listing that nobody saw, so it ranks last.
 _SEEN_ONLY = {"unseen": -2.0}
 _MOST_FROM_EVERY_VIEW = 10_000
@@ -205,8 +205,8 @@ def _snapshots(job: TrainingJob, sessions: Sessions) -> Iterator[tuple[str, Snap
     yield "popularity", plain(fitted(job) | _FULL_PENALTY)
     vectors_job = changed(vectors_job, {"blend": True})
     rehearsal = rehearse(vectors_job, sessions, usual_cut(sessions))
-    half_sessions = rehearsal.unweighted.half_sessions if rehearsal else None
-    unweighted = learn_unweighted(vectors_job, sessions, half_sessions=half_sessions)
+    start = rehearsal.unweighted.warm_start if rehearsal else None
+    unweighted = learn_unweighted(vectors_job, sessions, start=start)
     yield "blend", plain(fitted(job) | _FULL_PENALTY)
 
     for name, switch in _TERM_RUNGS.items():

@@ -64,7 +64,7 @@ def evaluate_strips(evaluation: Evaluation, settings: EvaluationSettings) -> Str
     if settings.ladder:
         early, late = holdout.training, holdout.test
         if early is None:
-            early, late = evaluation.split(settings.test_share)
+            early, late, _ = evaluation.split(settings.test_share)
         ladder = climb(export, early, late, evaluation.recipe, settings, evaluation.progress)
     overall = measure(played)
     return StripResults(

@@ -1,8 +1,8 @@
 """The term of a listing that few sessions saw, or none.
 
 Such a listing has no popularity or co-views, which are much of every other score, so left alone
-it would never be ranked. Its term makes up for them: judged as if they were new, a market's
-listings would together be shown more often than they are now. The lift fades over a
+it would never be ranked. Its term makes up for part of them: judged as if they were new, a market's
+listings would together get EXPOSURE times the showings that they get now. The lift fades over a
 listing's first sessions, and is cut where newcomers would crowd the rest.
 """
 
@@ -17,8 +17,8 @@ from coview.indexer.score.ranks import score_blocks
 
 # How far down a market's ranking a strip reads: ten with no filter, and over a hundred with dates.
 DEPTH = 40
-# Content picks a listing's anchors less well than sessions do, so it needs more showings.
-EXPOSURE = 1.6
+# More than this puts a small site's strip behind counting. The explore slot does the rest.
+EXPOSURE = 0.3
 # The most of the best places that the lift hands out, unless the log is too thin to have met most.
 MAX_SHARE = 0.4
 # The lift is gone at this share of the average listing's sessions, within these bounds.
@@ -28,11 +28,14 @@ _ANCHORS = 400
 _MOST = 20 * _ANCHORS * DEPTH
 
 
-def lift_newcomers(snapshot: Snapshot, newcomer_sample: NewcomerSample, hubness: Array) -> Snapshot:
+def lift_newcomers(
+    snapshot: Snapshot, newcomer_sample: NewcomerSample, unlifted: Array
+) -> Snapshot:
+    """`unlifted` is the part of each term that needs no sessions, and stays as it is."""
     sessions = snapshot.sessions
     settled = np.clip(_SETTLED_SHARE * sessions[sessions > 0].mean(), *_SETTLED_SESSIONS)
     newness = (1 - (sessions / settled) ** 2).clip(min=0).astype(np.float32)
-    earned = snapshot.terms - np.float32(snapshot.hubness_weight) * hubness
+    earned = snapshot.terms - unlifted
     new_term = _fair_term(snapshot, newcomer_sample, newness, earned)
     lifts = newness * (np.float32(new_term) - earned)
     # A seen listing keeps what it has earned.

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from coview.core.model.attributes import offsets_km
+from coview.core.model.content import Content
 from coview.core.model.hubness import market_hubness
 from coview.core.model.snapshot import Coviews, Snapshot, market_starts
 from coview.core.parts import Array, Bundle
-from coview.indexer.behaviour.vectors import epochs_for, learn_behaviour
+from coview.indexer.behaviour.vectors import EarlierTable, epochs_for, learn_behaviour
 from coview.indexer.content.vectors import (
     Behaviour,
     ContentVectors,
@@ -22,18 +25,20 @@ from coview.indexer.score.counting import COUNTS, NEAR
 from coview.indexer.score.coviews import Pairs, count_coviews
 from coview.indexer.score.newcomers import lift_newcomers
 from coview.indexer.score.popularity import POPULARITY, popularity, recency
+from coview.indexer.score.reviews import REVIEW_TERMS, review_terms
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import TrainingSettings
 from coview.indexer.workers import Workers, market_groups, one_blas_thread
 
-LISTING_TERMS = ("hubness", *POPULARITY, "unseen")
+LISTING_TERMS = ("hubness", *POPULARITY, "unseen", "shown", "minimum_stay", *REVIEW_TERMS)
 PAIR_TERMS = (
     *COUNTS,
     "paired",
     "place",
     "paired_cosine",
     "cosine_squared",
+    "paired_distance",
     "paired_anchor",
     "paired_candidate",
     "near_squared",
@@ -46,7 +51,10 @@ PAIR_TERMS = (
 PROVEN_SESSIONS = 10
 
 _PARTITION_LISTINGS = 100_000
-_BLOCK_PAIRS = 200_000
+_BLOCK_PAIRS = 50_000
+# Views say more than search results, so the share of pages that vectors learn from falls once the
+# average listing has this many sessions. Nor are more listings shown than viewed, past so many.
+_FEW_SESSIONS, _MANY_SHOWN = 5, 500_000
 
 
 class Counts(NamedTuple):
@@ -66,6 +74,24 @@ class TrainingJob:
     workers: Workers = field(default_factory=Workers)
     # Where the sessions are only a sample: counts the whole log, as far as they reach.
     count_whole_log: Callable[[Sessions], Counts] | None = None
+    # Of search results, as in `PreparedLog`.
+    pages: Sessions = field(default_factory=lambda: Sessions.of([]))
+    # `review_terms`, where there is a table of reviews.
+    reviews: Array | None = None
+
+    def pages_with(self, sessions: Sessions) -> Sessions:
+        """The pages up to the end of these sessions. Later ones would give cases away."""
+        if not len(sessions):
+            return self.pages
+        return self.pages[: int(np.searchsorted(self.pages.times, sessions.times[-1], "right"))]
+
+
+class WarmStart(NamedTuple):
+    """What a model of the early sessions hands on to one of more sessions."""
+
+    half_sessions: float
+    content: Content | None
+    table: EarlierTable | None
 
 
 @dataclass(frozen=True)
@@ -77,10 +103,15 @@ class UnweightedModel:
     listing_terms: Array  # float32[listings, LISTING_TERMS]
     pairs: Pairs
     newcomer_sample: NewcomerSample | None
+    warm_start: WarmStart
 
-    @property
-    def half_sessions(self) -> float:
-        return float(self.content.facts["half_sessions"])
+    def has(self, term: str) -> bool:
+        return bool(self.listing_terms[:, LISTING_TERMS.index(term)].any())
+
+    @cached_property
+    def _places(self) -> Array:
+        columns = [self.listings[name].to_numpy() for name in ("latitude", "longitude")]
+        return np.column_stack(columns).astype(np.float32)
 
     def cosines(self, anchors: Array, rows: Array) -> Array:
         left, right = (self.vectors[each].astype(np.float32) for each in (anchors, rows))
@@ -94,7 +125,10 @@ class UnweightedModel:
         busy = np.log1p(self.sessions[np.stack([anchors, rows], axis=1)], dtype=np.float32)
         place = np.log1p(places - self.pairs.starts[anchors], dtype=np.float32)
         near, cosines = counts[:, [NEAR]], self.cosines(anchors, rows)
-        alone = [np.ones_like(cosines), place, cosines, cosines**2, busy]
+        latitude, longitude = self._places[rows].T
+        north, east = offsets_km(latitude, longitude, self._places[anchors])
+        distance = np.nan_to_num(np.log1p(np.sqrt(north**2 + east**2)))
+        alone = [np.ones_like(cosines), place, cosines, cosines**2, distance, busy]
         return np.column_stack([counts, *alone, near * np.column_stack([near, cosines, busy])])
 
     @one_blas_thread()
@@ -124,16 +158,19 @@ class UnweightedModel:
         # blindly is the explore slot's job.
         if self.newcomer_sample is None:
             return snapshot
-        return lift_newcomers(snapshot, self.newcomer_sample, self.listing_terms[:, 0])
+        unlifted = of_listing * np.isin(LISTING_TERMS, ["hubness", *REVIEW_TERMS])
+        return lift_newcomers(snapshot, self.newcomer_sample, self.listing_terms @ unlifted)
 
     def _coviews(self, weights: Array) -> Coviews:
         starts, rows, _ = self.pairs
         anchors = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
-        terms = np.empty(len(rows), np.float32)
-        for first in range(0, len(rows), _BLOCK_PAIRS):
+
+        def weigh(first: int) -> Array:
             block = np.arange(first, min(first + _BLOCK_PAIRS, len(rows)))
-            terms[block] = self.pair_terms(block, anchors[block]) @ weights
-        return Coviews(starts, rows, terms)
+            return np.asarray(self.pair_terms(block, anchors[block]) @ weights)
+
+        blocks = Workers().map(weigh, zip(range(0, len(rows), _BLOCK_PAIRS)))
+        return Coviews(starts, rows, np.concatenate([np.zeros(0, np.float32), *blocks]))
 
 
 @one_blas_thread()
@@ -141,23 +178,43 @@ def learn_unweighted(
     job: TrainingJob,
     sessions: Sessions,
     held_out: Cases | None = None,
-    half_sessions: float | None = None,
+    start: WarmStart | None = None,
 ) -> UnweightedModel:
-    """The blend takes `half_sessions`, or else fits it on the cases `held_out`."""
-    starts = market_starts(job.listings)
-    content = _blended(job, sessions, starts, held_out, half_sessions)
+    """With no `start`, the blend is fitted on the cases `held_out`."""
+    starts, pages = market_starts(job.listings), job.pages_with(sessions)
+    log = _with_pages(sessions, pages, starts[-1]) if len(pages) else sessions
+    content, warm_start = _blended(job, log, starts, held_out, start)
     vectors = content.vectors
+    del log
 
     job.progress("  hubness, popularity and co-views" if len(sessions) else "  hubness")
     groups = market_groups(starts, np.ones(len(vectors)), _PARTITION_LISTINGS)
     calls = ((vectors[group[0] : group[-1]], group - group[0]) for group in groups)
     hubness = np.concatenate(list(job.workers.map(hubness_partition, calls)))
     seen, popular, pairs = _count(job, sessions, starts)
-    terms = np.column_stack([hubness, popular, seen == 0])
-    model = Bundle(content.parts, content.facts)
+    shown = np.log1p(pages.tally(len(vectors), pages.weights), dtype=np.float32)
+    reviews = review_terms(job.listings) if job.reviews is None else job.reviews
+    # Fewer trips can see a home with a long minimum stay, so its counts understate its appeal.
+    stays = np.log(job.listings["minimum_nights"].fill_null(1).to_numpy().clip(1, 7), dtype="f4")
     return UnweightedModel(
-        job.listings, vectors, model, seen, terms, pairs, content.newcomer_sample
+        listings=job.listings,
+        vectors=vectors,
+        content=content.to_bundle(),
+        sessions=seen,
+        listing_terms=np.column_stack([hubness, popular, seen == 0, shown, stays, reviews]),
+        pairs=pairs,
+        newcomer_sample=content.newcomer_sample if job.settings.newcomers else None,
+        warm_start=warm_start,
     )
+
+
+def _with_pages(sessions: Sessions, pages: Sessions, listings: int) -> Sessions:
+    """Homes on one page of results met one traveller's place, dates and budget."""
+    seen = sessions.tally(listings)
+    share = _FEW_SESSIONS * (np.count_nonzero(seen) + 1) / (seen.sum() + 1)
+    share = min(share, max(len(sessions.rows), _MANY_SHOWN) / len(pages.rows), 1)
+    evenly = np.linspace(0, len(pages), int(np.ceil(share * len(pages))), False, dtype=np.int64)
+    return sessions.followed_by(pages[evenly])
 
 
 def _count(job: TrainingJob, sessions: Sessions, starts: Array) -> Counts:
@@ -170,19 +227,18 @@ def _count(job: TrainingJob, sessions: Sessions, starts: Array) -> Counts:
 
 
 def _blended(
-    job: TrainingJob,
-    sessions: Sessions,
-    starts: Array,
-    held_out: Cases | None,
-    half_sessions: float | None,
-) -> ContentVectors:
-    settings, behaviour = job.settings, None
-    if settings.objective != "none" and len(sessions.rows) > len(sessions):
-        job.progress(f"  vectors: {settings.objective}, {epochs_for(sessions, settings)} epochs")
-        table = learn_behaviour(sessions, starts, settings, job.progress)
+    job: TrainingJob, log: Sessions, starts: Array, held_out: Cases | None, start: WarmStart | None
+) -> tuple[ContentVectors, WarmStart]:
+    settings, behaviour, learned = job.settings, None, None
+    half_sessions, earlier_content, earlier_table = start or (None, None, None)
+    if settings.objective != "none" and len(log.rows) > len(log):
+        job.progress(f"  vectors: {settings.objective}, {epochs_for(log, settings)} epochs")
+        table = learn_behaviour(log, starts, settings, job.progress, earlier=earlier_table)
         # A listing that was only ever seen alone has learned nothing from behaviour.
-        accompanied = sessions.tally(len(table), sessions.lengths > 1).astype(np.int32)
-        behaviour = Behaviour(table, accompanied, sessions.starts, sessions.rows)
+        accompanied = log.tally(len(table), log.lengths > 1).astype(np.int32)
+        behaviour = Behaviour(table, accompanied, log.starts, log.rows)
+        if settings.objective == "softmax":
+            learned = EarlierTable(table.astype(np.float16), int(log.times.max()))
     job.progress("  content")
     content = content_vectors(
         job.listings,
@@ -190,13 +246,13 @@ def _blended(
         width=settings.width,
         embeddings=job.embeddings,
         seed=settings.seed,
-        held_out=(held_out.anchors, held_out.targets) if held_out else None,
+        held_out=held_out,
         half_sessions=half_sessions if settings.blend else 0,
+        earlier=earlier_content,
     )
-    newcomer_sample = content.newcomer_sample if settings.newcomers else None
-    return content._replace(
-        vectors=content.vectors.astype(np.float16), newcomer_sample=newcomer_sample
-    )
+    lent = content.model._replace(peers=None) if learned else None
+    halved = content._replace(vectors=content.vectors.astype(np.float16))
+    return halved, WarmStart(content.half_sessions, lent, learned)
 
 
 def hubness_partition(vectors: Array, starts: Array) -> Array:

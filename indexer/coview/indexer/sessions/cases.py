@@ -95,6 +95,15 @@ class Cases:
         """An even sample."""
         return self.where(np.linspace(0, len(self), min(count, len(self)), False, dtype=np.int64))
 
+    def numbered_from(self, first: int) -> "Cases":
+        """For cases of the sessions from `first` on, so that each keeps its number in the log."""
+        return replace(self, sessions=self.sessions + first)
+
+    def split(self) -> tuple["Cases", "Cases"]:
+        """Those that fit, and those of every fourth session, which no fitting sees."""
+        judges = self.sessions % 4 == 1
+        return self.where(~judges), self.where(judges)
+
     def within_markets(self, starts: Array) -> "Cases":
         """Those that a strip could answer: the target is another listing of the anchor's market."""
         anchors = self.anchors

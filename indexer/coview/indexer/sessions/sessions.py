@@ -97,6 +97,14 @@ class Sessions:
         cut = len(self) - round(len(self) * late_share)
         return self[:cut], self[cut:]
 
+    def followed_by(self, other: "Sessions") -> "Sessions":
+        """These and then those, so no longer in order of time."""
+        fields = {
+            name: np.append(getattr(self, name), getattr(other, name))
+            for name in ("rows", "repeats", *PER_SESSION)
+        }
+        return Sessions(offsets(np.append(self.lengths, other.lengths)), timed=self.timed, **fields)
+
     def without(self, rows: Array) -> "Sessions":
         """As if nobody had ever seen these listings."""
         return self.keeping(~np.isin(self.rows, rows)).collapsed()

@@ -13,10 +13,10 @@ from coview.core.model.session.trees import MAX_LEAVES, Forest
 from coview.core.parts import Array
 from coview.indexer.stages.choices import Choices
 
-MOST_TREES = 300
+MOST_TREES = 150
 _PARAMETERS = {
     "num_leaves": MAX_LEAVES,
-    "learning_rate": 0.08,
+    "learning_rate": 0.15,
     "max_bin": 63,
     "feature_fraction": 0.4,
     "min_sum_hessian_in_leaf": 10,
@@ -29,10 +29,8 @@ _PARAMETERS = {
 }
 
 
-def fit_trees(
-    choices: Choices, scale: float, threads: int, seed: int, trees: int = 0
-) -> lightgbm.Booster:
-    """Its predictions are in logits. Unless `trees` is given, the newest sessions say how many."""
+def fit_trees(choices: Choices, scale: float, threads: int, seed: int) -> lightgbm.Booster:
+    """Its predictions are in logits. The newest tenth of the sessions say when to stop."""
     parameters = _PARAMETERS | {"num_threads": threads, "seed": seed}
     starts = scale * choices.features[..., F.SCORE] + choices.offsets
 
@@ -52,8 +50,6 @@ def fit_trees(
         return slopes.ravel(), curves.ravel()
 
     parameters["objective"] = objective
-    if trees:
-        return lightgbm.train(parameters, dataset(slice(None)), trees)
     firsts = np.unique(choices.sessions, return_index=True)[1]
     cut = firsts[len(firsts) * 9 // 10]
     return lightgbm.train(
@@ -62,7 +58,7 @@ def fit_trees(
         MOST_TREES,
         valid_sets=[dataset(slice(cut, None))],
         feval=lambda logits, _: ("loss", -np.log(chances(logits)[:, 0]).mean(), False),
-        callbacks=[lightgbm.early_stopping(20, verbose=False)],
+        callbacks=[lightgbm.early_stopping(10, verbose=False)],
     )
 
 

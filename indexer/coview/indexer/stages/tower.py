@@ -12,12 +12,12 @@ from coview.core.model.session.features import MAX_VIEWS, TRIP_INPUTS, VIEW_INPU
 from coview.core.model.session.tower import QueryTower, forward
 from coview.core.parts import Array
 from coview.core.ranking.views import open_views, tower_inputs
+from coview.indexer.score.weights import ABSENT
 from coview.indexer.sessions.cases import Cases
-from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.stages.frequency import Frequencies
 from coview.indexer.stages.index import TrainingIndex, filters_of
 
-MOST_CASES = 60_000
+MOST_CASES = 30_000
 # A batch is made of runs from one market each. Listings of other markets alone are too easy.
 _RUNS, _RUN = 4, 64
 _EPOCHS, _LEAST_BATCHES = 3, 100
@@ -61,26 +61,9 @@ def vectors_of(index: TrainingIndex, rows: Array) -> Array:
 
 def fit_tower(index: TrainingIndex, cases: Cases, seed: int) -> QueryTower:
     """From cases that the vectors never saw. Those that they did teach it to trust any view."""
-    random = np.random.default_rng(seed)
+    random, cases = np.random.default_rng(seed), cases.at_most(MOST_CASES)
     tower = QueryTower.blank(index.lines.shape[1] - FACT_BYTES)
     tower.hidden[:] = random.normal(0, 0.4, tower.hidden.shape)
-    return _descend(tower, index, cases.at_most(MOST_CASES), _RATE, random)
-
-
-def fit_turn(tower: QueryTower, index: TrainingIndex, sessions: Sessions, seed: int) -> QueryTower:
-    """Trained against these very vectors, on the newest of their sessions.
-
-    Attention reads only cosines and facts, so it holds in any space. The turn does not.
-    """
-    cases = Cases.every_prefix(sessions[-MOST_CASES // 4 :], index.places).with_recent_views()
-    fresh, random = tower._replace(turn=np.zeros_like(tower.turn)), np.random.default_rng(seed)
-    return _descend(fresh, index, cases.at_most(MOST_CASES // 3), 0.0, random)
-
-
-def _descend(
-    tower: QueryTower, index: TrainingIndex, cases: Cases, rate: float, random: np.random.Generator
-) -> QueryTower:
-    """`rate` is that of attention."""
     rows, inputs, trips = examples_of(index, cases.partly_unstated())
     # A return to a listing has a term of its own, and says nothing of where to look next.
     fresh = np.flatnonzero((rows != cases.targets[:, None]).all(axis=1))
@@ -93,13 +76,17 @@ def _descend(
         own = fresh[chosen]
         targets, views = cases.targets[own], rows[own]
         biases = np.tile(-frequencies.log_chances(targets), (len(own), 1))
-        biases[(targets[:, None] == targets) & ~np.eye(len(own), dtype=bool)] = -1e4
-        biases[views[:, :1] == targets] = -1e4
+        biases[(targets[:, None] == targets) & ~np.eye(len(own), dtype=bool)] = ABSENT
+        biases[views[:, :1] == targets] = ABSENT
         batch = QueryBatch(
-            *(vectors_of(index, views), inputs[own], trips[own]),
-            *(vectors_of(index, targets), index.facts["term"][targets], biases),
+            vectors=vectors_of(index, views),
+            inputs=inputs[own],
+            trips=trips[own],
+            targets=vectors_of(index, targets),
+            terms=index.facts["term"][targets],
+            biases=biases,
         )
-        learner, state = _step(learner, state, batch, rate, 1 - number / batches)
+        learner, state = _step(learner, state, batch, 1 - number / batches)
     return QueryTower(*map(np.array, learner.tower))
 
 
@@ -115,11 +102,9 @@ _start = jax.jit(_OPTIMIZER.init)
 
 
 @jax.jit
-def _step(
-    learner: Learner, state: Any, batch: QueryBatch, rate: float, share: float
-) -> tuple[Learner, Any]:
+def _step(learner: Learner, state: Any, batch: QueryBatch, share: float) -> tuple[Learner, Any]:
     updates, state = _OPTIMIZER.update(jax.grad(_loss)(learner, batch), state, learner)
-    rates = Learner(QueryTower(rate, rate, _TURN_RATE), _RATE)  # type: ignore[arg-type]
+    rates = Learner(QueryTower(_RATE, _RATE, _TURN_RATE), _RATE)  # type: ignore[arg-type]
     moves = jax.tree.map(lambda move, own: share * own * move, updates, rates)
     return optax.apply_updates(learner, moves), state
 

@@ -14,7 +14,7 @@ from coview.core.ranking.guesses import Guess
 from coview.core.strip.cross_market.scoring import CrossMarketQuery, each_term, taste_of
 from coview.indexer.behaviour.vectors import learn_behaviour
 from coview.indexer.score.terms import TrainingJob
-from coview.indexer.score.weights import likeliest_weights
+from coview.indexer.score.weights import ChoiceSets, likeliest_weights
 from coview.indexer.sessions.sessions import NO_ROW, Sessions, offsets, spans
 from coview.indexer.stages.index import TrainingIndex
 
@@ -133,7 +133,7 @@ def _weights(index: TrainingIndex, tastes: Tastes, pairs: Array) -> Weights:
         rows = random.integers(first, stop, _RIVALS, np.int32)
         rows[0] = target
         terms.append(each_term(columns, tastes, rows, query))
-    choices = (
+    choices = ChoiceSets(
         np.array(terms),
         np.zeros((len(terms), _RIVALS), np.float32),
         np.zeros(len(terms), int),

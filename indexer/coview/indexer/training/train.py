@@ -1,8 +1,8 @@
 """From sessions to a snapshot.
 
-A build learns twice. A rehearsal on the early sessions meets the late ones as strangers: half
-of those fit the score's weights, and the other half measure it. Then all the sessions are
-learned from, with those weights.
+A build learns twice. A rehearsal on the early sessions meets the late ones as strangers: three
+quarters of those fit the score's weights and the session's stages, and the rest measure them.
+Then learning goes on with all the sessions, and keeps those weights and stages.
 """
 
 from collections.abc import Callable
@@ -19,32 +19,33 @@ from coview.core.model.trips import MODEL as TRIPS
 from coview.core.parts import Array, Bundle
 from coview.indexer.behaviour.vectors import epochs_for
 from coview.indexer.score.ranks import hits
-from coview.indexer.score.terms import TrainingJob, UnweightedModel, learn_unweighted
+from coview.indexer.score.terms import TrainingJob, UnweightedModel, WarmStart, learn_unweighted
 from coview.indexer.score.weights import fit_weights
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
 from coview.indexer.settings import TrainingSettings
 from coview.indexer.stages.index import TrainingIndex
-from coview.indexer.stages.selection import SelectedStages, final_models, select_stages
+from coview.indexer.stages.selection import SelectedStages, select_stages
 from coview.indexer.stages.trips import learn_trips
 from coview.indexer.training.record import TrainingRecord
 from coview.indexer.workers import Workers
 
 # This many sessions are late, within these shares of the log.
-LATE_SESSIONS = 16_000
+LATE_SESSIONS = 20_000
 _LATE_SHARES = (0.005, 0.2)
-# Fewer cases than this neither fit nor measure anything.
+# Fewer cases than this measure nothing.
 MIN_CASES = 100
 MAX_TEST_CASES = 20_000
+# Fewer than this would hardly move the usual weights.
+_LEAST_TUNING = 30
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """A model of the sessions before `cut`, and the cases from there on."""
+    """A model of the sessions before `cut`, with weights that were fitted on later ones."""
 
     cut: int
     unweighted: UnweightedModel
-    tuning: Cases
     test: Cases
     weights: dict[str, float]
 
@@ -58,19 +59,18 @@ class RehearsalResults:
     """What is kept of a rehearsal."""
 
     weights: dict[str, float]
-    half_sessions: float
+    warm_start: WarmStart
     test: Cases
-    hits: Array  # bool, for each test case
+    hits: Array  # bool, for each test case, from the anchor alone
     selected: SelectedStages
 
     @classmethod
     def of(cls, job: TrainingJob, sessions: Sessions, rehearsal: Rehearsal) -> "RehearsalResults":
-        test = rehearsal.test
         return cls(
             rehearsal.weights,
-            rehearsal.unweighted.half_sessions,
-            test,
-            hits(rehearsal.snapshot, test),
+            rehearsal.unweighted.warm_start,
+            rehearsal.test,
+            hits(rehearsal.snapshot, rehearsal.test),
             select_stages(job, sessions, rehearsal.cut, rehearsal.snapshot),
         )
 
@@ -81,8 +81,10 @@ def train(
     settings: TrainingSettings,
     progress: Callable[[str], None] = lambda _: None,
     embeddings: Array | None = None,
+    pages: Sessions | None = None,
 ) -> Snapshot:
     job = TrainingJob(export.listings, settings, progress, embeddings, Workers(settings.threads))
+    job = job if pages is None else replace(job, pages=pages)
     rehearsal = rehearse(job, sessions, usual_cut(sessions))
     rehearsed = RehearsalResults.of(job, sessions, rehearsal) if rehearsal else None
     del rehearsal
@@ -95,11 +97,10 @@ def usual_cut(sessions: Sessions) -> int:
 
 
 def late_cases(job: TrainingJob, sessions: Sessions, cut: int) -> tuple[Cases, Cases]:
-    """The cases that tune and those that test: of even and of odd sessions, from `cut` on."""
+    """The cases that tune and those that test, from `cut` on."""
     cases = Cases.next_views(sessions[cut:]).within_markets(market_starts(job.listings))
-    cases = replace(cases, sessions=cases.sessions + cut)
-    odd = cases.sessions % 2 == 1
-    tuning, test = cases.where(~odd), cases.where(odd).at_most(MAX_TEST_CASES)
+    tuning, test = cases.numbered_from(cut).split()
+    test = test.at_most(MAX_TEST_CASES)
     return _stressing_bookings(tuning, sessions) if job.settings.booking_context else tuning, test
 
 
@@ -119,21 +120,19 @@ def _stressing_bookings(cases: Cases, sessions: Sessions) -> Cases:
 def rehearse(job: TrainingJob, sessions: Sessions, cut: int) -> Rehearsal | None:
     """None if the late sessions are too few."""
     tuning, test = late_cases(job, sessions, cut)
-    if min(len(tuning), len(test)) < MIN_CASES:
+    if len(tuning) < _LEAST_TUNING:
         return None
     job.progress(f"Learning from the first {cut:,} sessions, to try the result on the rest")
     unweighted = learn_unweighted(job, sessions[:cut], held_out=tuning)
     job.progress("  the score's weights")
-    return Rehearsal(cut, unweighted, tuning, test, fit_weights(unweighted, tuning, job.settings))
+    return Rehearsal(cut, unweighted, test, fit_weights(unweighted, tuning, job.settings))
 
 
 def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | None) -> Snapshot:
     job.progress(
         f"Learning from {len(sessions):,} sessions" if len(sessions) else "Learning from attributes"
     )
-    unweighted = learn_unweighted(
-        job, sessions, half_sessions=rehearsed.half_sessions if rehearsed else None
-    )
+    unweighted = learn_unweighted(job, sessions, start=rehearsed.warm_start if rehearsed else None)
     weights = (
         rehearsed.weights if rehearsed else fit_weights(unweighted, Cases.none(), job.settings)
     )
@@ -147,6 +146,7 @@ def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | No
             "sessions": len(sessions),
             "views": len(sessions.rows),
             "bookings": int(np.count_nonzero(sessions.booked != NO_ROW)),
+            "pages": len(job.pages_with(sessions)),
             "epochs": epochs_for(sessions, job.settings),
             "newest_time": record.newest_time,
             "embeddings": job.embeddings is not None,
@@ -154,7 +154,7 @@ def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | No
             "seen_listings": int(np.count_nonzero(unweighted.sessions)),
         },
         metrics={"hit_rate_at_10": float(rehearsed.hits.mean()), "cases": len(rehearsed.test)}
-        if rehearsed
+        if rehearsed and len(rehearsed.test) >= MIN_CASES
         else {},
     )
     warm = np.count_nonzero(snapshot.sessions >= snapshot.cold_sessions)
@@ -167,10 +167,10 @@ def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | No
     demand = {"sessions": sessions.tally(len(unweighted.sessions), sessions.weights).astype("f4")}
     models = {"record": record.to_bundle(), "demand": Bundle(demand, {})}
     del unweighted
-    selected = rehearsed.selected if rehearsed else SelectedStages()
+    selected = rehearsed.selected if rehearsed else SelectedStages.usual(snapshot)
+    models[SESSION] = selected.carried_over(job, sessions).to_bundle()
     if len(sessions):
         index = TrainingIndex.sampled(job.listings, snapshot, sessions)
-        models[SESSION] = final_models(selected, job, sessions, index).to_bundle()
         models[TRIPS] = learn_trips(job, sessions, index).to_bundle()
     facts = snapshot.facts | {"session": selected.stages}
     return replace(snapshot, models=snapshot.models | models, facts=facts)

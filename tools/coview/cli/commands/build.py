@@ -87,7 +87,10 @@ def _learned(built: "Built") -> list[str]:
         f"They saw {seen:.0%} of the listings, and {warm:.0%} are warm."
     )
     if not metrics:
-        return [*lines, "Too few sessions to hold any out: the score has its usual weights."]
+        return [
+            *lines,
+            "Too few sessions to measure the model: its weights stay near the usual ones.",
+        ]
     return [
         *lines,
         f"Held out: the next listing viewed was among the market's top ten in "
@@ -98,7 +101,7 @@ def _learned(built: "Built") -> list[str]:
 
 def _stages(stages: dict[str, dict[str, Any]]) -> Iterator[str]:
     if not stages:
-        yield "Too few sessions to try a query tower or a ranker: the anchor alone is the query."
+        yield "Recent views are used. There are too few sessions to try a query tower or a ranker."
     for name, stage in stages.items():
         title = name.replace("sold_out", "sold-out").replace("_", " ").capitalize()
         if "fault" in stage:
