@@ -18,12 +18,13 @@ DECLARED = {
     "views": {"type": "set"},
     "floor": {"type": "number", "column": "details.floor"},
     "host_id": {"public": False},
+    "rating": {"similarity": True},
 }
 HOMES = """
     id,market,host_is_superhost,District,margin,views,details,review_scores_rating,beds,pets,notes
     a,Faro,t,Old Town,"1,250.5","sea; Garden;sea","{""floor"": -1}",4.83,2,yes,Quiet and bright
     b,Faro,no,,-3%,[],{},,3,no,
-    c,Faro,maybe,Harbour,"1,250",,,5,,no,
+    c,Faro,maybe,NA,"1,250",,,5,,no,
 """
 
 
@@ -40,14 +41,14 @@ def test_declared_attributes_are_read_and_travel_in_the_export(read):
             "floor": -1,
         },
         {"superhost": False, "margin": -3, "views": []},
-        {"district": "Harbour", "margin": 1250},
+        {"district": "NA", "margin": 1250},
     ]
     assert column(inputs, "rating") == {"a": 4.83, "b": None, "c": 5}
     assert findings(inputs, "listings") == {("unreadable", "attributes.superhost"): 1}
     assert export.attributes["margin"] == Attribute("margin", "number", public=False)
     assert not export.attributes["host_id"].public and export.attributes["amenities"].public
     assert export.carries("attributes.views", "Faro")
-    assert similarity_columns(export.listings) == ["attributes.district"]
+    assert similarity_columns(export.listings) == ["rating", "attributes.district"]
     assert listings_table(homes, export.attributes).equals(export.listings, check_metadata=True)
 
 

@@ -23,7 +23,7 @@ TABLES = """
 QUERIES = {
     "listings": "select id as listing_id, city as market, price_cents / 100.0 as price from homes;",
     "blocks": """select home_id as listing_id, id as block_id, arrives as check_in,
-        leaves as check_out from stays -- every stay""",
+        leaves as check_out from stays; -- every stay""",
 }
 
 
@@ -132,6 +132,11 @@ def test_the_snapshot_dates_no_export_that_has_files_too(sqlite, read):
         ("select citty from homes", "citty"),
         ("select id, city, city from homes", "two columns are named 'city'"),
         ("select 1 / (200000 - n) from generate_series(1, 300000) n", "division by zero"),
+        (
+            """select n, case when n = 200000 then pg_terminate_backend(pg_backend_pid()) end
+            from generate_series(1, 300000) n""",
+            "connection",
+        ),
         ("select * from homes for update", "read-only"),
         ("select id, city from homes", 'columns.listings.market = "'),
     ],

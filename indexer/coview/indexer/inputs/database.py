@@ -1,6 +1,7 @@
 """Runs the user's queries in one read-only snapshot of a database, and streams them to files."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -48,8 +49,8 @@ def run_queries(
             for table, query in queries.items():
                 setting, path = f"queries.{table}", workspace.new_file(".parquet")
                 progress(f"Querying the database for {table}")
-                # The line break ends any comment on the query's last line.
-                _write(*snapshot.run(query.strip().rstrip(";") + "\n"), path)
+                # It becomes a subquery, so no semicolon or comment may end it.
+                _write(*snapshot.run(re.sub(r";\s*(--[^'\n]*)?\s*$", "", query) + "\n"), path)
                 files[table] = File(setting, None, "", result=path)
             return QueryResults(files, snapshot.as_of)
     except Exception as error:  # Each driver has errors of its own, and Arrow passes some on.

@@ -216,7 +216,8 @@ class ListingColumns:
 
 
 def _attribute_column(attribute: Attribute, header: str) -> InputColumn:
-    value = values.QUANTITY if attribute.type == "number" else values.of(attribute.value_type)
+    own = {"number": values.QUANTITY, "category": values.CATEGORY}
+    value = own.get(attribute.type) or values.of(attribute.value_type)
     return InputColumn(f"attribute_{attribute.name}_", value, header=header)
 
 

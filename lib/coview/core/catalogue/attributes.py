@@ -84,19 +84,16 @@ def find_attribute(
     )
 
 
-def declared_fields(attributes: Mapping[str, Attribute]) -> list[pa.Field]:
-    """The columns that follow the built-in ones in a table of listings."""
-    return [
-        pa.field(
-            each.column,
-            each.value_type.storage,
-            metadata={"similarity": "true"} if each.similarity else None,
-        )
-        for each in attributes.values()
-        if each.name not in BUILT_IN
-    ]
+def with_attributes(columns: pa.Schema, attributes: Mapping[str, Attribute]) -> pa.Schema:
+    """Adds the declared attributes' columns, and marks those that the model may use."""
+    fields = {field.name: field for field in columns}
+    for each in attributes.values():
+        fields.setdefault(each.column, pa.field(each.column, each.value_type.storage))
+        if each.similarity:
+            fields[each.column] = fields[each.column].with_metadata({"similarity": "true"})
+    return pa.schema(fields.values())
 
 
 def similarity_columns(listings: pa.Table) -> list[str]:
-    """The columns of the declared attributes that the model may use."""
+    """The columns of the attributes that are declared for similarity."""
     return [field.name for field in listings.schema if b"similarity" in (field.metadata or ())]

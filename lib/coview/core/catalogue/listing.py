@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from coview.core.catalogue import column_types as types
-from coview.core.catalogue.attributes import BUILT_IN, PREFIX, Attribute, declared_fields
+from coview.core.catalogue.attributes import BUILT_IN, PREFIX, Attribute, with_attributes
 from coview.core.catalogue.column_types import MAX_ID_BYTES as MAX_ID_BYTES
 from coview.core.catalogue.column_types import ColumnType
 
@@ -98,7 +98,7 @@ LISTINGS = pa.schema([(name, column.type.storage) for name, column in COLUMNS.it
 
 
 def listings_schema(attributes: Mapping[str, Attribute]) -> pa.Schema:
-    return pa.schema([*LISTINGS, *declared_fields(attributes)])
+    return with_attributes(LISTINGS, attributes)
 
 
 def listings_table(

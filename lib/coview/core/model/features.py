@@ -227,7 +227,7 @@ def _property_tokens(listings: pa.Table) -> tuple[Array, Array]:
 
 
 def _attribute_tokens(column: pa.Array) -> tuple[Array, Array]:
-    if pa.types.is_floating(column.type):
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         # Grids of three sizes, so that the closer two numbers are, the more tokens they share.
         logarithms = np.arcsinh(column.to_numpy(zero_copy_only=False))
         return _whole(*(logarithms / step for step in (0.8, 0.2, 0.05)))

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 class BuildOptions(CommandOptions):
     everyday = (
-        *("listings", "calendar", "blocks", "interactions", "reviews"),
+        *("listings", "calendar", "blocks", "interactions", "reviews", "database"),
         *("store", "market", "currency", "timezone", "as_of"),
     )
 

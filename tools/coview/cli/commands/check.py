@@ -11,7 +11,7 @@ from coview.indexer.inputs.settings import InputSettings
 
 class CheckOptions(CommandOptions):
     everyday = (
-        *("listings", "calendar", "blocks", "interactions", "reviews"),
+        *("listings", "calendar", "blocks", "interactions", "reviews", "database"),
         *("market", "currency", "timezone"),
     )
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class ReconcileOptions(CommandOptions):
     everyday = (
-        *("listings", "calendar", "blocks", "as_of", "store"),
+        *("listings", "calendar", "blocks", "database", "as_of", "store"),
         *("market", "currency", "timezone"),
     )
 

@@ -11,7 +11,7 @@ from coview.indexer.inputs.parsing.layouts import FileColumn, FileLayout
 from coview.indexer.inputs.parsing.stay_dates import in_listing_zone, needs_a_zone
 from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck
 from coview.indexer.inputs.parsing.values import AMBIGUITIES, FRACTION, ID, MONEY, AmbiguousFormat
-from coview.indexer.inputs.workspace import literal
+from coview.indexer.inputs.workspace import literal, literals
 
 _SAMPLE_CHARACTERS = 80
 UNUSUAL_SPELLING = "an unusual spelling"
@@ -174,7 +174,10 @@ class StagingQuery:
             return f"nullif({cell.sql}, 'NaN')"
         if not self._is_text(column):
             return cell.sql
-        return f"{'trimmed' if column.required else 'optional'}({cell.sql}::VARCHAR)"
+        text = f"{cell.sql}::VARCHAR"
+        if words := column.value.real_words:
+            return f"CASE WHEN {text} IN {literals(words)} THEN {text} ELSE optional({text}) END"
+        return f"trimmed({text})" if column.required else f"optional({text})"
 
     def _read(self, column: InputColumn) -> str:
         if column.given:

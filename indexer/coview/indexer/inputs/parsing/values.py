@@ -51,6 +51,8 @@ class ValueReader:
     placeholder: str | None = None
     # SQL for the usual spellings alone, which DuckDB plans several times faster than `from_text`.
     from_usual_text: str | None = None
+    # Words that other columns take for a blank, and that are values here.
+    real_words: tuple[str, ...] = ()
 
     def typed_reader(self, stored: str) -> str | None:
         return next(
@@ -86,6 +88,8 @@ LABEL = ValueReader(
     {_STRUCTURE: "NULL", "FLOAT|DOUBLE": "regexp_replace($v::VARCHAR, '[.]0$$', '')"},
     valid=f"strlen($v) <= {MAX_ID_BYTES}",
 )
+# NA may be North America, and None a cancellation policy.
+CATEGORY = replace(LABEL, real_words=("NA", "None", "none"))
 ID = ValueReader(
     "VARCHAR",
     types.Id.expected,
