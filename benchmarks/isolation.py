@@ -85,6 +85,7 @@ def main():
         pipe, its_end = context.Pipe()
         arguments = cluster.replicas[0].target, its_end
         context.Process(target=second_caller, args=arguments, daemon=True).start()
+        its_end.close()
         pipe.recv()
 
         def nothing():
@@ -94,6 +95,7 @@ def main():
         for way in nothing, *bad.ways:
             is_crawler = way == bad.crawler_and_unknown_listings
             redis.config_set("maxmemory", _SMALL_REDIS if is_crawler else 0)
+            print(way.__name__, file=sys.stderr, flush=True)
             pipe.send(True)
             start, outcomes = time.monotonic(), way()
             taken = time.monotonic() - start

@@ -10,7 +10,7 @@ image:
 region: main
 # The store and Kafka are the same in every region. Redis is each region's own.
 store: s3://coview/store
-# Its topics, and what each needs, are listed in docs/deploying.md.
+# Its topics, and what each needs, are listed in docs/kafka.md.
 kafka: kafka:9092
 # With maxmemory-policy noeviction, and with persistence if you use the feed.
 # Behind Sentinel: redis+sentinel://HOST:26379,HOST:26379/NAME/0

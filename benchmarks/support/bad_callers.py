@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import signal
 import threading
 import time
 import uuid
@@ -44,6 +45,8 @@ class SlowCluster(Cluster):
     """Its scripted brokers take 70 ms to replicate a write, as those in three regions would."""
 
     def __init__(self, folder, seed, outage_seconds, **settings):
+        # So that a run that is told to stop takes its processes with it.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         others = [
             home(f"{market}-{number}", market, **_columns(number))
             for market in ("Porto", "Faro")

@@ -29,7 +29,7 @@ from tests.support.catalogue import TODAY, export_of, homes
 from tests.support.events import book, delist
 from tests.support.region import eventually
 
-# As the runbook gives it.
+# As docs/redis.md gives it, less INFO.
 RESTRICTED = "on >sesame ~coview:* +@all -@dangerous"
 QUICK_SYNC = "--repl-diskless-sync-delay", 0
 
