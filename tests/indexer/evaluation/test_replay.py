@@ -148,3 +148,11 @@ def test_a_booking_is_asked_for_from_every_other_view_that_led_to_it():
     sessions = Sessions.of([[5, 6], [1, 2, 3, 4, 2], [7, 8]], booked=[-1, 2, 8])
     cases = Cases.bookings(sessions).within_markets(np.array([0, 9]))
     assert (cases.anchors.tolist(), cases.targets.tolist()) == ([1, 3, 4, 7], [2, 2, 2, 8])
+
+
+def test_the_past_counts_rooms_and_preparation_nights():
+    listings = [*homes(1), home(1, price=101, identical_units=2), home(2, price=102)]
+    listings += [home(3, price=103, preparation_nights=1)]
+    next_guest = 3, "next", july(23), july(25), {"created_at": noon(4)}
+    export = export_of(listings, [block(1, 1), block(1, 4), next_guest])
+    assert shown(play(export, bookings((2, 0, 2), (6, 0, 2)))) == [[1, 2, 3], [2]]

@@ -1,16 +1,19 @@
 """The catalogue as it stood at moments in the past, worked out from the times of its blocks."""
 
+import math
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import HOLD, Export
+from coview.core.catalogue.export import HOLD, HOST, Export
 from coview.core.days import Clock, Horizon, date_of
 from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.core.ledger.baseline import Baseline
+from coview.core.ledger.blocks import Booked, Rooms
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
@@ -53,6 +56,8 @@ class PastIndex:
         self._clock, self._export, self._sessions = _Moment(), export, sessions
         self._ids = export.listings["listing_id"]
         now = replace(export, calendar=None, blocks=None, markets_without_blocks=frozenset())
+        # A count of units tells only of the day of the export.
+        now = replace(now, units_left=None)
         if not self._dated or export.blocks is None:
             self.index = Index.of(now, snapshot, self._clock, Horizon(0, 1))
             return
@@ -66,15 +71,15 @@ class PastIndex:
         self._rows, self._check_ins, self._check_outs = (
             blocks[name].cast(pa.int32()).to_numpy() for name in ("row", "check_in", "check_out")
         )
+        self._units = blocks["units"].fill_null(0).to_numpy()
+        self._is_hosts = np.asarray(pc.is_in(blocks["kind"], pa.array([HOST])))
         self._starts = np.searchsorted(self._rows, np.arange(len(export.listings) + 1))
         self._made, self._lifted = _lives(blocks)
         self._spare_own_bookings(sessions)
         closed = (self._made < self._first) & (self._lifted > self._first)
         blocks = blocks.set_column(blocks.column_names.index("cancelled"), "cancelled", [~closed])
         self.index = Index.of(replace(now, blocks=blocks), snapshot, self._clock, horizon)
-        self._baseline = (
-            Baseline(export, horizon, self.index.export_row) if export.calendar else None
-        )
+        self._baseline = Baseline(export, horizon, self.index.export_row)
         self._wound_to: dict[str, int] = {}
 
     def request(self, session: int, view: int, recent: int) -> GetSimilarListingsRequest | None:
@@ -110,7 +115,7 @@ class PastIndex:
         since = self._wound_to.get(market.name, self._first)
         changed = ((made >= since) & (made < moment)) | ((lifted > since) & (lifted <= moment))
         rows = np.unique(self._rows[blocks][changed])
-        if self._baseline and market.name not in self._wound_to:
+        if self._export.calendar and market.name not in self._wound_to:
             rows = np.arange(first, stop)
         for row in rows.tolist():
             market.set_calendar(
@@ -119,15 +124,22 @@ class PastIndex:
         self._wound_to[market.name] = moment
 
     def _open_nights(self, row: int, moment: int) -> int:
-        horizon, closed, explained = self.index.horizon, 0, 0
-        for block in range(self._starts[row], self._starts[row + 1]):
-            stay = horizon.mask(int(self._check_ins[block]), int(self._check_outs[block]))
-            explained |= stay
-            if self._made[block] < moment < self._lifted[block]:
-                closed |= stay
-        if self._baseline:
-            # Nothing tells since when the calendar has shown a night closed under no block.
-            closed |= self._baseline.nights(row)[1] & ~explained
+        horizon, baseline = self.index.horizon, self._baseline
+        rooms = Rooms(
+            horizon,
+            baseline.value("identical_units", row) or 1,
+            baseline.value("preparation_nights", row) or 0,
+        )
+        some = slice(self._starts[row], self._starts[row + 1])
+        columns = self._check_ins, self._check_outs, self._units, self._is_hosts
+        blocks = [
+            [Booked(*fields, expires_at=math.inf)]
+            for fields in zip(*(column[some].tolist() for column in columns), strict=True)
+        ]
+        is_live = (self._made[some] < moment) & (moment < self._lifted[some])
+        closed = rooms.full(compress(blocks, is_live), moment)
+        # Nothing tells since when the calendar has shown a night closed under no block.
+        closed |= baseline.nights(row).closed & ~rooms.full(blocks, moment)
         return (1 << horizon.nights) - 1 & ~closed
 
     def _spare_own_bookings(self, sessions: Sessions) -> None:
