@@ -133,7 +133,7 @@ class PastIndex:
         some = slice(self._starts[row], self._starts[row + 1])
         columns = self._check_ins, self._check_outs, self._units, self._is_hosts
         blocks = [
-            [Booked(*fields, expires_at=math.inf)]
+            [Booked._make((*fields, math.inf))]
             for fields in zip(*(column[some].tolist() for column in columns), strict=True)
         ]
         is_live = (self._made[some] < moment) & (moment < self._lifted[some])
