@@ -77,9 +77,9 @@ def run_worker(
             http_port = http.start(api.http_port, settings.grace_seconds)
             stack.callback(http.stop)
             watchers.append(http.set_serving)
-        # What start-up made lives for ever, and a collector that walked it would stall requests.
+        gc.callbacks.append(_freeze_survivors)
+        stack.callback(gc.callbacks.remove, _freeze_survivors)
         gc.collect()
-        gc.freeze()
         give_back_memory()
         serving = _report_health(replica, watchers, True)
         grpc.start()
@@ -158,3 +158,9 @@ def background_worker(settings: ServerSettings) -> Iterator[Ports]:
         finally:
             stop.set()
         running.result()
+
+
+def _freeze_survivors(phase: str, collection: dict[str, int]) -> None:
+    """Start-up and events make objects that last, and walking them all again stalls requests."""
+    if phase == "stop" and collection["generation"] == 2:
+        gc.freeze()
