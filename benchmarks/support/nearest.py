@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coview.core.filters.fused import eligible
+from coview.core.filters.fused import offers
 from coview.core.index.masks import rows_of
 from coview.core.index.scan import Scored, best, score
 from coview.core.kernels.compile import kernel
@@ -27,5 +27,5 @@ def in_order(found):
 @kernel()
 def nearest(columns, filters, query, count):
     """The eligible rows nearest to a query by cosine alone, nearest first."""
-    rows = rows_of(eligible(columns, filters))
+    rows = rows_of(offers(columns, filters, np.zeros(0, np.uint64)).mask)
     return in_order(best(rows, score(columns, rows, query, 0.0), count))

@@ -9,7 +9,7 @@ FILTERS = (
 )
 CAPS = ("twin", "host_cap", "nearby_cap", "anchor_cap")
 # The oracle knows no scores, so of these it can only say that no cap was the cause.
-OTHERS = ("diversity", "explore", "shortlist", "unlike")
+OTHERS = ("diversity", "explore", "season", "shortlist", "unlike")
 FATES = ("shown", "outranked", "market", *FILTERS, *CAPS, "diversity", "explore")
 
 

@@ -37,7 +37,8 @@ def parse_day(text: str, field: str) -> int:
     try:
         return day_of(date.fromisoformat(text))
     except ValueError:
-        raise InputError(f"{field} must be a date like 2027-07-04, not {text[:40]!r}") from None
+        fault = f"{field} must be a date like 2027-07-04, not {text[:40]!r}"
+        raise InputError(fault, code="invalid_dates") from None
 
 
 class Horizon(NamedTuple):

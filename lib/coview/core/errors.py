@@ -4,7 +4,7 @@
 class CoviewError(Exception):
     """A fault whose message names its cause and its remedy.
 
-    `code` names the cause for programs, and never changes. docs/api.md lists those that calls get.
+    `code` names the cause for programs, and never changes. docs/errors.md lists those of calls.
     """
 
     code = "unavailable"

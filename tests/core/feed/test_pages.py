@@ -165,7 +165,7 @@ def test_prices_of_two_currencies_are_never_compared_as_bare_numbers(site_of):
         ({"count": -1}, "count"),
         ({"companion_ids": ["a"] * 21}, "companion_ids"),
         ({"exclude_ids": ["a"] * 10_001}, "exclude_ids"),
-        ({"trip": {"amenities": ["moat"]}}, "moat"),
+        ({"trip": {"where": [{"attribute": "moat"}]}}, "moat"),
         ({"page_token": "nonsense é"}, "page_token"),
         ({"page_token": base64.urlsafe_b64encode(zlib.compress(b"*\0" * 10**7))}, "page_token"),
     ],

@@ -8,7 +8,7 @@ from numba import TypingError
 
 from coview.core.errors import CoviewError
 from coview.core.index.coviews import place_of
-from coview.core.index.masks import rows_of
+from coview.core.index.masks import has, rows_of
 from coview.server.serve import serve
 
 CALLER = """
@@ -53,7 +53,7 @@ def test_a_kernel_never_misreads_an_array_of_another_type():
     mask = np.array([5], np.uint64)
     assert rows_of(mask).tolist() == [0, 2]
     with pytest.raises(TypingError):
-        rows_of(mask.astype(np.float64).reshape(1, 1))
+        has(mask.astype(np.float64), 0)
     assert place_of(np.int32([1, 5, 9]), 5) == place_of(np.float32([1, 5, 9]), 5) == 1
 
 

@@ -81,9 +81,10 @@ def test_bookable_soon():
     index.set_calendar("single", single_nights, NO_RULES)
     index.set_calendar("late", 0b11 << 60, NO_RULES)
     index.set_calendar("last", 0b11 << 59, NO_RULES)
-    assert passing(index) == {"short", "last"}
+    assert passing(index, count=2) == {"short", "last"}
+    assert passing(index, count=3) == {"short", "last", "late"}
     index.set_listings([home("a", minimum_nights=28)])
-    assert passing(index) == {"short", "last", "monthly"}
+    assert passing(index, count=3) == {"short", "last", "monthly"}
 
 
 def test_today_is_the_markets_own():
@@ -101,7 +102,7 @@ def test_today_is_the_markets_own():
 def test_bookable_soon_moves_at_midnight():
     moment = [datetime(2027, 7, 5, 23, tzinfo=UTC)]
     listings = [home(name, timezone="UTC") for name in "ab"]
-    index = index_of(listings, [("b", "x", july(7), july(200))], clock=at(moment))
+    index = index_of(listings, [("b", "x", july(7), july(500))], clock=at(moment))
     assert passing(index) == {"b"}
     moment[0] = datetime(2027, 7, 6, 1, tzinfo=UTC)
     assert passing(index) == set()
@@ -139,8 +140,11 @@ def test_amenities_and_exclusions():
     assert passing(index, amenities=["Wireless Internet", "POOL"]) == {"b", "d"}
     assert passing(index, amenities=["sauna"]) == set()
     assert passing(index, exclude_ids=["d", " b ", "d", "e", "nobody", ""]) == {"c"}
-    with pytest.raises(InputError, match="did you mean 'sauna'"):
-        passing(index, amenities=["saunna"])
+    response = (
+        Recommender(StripSettings()).strip(index, request("a", amenities=["saunna"])).response
+    )
+    assert response.shortfall_code == "unknown_value"
+    assert "has 'saunna' for amenities. Did you mean 'sauna'?" in response.shortfall
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,8 @@ def test_a_session_remembers_each_market_and_forgets_past_dates():
 
     second = recommender.strip(index, request(1, guests=3, session_id="s"), memory)
     trip = second.response.trip
-    assert (trip.check_in, trip.max_price, trip.guests) == ("2027-07-03", "90", 3)
+    assert (trip.check_in, trip.max_price, trip.guests) == ("2027-07-03", "80", 3)
+    assert trip.price_source == SOURCE_GUESS
     assert (trip.dates_source, trip.guests_source) == (SOURCE_SESSION, SOURCE_REQUEST)
     assert [second.plan.request.market.listing_id(row) for row in second.plan.query.recent] == ["0"]
 

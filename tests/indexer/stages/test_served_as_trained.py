@@ -13,6 +13,7 @@ from coview.core.model.session.features import FEATURES, F
 from coview.core.model.session.tower import forward
 from coview.core.model.session.trees import LANES, predict
 from coview.core.model.snapshot import Coviews
+from coview.core.ranking.adjustments import NO_ADJUSTMENTS
 from coview.core.ranking.session import weigh
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
@@ -74,7 +75,7 @@ def test_the_ranker_is_served_the_features_that_it_learns_on(world):
     asked = request(anchor, recent_listing_ids=viewed)
     plan = Recommender(StripSettings()).plan(served_index, asked, None)
     columns, mask = plan.request.market.columns, trained.candidates.mask
-    served = weigh(columns, plan.home.filters, plan.query, *plan.session, mask)
+    served = weigh(columns, plan.home.filters, plan.query, *plan.session, mask, NO_ADJUSTMENTS)
     for name, one, other in zip(FEATURES, served.features, trained.features, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-5, err_msg=name)
 

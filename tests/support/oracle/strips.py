@@ -33,9 +33,6 @@ class Question:
 
 
 class Oracle(Inventory):
-    # Whether undated strips are filled up out of season, and slots carry prices.
-    knows_prices = False
-
     def __init__(self, today, *, hidden=(), **files):
         """`hidden` holds the conditions of a rule that hides homes."""
         super().__init__(today, **files)
@@ -106,7 +103,7 @@ class Oracle(Inventory):
         the dates for which each eligible home is offered."""
         if self._last[0] is not question:
             found = self._search(question, SOON_DAYS)
-            if self.knows_prices and not question.check_in and len(found[2]) < question.count:
+            if not question.check_in and len(found[2]) < question.count:
                 found = self._search(question, HORIZON_DAYS)
             self._last = question, found
         return self._last[1]
@@ -142,7 +139,7 @@ class Oracle(Inventory):
         anchor, offers = self.homes[question.anchor], self.search(question)[2]
         asked = question.check_in, question.check_out
         own = self.prices(anchor, *asked, question.guests)
-        for slot in response.listings if self.knows_prices else ():
+        for slot in response.listings:
             home, stay = self.homes[slot.listing_id], offers.get(slot.listing_id, asked)
             prices = self.prices(home, *stay, question.guests)
             expected = [_text(x) for x in (*prices, *(stay if stay != asked else (None, None)))]

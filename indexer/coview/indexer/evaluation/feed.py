@@ -17,6 +17,7 @@ from coview.core.feed.interests import DAILY_DECAY, History, history_of
 from coview.core.feed.replays import Interests, Taste
 from coview.core.feed.state import DAY, LIMITS, Entry, strongest, update_of
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
 from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.snapshot import Snapshot
@@ -161,7 +162,7 @@ class _Models:
         history = history_of(index, strongest(state), visit.time // DAY)
         ranked = {FEED: self._homes([card.listing_id for card in cards])}
         for name, decay in AVERAGES.items():
-            plain = Generation(cache, self._rates, request, "feed", visitors, visit.time)
+            plain = Generation(cache, self._rates, Rules(), request, "feed", visitors, visit.time)
             nearest: list[int] = []
             if average := _average(history, decay):
                 plain.deal_lanes(average)

@@ -187,7 +187,7 @@ def _weigh(
     mask: Array,
 ) -> Weighed:
     """Nothing writes to a training index, so here the lock can be let go."""
-    return weigh(columns, filters, query, model, session, mask)
+    return weigh(columns, filters, query, model, session, mask, np.zeros(0, np.float32))
 
 
 def filters_of(cases: Cases, case: int) -> Filters:

@@ -80,7 +80,8 @@ def find_attribute(
     nearest = difflib.get_close_matches(name.lower(), visible, 1, 0)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     raise InputError(
-        f"{field}: {name!r} is not an attribute. {hint}Declare your own under [attributes]."
+        f"{field}: {name!r} is not an attribute. {hint}Declare your own under [attributes].",
+        code="unknown_attribute",
     )
 
 

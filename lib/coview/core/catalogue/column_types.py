@@ -194,3 +194,7 @@ class Names(ColumnType):
 @cache
 def zone_names() -> set[str]:
     return available_timezones()
+
+
+def weekday_names(bits: int) -> list[str]:
+    return [day for number, day in enumerate(WEEKDAYS) if bits >> number & 1]

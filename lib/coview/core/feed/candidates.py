@@ -6,7 +6,7 @@ import numpy as np
 
 from coview.core.feed.replays import Interests
 from coview.core.feed.scope import Scope
-from coview.core.filters.fused import Filters, eligible
+from coview.core.filters.fused import all_offers
 from coview.core.index.columns import Columns
 from coview.core.index.layout import FACT_BYTES
 from coview.core.index.market import Market
@@ -14,6 +14,7 @@ from coview.core.index.masks import rows_of
 from coview.core.index.scan import best, score
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
+from coview.core.ranking.adjustments import adjust, adjustments_of
 
 # An interest offers this many, and then a ring of as many again.
 NEAREST = 300
@@ -25,7 +26,7 @@ CANDIDATE = np.dtype(
         # Stands for the listing in every replica, which its row does not if an event brought it.
         ("mark", np.int32),
         ("cosine", np.float32),
-        ("market", np.int16),  # A place in `Offers.markets`.
+        ("market", np.int16),  # A place in `Gathered.markets`.
         ("interest", np.uint8),
         ("prominence", np.uint8),
     ],
@@ -34,13 +35,13 @@ CANDIDATE = np.dtype(
 _NO_CANDIDATES = np.zeros(0, CANDIDATE)
 
 
-class Offers(NamedTuple):
+class Gathered(NamedTuple):
     candidates: Array
     markets: list[Market]
     eligible_count: int
 
 
-def gather(scope: Scope, interests: Interests) -> Offers:
+def gather(scope: Scope, interests: Interests) -> Gathered:
     cache, every = scope.cache, list(range(len(interests.weights)))
     wanted = {scope.market: every} if scope.market else cache.markets_for(interests)
     found, eligible_count = [_NO_CANDIDATES], 0
@@ -48,15 +49,22 @@ def gather(scope: Scope, interests: Interests) -> Offers:
     floors = np.full(len(every), 1 - cache.space.ceiling, np.float32)
     for number, (market, scanning) in enumerate(wanted.items()):
         if filters := scope.filters(market):
+            passing = all_offers(market.columns, filters)
             some, count = _offers(
-                *(market.columns, filters, cache.prominence(market), number),
+                *(
+                    market.columns,
+                    passing.mask,
+                    adjustments_of(passing, filters),
+                    cache.prominence(market),
+                    number,
+                ),
                 *(interests.centroids, sum(1 << interest for interest in scanning), floors),
             )
             found.append(some)
             eligible_count += count
     # Joined as bytes, since numpy takes far longer to compare the record types.
     joined = np.concatenate([some.view(np.uint8) for some in found]).view(CANDIDATE)
-    return Offers(joined, list(wanted), eligible_count)
+    return Gathered(joined, list(wanted), eligible_count)
 
 
 @kernel(inline="always")
@@ -72,7 +80,8 @@ def mark_of(columns: Columns, row: int) -> int:
 @kernel()
 def _offers(
     columns: Columns,
-    filters: Filters,
+    mask: Array,
+    adjustments: Array,
     prominence: Array,
     market: int,
     centroids: Array,
@@ -80,13 +89,14 @@ def _offers(
     floors: Array,
 ) -> tuple[Array, int]:
     """The market is filtered once. `scanning` has a bit for each interest that wants it."""
-    rows = rows_of(eligible(columns, filters))
+    rows = rows_of(mask)
     offers, filled = np.empty(len(centroids) * 2 * NEAREST, CANDIDATE), 0
     near = np.empty(len(rows), np.int32)
     for interest in range(len(centroids)):
         if not scanning >> interest & 1:
             continue
         cosines, floor, count = score(columns, rows, centroids[interest], 0.0), floors[interest], 0
+        adjust(cosines, adjustments)
         for place in range(len(rows)):
             cosine = cosines[place]
             near[count], cosines[count] = rows[place], cosine

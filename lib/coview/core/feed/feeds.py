@@ -3,7 +3,7 @@
 import itertools
 import secrets
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from coview.core.errors import InputError
@@ -16,6 +16,7 @@ from coview.core.feed.popular import Popularity
 from coview.core.feed.state import DAY, Count, strongest
 from coview.core.feed.updates import check_size, read_id
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
 from coview.core.index.index import Index
 from coview.internal.visitors_pb2 import VisitorState
 from coview.v1.feed_pb2 import (
@@ -51,8 +52,8 @@ class FixedRecords:
 class Feeds:
     """`now` is in Unix milliseconds throughout."""
 
-    def __init__(self, records: Records, rates: Rates) -> None:
-        self._records, self._rates = records, rates
+    def __init__(self, records: Records, rates: Rates, rules: Rules | None = None) -> None:
+        self._records, self._rates, self.rules = records, rates, rules or Rules()
         # Each goes when its index does, so a swap leaves nothing behind.
         self._caches = weakref.WeakKeyDictionary[Index, FeedCache]()
         self._popularity = weakref.WeakKeyDictionary[Index, Popularity]()
@@ -64,24 +65,33 @@ class Feeds:
         companions = self._states([visitor_id, *request.companion_ids], "each of companion_ids")
         visitor = {visitor_id: companions.pop(visitor_id)}
         generation = self._generation(index, request, "feed", visitor, now)
-        for interests in generation.interests():
-            generation.deal_lanes(interests, _saved(companions.values(), generation.started_at))
-        return self._finish(index, generation, now)
+        found, saved = generation.interests(), _saved(companions.values(), generation.started_at)
+
+        def deal() -> None:
+            for interests in found:
+                generation.deal_lanes(interests, saved)
+
+        return self._page(index, generation, now, deal)
 
     def group_feed(self, index: Index, request: GetGroupFeedRequest, now: int) -> FeedPage:
         if not 0 < len(request.visitor_ids) <= MAX_MEMBERS:
             raise InputError(f"visitor_ids must name from 1 to {MAX_MEMBERS} visitors")
         visitors = self._states(request.visitor_ids, "each of visitor_ids")
         generation = self._generation(index, request, "group_feed", visitors, now)
-        if members := generation.interests():
-            generation.eligible_count = deal_to_group(
-                generation.builder, generation.scope, members, generation.shown_before
-            )
-        return self._finish(index, generation, now)
+        members = generation.interests()
+
+        def deal() -> None:
+            if members:
+                generation.eligible_count = deal_to_group(
+                    generation.builder, generation.scope, members, generation.shown_before
+                )
+
+        return self._page(index, generation, now, deal)
 
     def popular(self, index: Index, request: GetPopularRequest, now: int) -> FeedPage:
         visitors = self._states([request.visitor_id], "visitor_id") if request.visitor_id else {}
-        return self._finish(index, self._generation(index, request, "popular", visitors, now), now)
+        generation = self._generation(index, request, "popular", visitors, now)
+        return self._page(index, generation, now, lambda: None)
 
     def archetypes(self, index: Index, request: ListArchetypesRequest) -> ListArchetypesResponse:
         return list_archetypes(self.cache(index), request.count)
@@ -103,17 +113,28 @@ class Feeds:
         visitors: dict[str, VisitorState],
         now: int,
     ) -> Generation:
-        return Generation(self.cache(index), self._rates, request, surface, visitors, now)
+        return Generation(
+            self.cache(index), self._rates, self.rules, request, surface, visitors, now
+        )
 
-    def _finish(self, index: Index, generation: Generation, now: int) -> FeedPage:
-        """Popular listings fill what is left."""
-        if generation.builder.wanted:
-            popularity = self._popularity.get(index)
-            if popularity is None or popularity.today < now // DAY:
-                popularity = self._popularity[index] = Popularity(self.cache(index), now // DAY)
-            popularity.follow(self._records.counts_since)
-            generation.deal_popular(popularity)
+    def _page(
+        self, index: Index, generation: Generation, now: int, deal_own: Callable[[], None]
+    ) -> FeedPage:
+        def deal() -> None:
+            deal_own()
+            # Popular listings fill what is left.
+            if generation.builder.wanted:
+                generation.deal_popular(self._popularity_of(index, now // DAY))
+
+        generation.fill(deal)
         return generation.page(next(self._request_ids))
+
+    def _popularity_of(self, index: Index, today: int) -> Popularity:
+        popularity = self._popularity.get(index)
+        if popularity is None or popularity.today < today:
+            popularity = self._popularity[index] = Popularity(self.cache(index), today)
+        popularity.follow(self._records.counts_since)
+        return popularity
 
 
 def _saved(states: Iterable[VisitorState], until: int) -> list[str]:

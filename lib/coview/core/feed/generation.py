@@ -1,6 +1,6 @@
 """One page of one generation: who it is for, what stays out, and how it is filled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from xxhash import xxh3_64_intdigest
@@ -8,19 +8,27 @@ from xxhash import xxh3_64_intdigest
 from coview.core.feed import lanes, pages
 from coview.core.feed.cache import FeedCache
 from coview.core.feed.candidates import gather
-from coview.core.feed.cards import FeedPage, PageBuilder
+from coview.core.feed.cards import FeedPage, PageBuilder, Reason
 from coview.core.feed.fatigue import Fatigue, fatigue_of
 from coview.core.feed.popular import Popularity, PopularList
 from coview.core.feed.replays import Interests
 from coview.core.feed.scope import HomeSet, Scope
 from coview.core.feed.state import DAY, LIMITS
 from coview.core.feed.updates import generation_hash
+from coview.core.filters.candidates import CandidatesFilter
 from coview.core.filters.excluded import MAX_EXCLUDE_IDS, read_ids
 from coview.core.filters.fused import read_trip
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
+from coview.core.ranking.fields import read_fields
 from coview.core.ranking.slots import read_count
 from coview.internal.visitors_pb2 import FeedBookmark, VisitorState
-from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
+from coview.v1.feed_pb2 import (
+    GetFeedRequest,
+    GetFeedResponse,
+    GetGroupFeedRequest,
+    GetPopularRequest,
+)
 
 Request: TypeAlias = GetFeedRequest | GetGroupFeedRequest | GetPopularRequest
 
@@ -30,6 +38,7 @@ class Generation:
         self,
         cache: FeedCache,
         rates: Rates,
+        rules: Rules,
         request: Request,
         surface: str,
         visitors: dict[str, VisitorState],
@@ -52,17 +61,38 @@ class Generation:
                 joint += more
         out, self._out_since = HomeSet(index, fatigue.out), fatigue.out_since
         self.shown_before = HomeSet(index, fatigue.shown_before).clusters
-        self.scope = Scope(cache, rates, market, trip, out, fatigue.blocked_tags)
+        self._rules = rules.applying(index, surface, None)
+        self._fields, others = read_fields(request.fields, index), list(self._rules.filters)
+        if request.candidate_ids:
+            others.append(CandidatesFilter(request.candidate_ids))
+        scope = Scope(cache, rates, market, trip, out, fatigue.blocked_tags, others)
         since = HomeSet(index, [*bookmark.dealt, *fatigue.out_since]).clusters
         # The most cards that the lanes can deal and the builder pass over.
         self._behind = len(passed_over := set(since.tolist()))
         count = min(self._count, pages.MAX_CARDS - len(bookmark.dealt))
-        self.builder = PageBuilder(self.scope, count, passed_over | set(out.clusters.tolist()))
+        self.builder = PageBuilder(scope, count, passed_over | set(out.clusters.tolist()))
         self.eligible_count = 0
 
     @property
     def started_at(self) -> int:
         return self._bookmark.started_at
+
+    @property
+    def scope(self) -> Scope:
+        return self.builder.scope
+
+    def fill(self, deal: Callable[[], None]) -> None:
+        """Deal the pinned cards, then the others, and then if need be homes out of season."""
+        builder, first, count = self.builder, len(self._bookmark.dealt), self.builder.wanted
+        for each in self._rules.favouring:
+            place = (each.rule.pin or 0) - 1 - first
+            if 0 <= place < count and place not in builder.pinned:
+                with builder.pinning(place, each):
+                    deal()
+        self.eligible_count = 0
+        deal()
+        if builder.wanted and self.scope.widen():
+            deal()
 
     def interests(self) -> list[Interests]:
         """Of each visitor who has any."""
@@ -97,7 +127,14 @@ class Generation:
             scope.cache.index, [*bookmark.dealt, *builder.listing_ids, *self._out_since]
         )
         for score, _, cluster, market, row in popular.draw(shown, builder.passed_over):
-            builder.add(market, row, cluster, score, "popular", f"Popular in {market.name}")
+            builder.add(
+                market,
+                row,
+                cluster,
+                score,
+                "popular",
+                Reason("popular", f"Popular in {market.name}"),
+            )
             if not builder.wanted:
                 break
         bookmark.popular += wanted - builder.wanted
@@ -106,18 +143,21 @@ class Generation:
 
     def page(self, request_id: str) -> FeedPage:
         scope, builder, bookmark = self.scope, self.builder, self._bookmark
-        response = builder.response
+        response = GetFeedResponse()
+        slots = builder.write(response, self._fields)
         response.generation, response.request_id = self.name, request_id
         response.snapshot_version = scope.cache.index.snapshot_version
         bookmark.dealt.extend(builder.listing_ids)
         if builder.wanted:
+            response.shortfall_code = "no_more_listings"
             response.shortfall = (
                 "No other home passes the filters without being saved, booked, disliked, blocked, "
-                "resting or already in this feed."
-            )
+                f"resting or already in this feed. {scope.unmatched()}"
+            ).rstrip()
         elif len(bookmark.dealt) < pages.MAX_CARDS:
             response.next_page_token = pages.write_token(bookmark)
         elif len(builder.listing_ids) < self._count:
+            response.shortfall_code = "end_of_feed"
             response.shortfall = f"A feed ends after {pages.MAX_CARDS:,} cards."
         return FeedPage(
             response=response,
@@ -128,7 +168,8 @@ class Generation:
             currency=scope.currency,
             count=self._count,
             eligible_count=self.eligible_count,
-            slots=builder.slots(),
+            slots=slots,
+            rules=self._rules.names,
         )
 
 

@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from coview.core.feed.candidates import Offers, gather
-from coview.core.feed.cards import PageBuilder
+from coview.core.feed.candidates import Gathered, gather
+from coview.core.feed.cards import PageBuilder, Reason
 from coview.core.feed.fatigue import SHOWN_BEFORE
 from coview.core.feed.interests import vectors_of
 from coview.core.feed.replays import Interests, Taste
@@ -20,6 +20,8 @@ BREADTH_LIFT = 0.25
 LEADER_ALONE = 0.7
 # Of each member's candidates, the nearest so many are weighed by all.
 _EACH_OFFERS = 600
+_SUITS_ALL = Reason("suits_all", "Suits all of you")
+_SUITS_SOME = Reason("suits_some", "Suits some of you")
 
 
 def discount(members: int) -> float:
@@ -58,11 +60,12 @@ def deal_to_group(
         # einsum, because a threaded BLAS stalls on a busy server.
         cosines = (np.einsum("ik,jk->ij", one.centroids, vectors) for one in members)
         scores, fans = group_scores(np.stack([own.max(0) for own in cosines]))
+        scores += np.concatenate([scope.boosts(market, rows) for market, rows in found])
         scores[np.isin(clusters, shown_before)] *= SHOWN_BEFORE
         for at in np.lexsort((clusters, -scores)):
             if not builder.wanted:
                 break
-            why = "Suits all of you" if fans[at] == len(members) > 1 else "Suits some of you"
+            why = _SUITS_ALL if fans[at] == len(members) > 1 else _SUITS_SOME
             market = found[owners[at]][0]
             builder.add(market, int(rows[at]), int(clusters[at]), scores[at], "group", why)
     return max(pool.eligible_count for pool in pools)
@@ -75,7 +78,7 @@ def _common_ground(members: Sequence[Interests]) -> Iterator[Interests]:
         yield Interests(mean / length, np.ones(1), [Taste("", "", [], [])])
 
 
-def _nearest_rows(pool: Offers) -> Iterator[tuple[str, Array]]:
+def _nearest_rows(pool: Gathered) -> Iterator[tuple[str, Array]]:
     interests, cosines = pool.candidates["interest"], pool.candidates["cosine"]
     offering = np.unique(interests)
     kept = np.zeros(len(interests), bool)

@@ -20,6 +20,10 @@ _Key = namedtuple("Trip", "check_in nights guests min_price max_price currency a
 _BLANK_KEY = _Key(0, 0, 0, "", "", "", ())
 
 
+class PageTokenError(InputError):
+    code = "invalid_page_token"
+
+
 def trip_key(trip: Trip) -> object:
     """What a token remembers of its trip."""
     values = {name: value for one in trip.values() for name, value in one.values.items()}
@@ -45,9 +49,13 @@ def read_token(token: str, scope: int) -> FeedBookmark:
         if not (unpacker.eof and 0 <= bookmark.popular <= len(bookmark.dealt) < MAX_CARDS):
             raise ValueError
     except (ValueError, zlib.error, DecodeError):
-        raise InputError("page_token is not one that a feed gave. Begin again with none.") from None
+        raise PageTokenError(
+            "page_token is not one that a feed gave. Begin again with none."
+        ) from None
     if bookmark.format > FORMAT:
-        raise InputError("page_token comes from a newer coview. Begin again with none.")
+        raise PageTokenError("page_token comes from a newer coview. Begin again with none.")
     if bookmark.scope != scope:
-        raise InputError("page_token belongs to another feed: its visitors, market or trip differ")
+        raise PageTokenError(
+            "page_token belongs to another feed: its visitors, market or trip differ"
+        )
     return bookmark

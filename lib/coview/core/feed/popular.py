@@ -14,7 +14,7 @@ from coview.core.feed.interests import WEIGHTS
 from coview.core.feed.lanes import luck
 from coview.core.feed.scope import HomeSet, Scope
 from coview.core.feed.state import Count
-from coview.core.filters.fused import Filters, eligible
+from coview.core.filters.fused import all_offers
 from coview.core.index.columns import Columns
 from coview.core.index.layout import NIGHTS
 from coview.core.index.market import Market
@@ -22,6 +22,7 @@ from coview.core.index.masks import rows_of
 from coview.core.index.scan import best
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
+from coview.core.ranking.adjustments import adjustments_of
 
 DAYS = 10
 DAILY_DECAY = 0.85
@@ -36,6 +37,8 @@ SCARCITY_LIFT = 0.3
 _FEW_NIGHTS, _SCARCITY_WINDOW = 15, 60
 # The calendar is read for the listings with the best rates, this many at a time.
 _SHORTLIST = 10 * DRAWN_FROM
+# A rate is multiplied by this to the power of its boost.
+_BOOST_FACTOR = np.float32(10)
 _NO_RATES = np.zeros(0, np.float32)
 
 # From a stamp and a first day: a later stamp, and all the counts of each listing changed between.
@@ -136,7 +139,9 @@ class PopularList:
                 out = [filters.excluded, shown.rows_in(market), *self._listed[market]]
                 filters = filters._replace(excluded=np.concatenate(out))
                 own = self._popularity.rates(market)
-                rows, top, count = _leaders(market.columns, filters, own, floor, size)
+                passing = all_offers(market.columns, filters)
+                adjustments = adjustments_of(passing, filters)
+                rows, top, count = _leaders(passing.mask, adjustments, own, floor, size)
             if not count:
                 spent.add(name)
                 continue
@@ -167,13 +172,15 @@ class PopularList:
 
 @kernel()
 def _leaders(
-    columns: Columns, filters: Filters, rates: Array, floor: float, size: int
+    mask: Array, adjustments: Array, rates: Array, floor: float, size: int
 ) -> tuple[Array, Array, int]:
     """The eligible rows with the best rates above a floor, those rates, and the eligible count."""
-    rows = rows_of(eligible(columns, filters))
+    rows = rows_of(mask)
     own, count = np.empty(len(rows), np.float32), 0
-    for row in rows:
+    for place, row in enumerate(rows):
         rate = rates[row] if row < len(rates) else np.float32(0)
+        if len(adjustments):
+            rate *= _BOOST_FACTOR ** adjustments[place]
         rows[count], own[count] = row, rate
         count += int(rate > floor)
     top = best(rows[:count], own[:count], size)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.index.attributes import OneOf
 from coview.core.index.index import Index
 from coview.core.index.layout import words_for
 from coview.core.index.market import Market
@@ -62,7 +63,9 @@ class Tags:
     def without(self, market: Market, tags: frozenset[str]) -> Array:
         """The mask of the rows that have none of these amenities, nor types as exported."""
         masks = [self._of_type(market, tags)]
-        masks += [market.with_amenities([tag]) for tag in tags if tag in self._index.amenities]
+        masks.append(
+            market.attributes.mask(OneOf(self._index.export.attributes["amenities"], tags))
+        )
         blocked = np.zeros(market.arrays.bits.shape[1], np.uint64)
         for mask in masks:
             blocked[: len(mask)] |= mask

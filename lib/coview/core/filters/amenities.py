@@ -1,6 +1,6 @@
 """The listing has every amenity named."""
 
-import difflib
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
@@ -8,12 +8,12 @@ import pyarrow as pa
 from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.catalogue.listing import Listing
 from coview.core.errors import InputError
+from coview.core.filters.conditions import MAX_VALUE_LENGTH, AttributeCondition, Conditions
 from coview.core.filters.filter import Keep, Search, TripFilter, keep_within
 from coview.core.index.index import Index
 from coview.v1 import similar_pb2
 
 MAX_AMENITIES = 50
-MAX_AMENITY_LENGTH = 500
 
 
 class AmenitiesFilter(TripFilter):
@@ -21,26 +21,30 @@ class AmenitiesFilter(TripFilter):
     fields: ClassVar = {"amenities": pa.list_(pa.string())}
     source = "amenities_source"
 
+    def __init__(self, names: list[str], index: Index) -> None:
+        if len(names) > MAX_AMENITIES or max(map(len, names)) > MAX_VALUE_LENGTH:
+            raise InputError(
+                f"a trip may name {MAX_AMENITIES} amenities of {MAX_VALUE_LENGTH} characters"
+            )
+        aliases = index.export.amenity_aliases
+        super().__init__(tuple(dict.fromkeys(canonical_amenity(name, aliases) for name in names)))
+        given = similar_pb2.Condition(attribute="amenities", all_of=names)
+        self._condition = AttributeCondition(given, index.attributes, "trip", private_too=False)
+        self._conditions = Conditions([self._condition])
+
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
-        names, aliases = trip.amenities, index.export.amenity_aliases
-        if len(names) > MAX_AMENITIES or max(map(len, names)) > MAX_AMENITY_LENGTH:
-            raise InputError(
-                f"a trip may name {MAX_AMENITIES} amenities of {MAX_AMENITY_LENGTH} characters"
-            )
-        return cls(tuple(dict.fromkeys(canonical_amenity(name, aliases) for name in names)))
+        names, readings = trip.amenities[:], index.attributes.readings
+        return readings.get(key := (cls, *names)) or readings.keep(key, cls(names, index))
 
     def prepare(self, search: Search) -> dict[str, Any]:
-        names, known = self.values["amenities"], search.index.amenities
         if not search.market.profile.has_amenities:
             raise search.lacks("amenities", "amenities")
-        for name in names:
-            if name not in known:
-                close = difflib.get_close_matches(name[:60], known.common, n=1, cutoff=0.75)
-                hint = f"; did you mean {close[0]!r}?" if close else ""
-                raise InputError(f"no listing has the amenity {name!r}{hint}")
-        return {"within": search.market.with_amenities(names)}
+        return {"within": self._conditions.mask(search.market, None)}
 
     def why(self, step: str, search: Search, listing: Listing, row: int) -> str:
         has = listing.amenities or ()
         return "it lacks " + ", ".join(name for name in self.values["amenities"] if name not in has)
+
+    def unmatched(self, search: Search) -> Iterator[str]:
+        return self._condition.unmatched(search.market)

@@ -18,7 +18,7 @@ MAX_EXCLUDE_IDS = 10_000
 
 
 @kernel()
-def drop_excluded(mask: Array, columns: Columns, filters: Any) -> None:
+def drop_excluded(mask: Array, columns: Columns, filters: Any, shift: int) -> None:
     for row in filters.excluded:
         drop(mask, np.int64(row))  # type: ignore[arg-type]
     if filters.anchor != MISSING:

@@ -1,14 +1,16 @@
 """The type of a filter, and what it is told of the market that it filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from operator import attrgetter
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from coview.core.catalogue.listing import Listing
+from coview.core.catalogue.stay_price import Stay
 from coview.core.errors import MissingDataError
 from coview.core.filters.money import Rates
 from coview.core.index.index import Index
@@ -18,8 +20,9 @@ from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.v1 import similar_pb2
 
-# `keep(mask, columns, filters)` clears the bits of the rows that fail.
-Keep: TypeAlias = Callable[[Array, Any, Any], None]
+# `keep(mask, columns, filters, shift)` clears the bits of the rows that fail, for a stay that
+# flexible dates have shifted by so many days.
+Keep: TypeAlias = Callable[[Array, Any, Any, int], None]
 Stated = TypeVar("Stated", bound="TripFilter")
 
 
@@ -40,6 +43,10 @@ class Filter:
         """Why a listing fails one of its steps, such as "it sleeps 2"."""
         raise NotImplementedError
 
+    def unmatched(self, search: "Search") -> Iterable[str]:
+        """For a shortfall: a sentence for each value that it asks for and no listing has."""
+        return ()
+
 
 class TripFilter(Filter):
     """A filter that the traveller states. Sessions remember it, and the strip log has it."""
@@ -48,18 +55,27 @@ class TripFilter(Filter):
     fields: ClassVar[dict[str, pa.DataType]]
     # The field of UsedTrip that says where it came from, if there is one.
     source: ClassVar[str] = ""
+    # A session fills it into every trip that lacks it. Others go only into an empty trip.
+    is_sticky: ClassVar[bool] = False
 
     def __init__(self, *values: Any) -> None:
         """A subclass checks the values of its fields, and passes on their canonical form."""
         self.values = dict(zip(self.fields, values, strict=True))
 
     def __init_subclass__(cls) -> None:
-        cls._given = attrgetter(*cls.fields)  # type: ignore[attr-defined]
+        if hasattr(cls, "fields"):
+            cls._given = attrgetter(*cls.fields)  # type: ignore[attr-defined]
 
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
         """Called only if the trip has one of its fields. This default suits plain values."""
-        return _checked(cls, cls._given(trip))  # type: ignore[arg-type, attr-defined, no-any-return]
+        return cls.checked(cls._given(trip))  # type: ignore[attr-defined]
+
+    @classmethod
+    @lru_cache(maxsize=32768)
+    def checked(cls, given: Any) -> Self:
+        """Requests that state the same share one filter."""
+        return cls(*given) if isinstance(given, tuple) else cls(given)
 
     def is_past(self, trip: "Trip", today: int) -> bool:
         """Whether a session must forget it."""
@@ -73,11 +89,6 @@ class TripFilter(Filter):
     @property
     def logged(self) -> dict[str, Any]:
         return self.values
-
-
-@lru_cache(maxsize=32768)
-def _checked(kind: Any, given: Any) -> Any:
-    return kind(*given) if isinstance(given, tuple) else kind(given)
 
 
 class Trip(dict[type[TripFilter], TripFilter]):
@@ -104,6 +115,10 @@ class Search:
     asked: tuple[Filter, ...] = ()
     filters: Any = None
 
+    @property
+    def stay(self) -> Stay:
+        return Stay(self.filters.check_in, self.filters.nights, self.filters.guests)
+
     def lacks(self, what: str, asked: str) -> MissingDataError:
         return MissingDataError(
             f"{self.market.name} has no {what}, so it cannot be filtered by {asked}. "
@@ -111,10 +126,20 @@ class Search:
         )
 
 
+def unmatched(search: Search) -> str:
+    """The first few values that a search asks for and that no listing of its market has."""
+    return " ".join(islice((text for one in search.asked for text in one.unmatched(search)), 5))
+
+
+@kernel(inline="always")
+def stay_of(filters: Any, shift: int) -> Stay:
+    return Stay(filters.check_in + shift, filters.nights, filters.guests)
+
+
 @kernel()
-def keep_within(mask: Array, columns: Any, filters: Any) -> None:
+def keep_within(mask: Array, columns: Any, filters: Any, shift: int) -> None:
     """The kernel of every filter that gives a mask."""
     within = filters.within
     if len(within):
         mask[len(within) :] = 0  # The market has grown since that mask was made.
-        keep(mask, within)
+        keep(mask, within[: len(mask)])

@@ -1,38 +1,53 @@
 """The list of filters, and the one kernel that applies them all."""
 
 from collections import namedtuple
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
 
 from coview.core.days import date_of
 from coview.core.errors import MissingDataError
 from coview.core.filters.amenities import AmenitiesFilter
+from coview.core.filters.area import AreaFilter
 from coview.core.filters.bookable_soon import BookableSoonFilter
+from coview.core.filters.candidates import CandidatesFilter
 from coview.core.filters.currency import TripCurrency
 from coview.core.filters.dates import DatesFilter, PastTripError
 from coview.core.filters.excluded import ExcludedFilter
-from coview.core.filters.filter import Filter, Keep, Search, Trip, TripFilter, keep_within
+from coview.core.filters.filter import Filter, Search, Trip, TripFilter, keep_within
+from coview.core.filters.flexible import SHIFTS, FlexibleDates
 from coview.core.filters.guests import GuestsFilter
+from coview.core.filters.near import NearFilter
 from coview.core.filters.price import PriceFilter
+from coview.core.filters.rules import Favours, HiddenFilter
+from coview.core.filters.total import TotalFilter
+from coview.core.filters.where import WhereFilter
 from coview.core.index.columns import Columns
 from coview.core.index.index import Index
 from coview.core.index.layout import OFFERED
-from coview.core.index.masks import NO_WORDS
+from coview.core.index.masks import NO_WORDS, both
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import in_turn
 from coview.core.parts import Array
 from coview.v1 import similar_pb2
 
 # In the order of Explain's funnel.
 FILTERS: tuple[type[Filter], ...] = (
     DatesFilter,
+    FlexibleDates,
     BookableSoonFilter,
     GuestsFilter,
     PriceFilter,
+    TotalFilter,
     TripCurrency,
     AmenitiesFilter,
+    WhereFilter,
+    AreaFilter,
+    NearFilter,
+    CandidatesFilter,
+    HiddenFilter,
+    Favours,
     ExcludedFilter,
 )
 TRIP_FILTERS = tuple(kind for kind in FILTERS if issubclass(kind, TripFilter))
@@ -65,8 +80,11 @@ def read_trip(message: similar_pb2.Trip, index: Index) -> Trip:
 
 
 def request_filters(request: Any) -> list[Filter]:
-    """Those of a strip's or a feed's request that are no part of its trip."""
-    return [ExcludedFilter(ids) if (ids := request.exclude_ids) else _NONE_EXCLUDED]
+    """Those of a strip's request that are no part of its trip."""
+    filters: list[Filter] = [
+        ExcludedFilter(ids) if (ids := request.exclude_ids) else _NONE_EXCLUDED
+    ]
+    return [*filters, CandidatesFilter(ids)] if (ids := request.candidate_ids) else filters
 
 
 def prepare(search: Search, others: Iterable[Filter]) -> Search:
@@ -77,7 +95,8 @@ def prepare(search: Search, others: Iterable[Filter]) -> Search:
         raise MissingDataError(
             f"the calendar of {market.name} ran out on {date_of(end - 1)}. Publish a newer export, "
             f"or pass --today {date_of(search.index.export.day_to_try(market.name))} to try this "
-            "one."
+            "one.",
+            code="calendar_expired",
         )
     if DatesFilter not in search.trip and market.profile.has_calendar:
         asked += (_BOOKABLE_SOON,)
@@ -86,38 +105,46 @@ def prepare(search: Search, others: Iterable[Filter]) -> Search:
         within = arguments["within"]
         arguments.update(one.prepare(search))
         if within is not NO_WORDS and (other := arguments["within"]) is not within:
-            # An event may have added rows in between.
-            arguments["within"] = within[: len(other)] & other[: len(within)]
+            arguments["within"] = both(within, other)
     search.asked, search.filters = asked, tuple.__new__(Filters, arguments.values())
     return search
 
 
-def _in_turn(first: Keep, *others: Keep) -> Keep:
-    """Kernels as one function, which the compiler inlines."""
-    if not others:
-        return first
-    rest = _in_turn(*others)
-
-    def keep(mask: Array, columns: Columns, filters: Filters) -> None:
-        first(mask, columns, filters)
-        rest(mask, columns, filters)
-
-    inlined: Callable[[Keep], Keep] = register_jitable(inline="always")
-    return inlined(keep)
-
-
 # Masks come first, since they are the cheapest.
-_keep_all = _in_turn(
+_keep_passing = in_turn(
     *dict.fromkeys([keep_within, *(keep for kind in FILTERS for keep in kind.steps.values())])
 )
 
 
+class Offers(NamedTuple):
+    """The rows that pass every filter, and for which dates."""
+
+    mask: Array
+    # With flexible dates: the rows that are offered for each of SHIFTS after the first.
+    shifted: Array
+
+
 @kernel()
+def offers(columns: Columns, filters: Filters, among: Array) -> Offers:
+    """Of the rows of a mask, or of all if it is empty. Each gets the first shift that passes."""
+    among = among if len(among) else columns.bits[OFFERED]
+    words, mask = len(among), np.zeros(len(among), np.uint64)
+    by_shift = np.zeros((2 * filters.flexible_days + 1, words), np.uint64)
+    for place in range(len(by_shift)):
+        if place == 0 or filters.check_in + SHIFTS[place] >= columns.today:
+            own = by_shift[place]
+            for word in range(words):
+                own[word] = among[word] & ~mask[word]
+            _keep_passing(own, columns, filters, SHIFTS[place])
+            for word in range(words):
+                mask[word] |= own[word]
+    return Offers(mask, by_shift[1:])
+
+
+def all_offers(columns: Columns, filters: Filters) -> Offers:
+    return offers(columns, filters, NO_WORDS)
+
+
 def eligible(columns: Columns, filters: Filters) -> Array:
     """The mask of the rows that are offered and pass every filter."""
-    offered = columns.bits[OFFERED]
-    mask = np.empty(len(offered), np.uint64)
-    for word in range(len(mask)):
-        mask[word] = offered[word]
-    _keep_all(mask, columns, filters)
-    return mask
+    return all_offers(columns, filters).mask

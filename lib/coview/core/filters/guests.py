@@ -17,7 +17,7 @@ MAX_GUESTS = 1000
 
 
 @kernel()
-def keep_roomy(mask: Array, columns: Columns, filters: Any) -> None:
+def keep_roomy(mask: Array, columns: Columns, filters: Any, shift: int) -> None:
     if filters.guests:
         keep(mask, columns.bits[SLEEPS + min(filters.guests, GUEST_PLANES) - 1])
     if filters.guests > GUEST_PLANES:
@@ -31,6 +31,7 @@ class GuestsFilter(TripFilter):
     arguments: ClassVar[dict[str, Any]] = {"guests": 0}
     fields: ClassVar = {"guests": pa.int32()}
     source = "guests_source"
+    is_sticky = True
 
     def __init__(self, guests: int) -> None:
         if not 0 < guests <= MAX_GUESTS:

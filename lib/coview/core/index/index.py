@@ -55,7 +55,7 @@ class Index:
         self.export_version, self.snapshot_version = export_version, snapshot_version
         self._joined = Joined(joined, export, snapshot, clock)
         self.horizon = self._joined.horizon
-        self.amenities = self._joined.amenities
+        self.attributes = self._joined.attributes
         self.links = self._joined.links
         self.session_models = SessionModels.kept_in(snapshot)
         self._ids = self._joined.ids
@@ -116,7 +116,9 @@ class Index:
             return self._placed[listing_id]
         row = self._ids.row(listing_id)
         if row == MISSING:
-            raise NotFoundError(f"no listing has the id {listing_id[:300]!r}")
+            raise NotFoundError(
+                f"no listing has the id {listing_id[:300]!r}", code="unknown_listing"
+            )
         profile = self._joined.profiles[bisect_right(self._firsts, row) - 1]
         return self._markets.get(profile.name) or self.market(profile.name), row - profile.first
 
@@ -180,7 +182,9 @@ class Index:
         """Markets are opened when first asked for, so that start-up does not grow with them."""
         if name not in self._markets and name not in self._numbers:
             if name.lower() not in self._spellings:
-                raise NotFoundError(f"no listing is in the market {name[:300]!r}")
+                raise NotFoundError(
+                    f"no listing is in the market {name[:300]!r}", code="unknown_market"
+                )
             name = self._spellings[name.lower()]
         if name not in self._markets:
             self._markets.setdefault(name, self._joined.market(self._numbers[name]))
@@ -247,7 +251,7 @@ class Index:
             one = slice(place, place + 1)
             if (was := before[place]) and was.price != listing.price:
                 self._keep_exported_prices(listing.listing_id)
-            self._set_listing(listing, vectors[one], facts[one], entries[one])
+            self._set_listing(listing, was, vectors[one], facts[one], entries[one])
             pause()
 
     def _twin_clusters(
@@ -289,7 +293,9 @@ class Index:
         is_same = all(getattr(listing, name) == getattr(exported, name) for name in _DESCRIBING)
         return row if is_same else MISSING
 
-    def _set_listing(self, listing: Listing, vectors: Array, facts: Array, entries: Array) -> None:
+    def _set_listing(
+        self, listing: Listing, was: Listing | None, vectors: Array, facts: Array, entries: Array
+    ) -> None:
         listing_id, market = listing.listing_id, self.market(listing.market)
         old_market, row = self.find(listing_id) if listing_id in self else (None, 0)
         if old_market is not market:
@@ -303,8 +309,7 @@ class Index:
         if listing.timezone and not market.profile.exported:
             market.set_timezone(min(listing.timezone, market.profile.timezone or listing.timezone))
         market.profile.has_capacities |= listing.capacity is not None
-        self.amenities.add(listing.amenities or ())
-        market.set_amenities(row, listing.amenities or ())
+        market.note_listing(row, listing, was if old_market is market else None)
         market.write(row, vectors, facts, entries)
         self._changed[listing_id] = listing
         if market.name not in self._numbers and market not in self._founded:
@@ -327,7 +332,7 @@ class Index:
             line = line_bytes(self.snapshot.vectors.shape[1])
             arrays = Arrays.blank(Size(room_for(0), line, self.horizon.nights))
             self._markets[name] = Market(
-                profile, arrays, self.links, self.amenities, self.horizon, self.clock
+                profile, arrays, self.links, self.attributes, self.horizon, self.clock
             )
             self._spellings[name.lower()] = name
             insort(self._names, name)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
-from coview.core.index.amenities import Amenities, invert
+from coview.core.index.attributes import Attributes, inverted_parts
 from coview.core.index.columns import Links
 from coview.core.index.ids import MISSING, IdTable, Texts
 from coview.core.index.layout import INDEX_COLUMNS, Arrays, IndexColumn, Size, line_bytes
@@ -23,7 +23,7 @@ from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array, Bundle, Part
 
 # Changes whenever these arrays would, so that a cached join of another release is not read.
-LAYOUT = 3
+LAYOUT = 4
 # A market's part of these is a view of the export's array, so the join does not store it again.
 _VIEWS = ("rules", "id_bytes")
 _STORED = {name: column for name, column in INDEX_COLUMNS.items() if name not in _VIEWS}
@@ -37,7 +37,7 @@ class Joined:
         self.horizon = Horizon(*bundle.facts["horizon"])
         self.profiles = [Profile(**profile) for profile in bundle.facts["markets"]]
         self.ids = IdTable(Texts(parts["export_id_starts"], parts["id_bytes"]), parts["id_slots"])
-        self.amenities = Amenities(parts["amenities"])
+        self.attributes = Attributes(export, parts)
         self.links = Links.of(snapshot, parts["export_rows"], parts["snapshot_rows"])
         self._export, self._clock = export, clock
         self._shapes = {name: parts[f"{name}_shapes"] for name in _STORED}
@@ -55,15 +55,15 @@ class Joined:
             start, stop = self._starts[name][number : number + 2]
             arrays[name] = self._parts[name][start:stop].reshape(shapes[number])
         return Market(
-            profile, Arrays(**arrays), self.links, self.amenities, self.horizon, self._clock
+            profile, Arrays(**arrays), self.links, self.attributes, self.horizon, self._clock
         )
 
 
 def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
     with ThreadPoolExecutor(1) as pool:
-        amenities = pool.submit(invert, export.listings["amenities"])
+        inverted = pool.submit(inverted_parts, export)
         parts, facts = _join_markets(export, snapshot, clock, horizon)
-        return Bundle(parts | {"amenities": amenities.result()}, facts)
+        return Bundle(parts | inverted.result(), facts)
 
 
 def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
@@ -76,13 +76,13 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
     starts = market_starts(listings).tolist()
     profiles = [_profile(export, first, stop, horizon) for first, stop in pairwise(starts)]
     blocks, line = block_starts(export, starts), line_bytes(snapshot.vectors.shape[1])
-    # Writing a market reads no amenities.
-    amenities = Amenities(invert(listings["amenities"][:0]))
+    # Writing a market tests no attribute.
+    attributes = Attributes(export, {})
     pieces: dict[str, list[Array]] = {name: [] for name in _STORED}
     for number, profile in enumerate(profiles):
         arrays = Arrays.blank(Size(room_for(profile.exported), line, horizon.nights))
         arrays = arrays._replace(**_views(profile, export, ids.ids))
-        market = Market(profile, arrays, Links(), amenities, horizon, clock)
+        market = Market(profile, arrays, Links(), attributes, horizon, clock)
         write_nights(market, export, horizon, blocks[number], blocks[number + 1])
         _write_barred_dates(market, export, horizon)
         _write_prices(market, export, horizon)

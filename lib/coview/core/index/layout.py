@@ -61,6 +61,7 @@ SKETCH = np.dtype(
 CURRENCY = np.dtype(
     [
         ("minor_unit", np.int32),  # As an amount.
+        ("digits", np.uint32),  # Its decimal places.
         ("code", np.uint32),  # The three letters as bytes, or 0 if unknown.
     ]
 )

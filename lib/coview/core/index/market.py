@@ -1,16 +1,16 @@
 """One market of an index. It can grow while requests read it."""
 
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from coview.core.catalogue.currencies import minor_digits
+from coview.core.catalogue.listing import Listing
 from coview.core.catalogue.stay_price import AMOUNT
 from coview.core.days import FIRST_ZONE, Clock, Horizon
-from coview.core.index.amenities import Amenities
+from coview.core.index.attributes import Attributes, MarketAttributes
 from coview.core.index.columns import Links, attach, new_columns, set_today
 from coview.core.index.layout import (
     CURRENCY,
@@ -21,20 +21,17 @@ from coview.core.index.layout import (
     Size,
     facts_of,
 )
-from coview.core.index.masks import packed
+from coview.core.index.masks import set_bit
 from coview.core.index.nightly import decode_runs, encode_runs, repacked
 from coview.core.index.stays import find_soonest
 from coview.core.index.writing import (
     columns_needed,
     draw_sketches,
-    set_bit,
     write_calendar,
     write_listings,
     write_prices,
 )
 from coview.core.parts import Array
-
-_CACHED_AMENITIES = 64
 
 
 @dataclass
@@ -78,7 +75,7 @@ class Market:
         profile: Profile,
         arrays: Arrays,
         links: Links,
-        amenities: Amenities,
+        attributes: Attributes,
         horizon: Horizon,
         clock: Clock,
     ) -> None:
@@ -89,12 +86,12 @@ class Market:
         self.columns = new_columns(links, horizon.first_day, profile.first, profile.exported)
         set_today(self.columns, profile.today, profile.latest_today)
         self._attach(arrays._replace(currencies=_described(self.currencies)))
-        self._amenities, self._horizon, self._clock = amenities, horizon, clock
+        self.attributes = MarketAttributes(
+            attributes, profile.first, profile.exported, arrays.bits.shape[1]
+        )
+        self._horizon, self._clock = horizon, clock
         self._rules_used = len(arrays.rules)
         self._today_until = 0.0
-        self._amenity_masks: dict[str, Array] = {}
-        self._changed_amenities: dict[int, frozenset[str]] = {}
-        self._amenity_lock = threading.Lock()
 
     def today(self) -> int:
         """The local date. What is bookable soon moves with it."""
@@ -115,14 +112,6 @@ class Market:
     def listing_id(self, row: int) -> str:
         start, stop = self.arrays.id_starts[row : row + 2]
         return self.arrays.id_bytes[start:stop].tobytes().decode()
-
-    def with_amenities(self, names: Iterable[str]) -> Array:
-        """The mask of the rows that have all these canonical amenities."""
-        with self._amenity_lock:
-            first, *others = map(self._amenity_mask, names)
-            for other in others:
-                first = first & other
-            return first
 
     def append(self, listing_id: str) -> int:
         """Give a new listing a row, with no open night."""
@@ -164,12 +153,10 @@ class Market:
                 draw_sketches(draft, self.size)
             self._attach(arrays)
 
-    def set_amenities(self, row: int, names: Iterable[str]) -> None:
-        with self._amenity_lock:
-            self._changed_amenities[row] = mine = frozenset(names)
-            for name, mask in self._amenity_masks.items():
-                set_bit(mask[None], 0, row, name in mine)
-        self.profile.has_amenities |= bool(mine)
+    def note_listing(self, row: int, listing: Listing, was: Listing | None) -> None:
+        """`was` is the listing that the row held until now."""
+        self.attributes.note(row, listing, was)
+        self.profile.has_amenities |= bool(listing.amenities)
 
     def set_offered(self, row: int, offered: bool) -> None:
         set_bit(self.arrays.bits, OFFERED, row, offered)
@@ -248,9 +235,8 @@ class Market:
 
     def _grow(self, rows: int) -> None:
         new = self.arrays.grown(self._size(rows))
-        with self._amenity_lock:
-            self._amenity_masks.clear()
-            self._attach(new)
+        self._attach(new)
+        self.attributes.grow(new.bits.shape[1])
 
     def _size(self, rows: int) -> Size:
         return Size(rows, self.arrays.lines.shape[1], self._horizon.nights)
@@ -258,17 +244,6 @@ class Market:
     def _attach(self, arrays: Arrays) -> None:
         self.arrays, self.facts = arrays, facts_of(arrays.lines)
         attach(self.columns, arrays, len(self.currencies) > 1)
-
-    def _amenity_mask(self, name: str) -> Array:
-        if name not in self._amenity_masks:
-            if len(self._amenity_masks) == _CACHED_AMENITIES:
-                del self._amenity_masks[next(iter(self._amenity_masks))]
-            has = np.zeros(self.arrays.bits.shape[1] * 64, bool)
-            has[self._amenities.rows(name, self.profile.first, self.profile.exported)] = True
-            for row, names in self._changed_amenities.items():
-                has[row] = name in names
-            self._amenity_masks[name] = packed(has)
-        return self._amenity_masks[name]
 
 
 def _dates_of(planes: Array, row: int) -> int:
@@ -279,7 +254,11 @@ def _dates_of(planes: Array, row: int) -> int:
 def _described(currencies: Sequence[str | None]) -> Array:
     """CURRENCY records. A market with no price has one too, for its rows to point at."""
     records = [
-        (AMOUNT // 10 ** minor_digits(code), int.from_bytes((code or "").encode(), "little"))
+        (
+            AMOUNT // 10 ** minor_digits(code),
+            minor_digits(code),
+            int.from_bytes((code or "").encode(), "little"),
+        )
         for code in currencies or [None]
     ]
     return np.array(records, CURRENCY)

@@ -51,3 +51,53 @@ def rows_of(mask: Array) -> Array:
                 bits &= bits - _ONE
                 place += _ONE
     return rows[:total]
+
+
+@kernel()
+def mask_of(rows: Array, words: int) -> Array:
+    mask = np.zeros(words, np.uint64)
+    for row in rows:
+        mask[row >> 6] |= _ONE << np.uint64(row & 63)
+    return mask
+
+
+@kernel()
+def set_bit(bits: Array, plane: int, row: int, value: bool) -> None:
+    bit = _ONE << np.uint64(row & 63)
+    # A page that is never written stays shared between workers.
+    if (bits[plane, row >> 6] & bit != 0) != value:
+        bits[plane, row >> 6] ^= bit
+
+
+@kernel()
+def keep_between(mask: Array, values: Array, low: int, high: int) -> None:
+    """`values` has a uint16 for each row."""
+    least, most = np.uint16(min(max(low, 0), 65535)), np.uint16(min(max(high, 0), 65535))
+    for word in range(len(mask)):
+        if mask[word]:
+            own, passing = values[word << 6 : (word + 1) << 6], np.uint64(0)
+            for bit in range(len(own)):
+                passing |= np.uint64((least <= own[bit]) & (own[bit] <= most)) << np.uint64(bit)
+            mask[word] &= passing
+
+
+@kernel(inline="always")
+def drop_if(mask: Array, row: int, fails: bool) -> None:
+    """With no branch to mispredict."""
+    mask[np.uint64(row >> 6)] &= ~(np.uint64(fails) << np.uint64(row & 63))
+
+
+@kernel(inline="always")
+def drop_all(mask: Array, bitmap: Array) -> None:
+    for word in range(len(bitmap)):
+        mask[word] &= ~bitmap[word]
+
+
+def both(one: Array, other: Array) -> Array:
+    """An event may have added rows between the making of the two. Those are left out."""
+    return one & other if len(one) == len(other) else one[: len(other)] & other[: len(one)]
+
+
+def is_set(mask: Array, row: int) -> bool:
+    """`has`, for Python. A mask lacks the rows that were added after it was made."""
+    return row >> 6 < len(mask) and bool(mask.item(row >> 6) >> (row & 63) & 1)

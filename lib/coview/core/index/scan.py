@@ -14,7 +14,7 @@ from coview.core.model.snapshot import LANES
 from coview.core.parts import Array
 
 # How many rows ahead to ask memory for.
-_AHEAD = 160
+AHEAD = 160
 _BINS = 256
 
 
@@ -59,10 +59,10 @@ def score(columns: Columns, rows: Array, query: Array, term_weight: float) -> Ar
     """The cosine of each row to the query, plus its own term."""
     lines, facts, weight = columns.lines, columns.facts, np.float32(term_weight)
     scores = np.empty(len(rows), np.float32)
-    for place in range(min(_AHEAD, len(rows))):
+    for place in range(min(AHEAD, len(rows))):
         prefetch(lines, rows[place])
     for place in range(len(rows)):
-        prefetch(lines, rows[np.uint64(min(place + _AHEAD, len(rows) - 1))])
+        prefetch(lines, rows[np.uint64(min(place + AHEAD, len(rows) - 1))])
         row = np.uint32(rows[place])
         total = _dot(lines, row, query, 0)
         if len(query) > LANES:

@@ -87,7 +87,7 @@ def find_soonest(columns: Columns, first_row: int, stop_row: int) -> None:
     for row in range(first_row, stop_row):
         earliest, latest = check_in_range(columns, row)
         first, stop = max(earliest, columns.first_day), min(latest + 1, end)
-        soonest = _shortest_stay(columns, row, first, min(stop, later), NEVER)
+        soonest = _shortest_stay(columns, row, first, min(stop, later), int64(NEVER))
         columns.soonest[row] = soonest
         columns.shortest[row] = _shortest_stay(columns, row, max(first, later), stop, soonest)
 

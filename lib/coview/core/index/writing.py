@@ -30,6 +30,7 @@ from coview.core.index.layout import (
     STAY_PLANES,
     UNPROVEN,
 )
+from coview.core.index.masks import set_bit
 from coview.core.index.nightly import LINE_WORDS, block_length, encode_runs
 from coview.core.index.pricing import draw_sketch
 from coview.core.index.stays import find_soonest
@@ -103,14 +104,6 @@ def columns_needed(entries: Array) -> list[str]:
         "barred_weekdays": (entries["no_arrival"] | entries["no_departure"]).any(),
     }
     return [name for name, needed in needs.items() if needed]
-
-
-@kernel()
-def set_bit(bits: Array, plane: int, row: int, value: bool) -> None:
-    bit = uint64(1) << uint64(row & 63)
-    # A page that is never written stays shared between workers.
-    if (bits[plane, row >> 6] & bit != 0) != value:
-        bits[plane, row >> 6] ^= bit
 
 
 @kernel()

@@ -22,7 +22,9 @@ def kernel(**options: Any) -> Callable[[F], F]:
         # numba reads the folder when it decorates. Other users of numba keep their own.
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            decorate = numba.njit(cache=folder is not None, error_model="numpy", **options)
+            decorate = numba.njit(
+                cache=folder is not None, error_model="numpy", no_cfunc_wrapper=True, **options
+            )
             return cast(F, decorate(function))
         finally:
             numba.config.CACHE_DIR = usual

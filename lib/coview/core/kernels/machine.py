@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -80,3 +81,21 @@ def borrowed(_: Any, value: Any) -> Any:
         return strip(context, builder, signature.return_type, arguments[0])
 
     return value(value), generate
+
+
+def in_turn(*kernels: Any) -> Callable[..., None]:
+    """One function that calls each of some kernels with its own four arguments."""
+    callees = [numba.typeof(each) for each in kernels]
+
+    @intrinsic
+    def call_each(typing: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+        given = first, second, third, fourth
+        calls = [(callee, typing.resolve_function_type(callee, given, {})) for callee in callees]
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            for callee, own in calls:
+                context.get_function(callee, own)(builder, arguments)
+
+        return types.void(*given), generate
+
+    return call_each

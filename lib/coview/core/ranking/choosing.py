@@ -22,19 +22,24 @@ def choose_slots(
     query: StripQuery,
     policy: Policy,
     plausible_first: bool,
+    taken: Array,
 ) -> Array:
     """SLOT records from the shortlist, going deeper until no survivor could be added.
 
-    `columns` are read only to explore, and to tell which homes are plausible.
+    `taken` already have the first slots. `columns` are read only to explore, to guess and to tell
+    which homes are plausible. A strip from several markets does none of these.
     """
     survivors, guessed, found = candidates.survivors, candidates.guessed, candidates.shortlist
     anchor, caps, log_rates = query.anchor, policy.caps, query.weights.log_rates
     slots, rows = np.zeros(query.count, SLOT), np.empty(query.count, np.int32)
+    for place in range(len(taken)):
+        slots[place], rows[place] = taken[place], taken[place].row
     drawable = explorable(columns, candidates, query) if policy.explore_slots else found
     if plausible_first:
-        found = kept(found, are_plausible(columns, found.rows, query))
-    shortlist = open_shortlist(facts, found, anchor, rows[:0], caps, policy.diversity, log_rates)
-    for filled in range(query.count):
+        found = kept(found, are_plausible(columns, found.rows, candidates, query))
+    shown = rows[: len(taken)]
+    shortlist = open_shortlist(facts, found, anchor, shown, caps, policy.diversity, log_rates)
+    for filled in range(len(taken), query.count):
         slot, shown = slots[filled], rows[:filled]
         if filled % 10 >= 10 - policy.explore_slots:
             slot.row, slot.score, slot.probability = draw(facts, drawable, shown, query, caps)
@@ -48,10 +53,10 @@ def choose_slots(
                 if len(deeper.rows) == 0:
                     return slots[:filled]
                 if plausible_first:
-                    plausible = kept(deeper, are_plausible(columns, deeper.rows, query))
+                    plausible = kept(deeper, are_plausible(columns, deeper.rows, candidates, query))
                     plausible_first = len(plausible.rows) > 0
                     deeper = plausible if plausible_first else deeper
-                found = shortlist_of(facts, deeper, guessed, query)
+                found = shortlist_of(columns, deeper, guessed, query)
                 shortlist = open_shortlist(
                     facts, found, anchor, shown, caps, policy.diversity, log_rates
                 )

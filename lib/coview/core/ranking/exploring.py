@@ -25,7 +25,7 @@ def explorable(columns: Columns, candidates: Candidates, query: StripQuery) -> S
         cold = _cold(columns, found)
         # Where most homes are cold, as on a site with no log, the shortlist has enough of them.
         if 2 * len(cold.rows) < len(found.rows) < len(survivors.rows):
-            cold = shortlist_of(columns.facts, _cold(columns, survivors), candidates.guessed, query)
+            cold = shortlist_of(columns, _cold(columns, survivors), candidates.guessed, query)
         found = cold
     return kept(found, are_like(columns, found.rows, query))
 

@@ -2,13 +2,18 @@
 
 from typing import NamedTuple
 
-from coview.core.filters.fused import Filters, eligible
+import numpy as np
+
+from coview.core.filters.filter import stay_of
+from coview.core.filters.fused import Filters, offers
 from coview.core.index.columns import Columns
+from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
-from coview.core.ranking.choosing import choose_slots
+from coview.core.ranking.adjustments import adjustments_of
 from coview.core.ranking.guesses import Guess
 from coview.core.ranking.likeness import keeps_to_like
+from coview.core.ranking.placing import claims_of, fill_slots
 from coview.core.ranking.query import Policy, StripQuery
 from coview.core.ranking.reasons import LIKE_VIEWED, SIMILAR, give_reasons
 from coview.core.ranking.scoring import score_for_anchor
@@ -30,15 +35,23 @@ def fill_strip(
     policy: Policy,
     session: SessionQuery | None,
 ) -> Filled:
-    """Filter, score, then diversify and explore. With no session, the anchor alone is the query."""
+    """With no session, the anchor alone is the query."""
     prefetch(columns.lines, query.anchor)
-    mask = eligible(columns, filters)
+    # Filter.
+    found = offers(columns, filters, np.zeros(0, np.uint64))
+    # Score.
+    adjustments = adjustments_of(found, filters)
     if session is None:
-        candidates, reason = score_for_anchor(columns, mask, query), SIMILAR
+        candidates, reason = score_for_anchor(columns, found.mask, adjustments, query), SIMILAR
     else:
-        weighed = weigh(columns, filters, query, session.model, session.views, mask)
+        model, views = session
+        weighed = weigh(columns, filters, query, model, views, found.mask, adjustments)
         candidates, reason = weighed.candidates, LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
-    plausible_first = keeps_to_like(columns, query.anchor)
-    slots = choose_slots(columns.facts, columns, candidates, query, policy, plausible_first)
-    give_reasons(columns, slots, query, reason)
-    return Filled(describe(columns, slots), len(candidates.survivors.rows), candidates.guessed)
+    # Pin, diversify and explore.
+    rows, like_first = candidates.survivors.rows, keeps_to_like(columns, query.anchor)
+    claims = claims_of(columns, filters, rows)
+    records = fill_slots(columns.facts, columns, candidates, query, policy, like_first, claims)
+    # Price each slot, and say why it is shown.
+    slots = describe(columns, filters, found.shifted, records)
+    give_reasons(columns, records, query, stay_of(filters, 0), int64(reason))
+    return Filled(slots, len(rows), candidates.guessed)

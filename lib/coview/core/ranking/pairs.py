@@ -5,10 +5,12 @@ This one function gives the ranker's features in training and in serving.
 
 import numpy as np
 
+from coview.core.filters.filter import stay_of
 from coview.core.filters.fused import Filters
 from coview.core.index.columns import Columns
 from coview.core.index.coviews import place_of, source_of, span_of
 from coview.core.index.ids import MISSING
+from coview.core.index.pricing import log_nightly_prices
 from coview.core.index.scan import Scored, score
 from coview.core.kernels.compile import kernel
 from coview.core.model.session.features import FEATURES, HISTORY, F
@@ -53,6 +55,7 @@ def pair_features(
         new_views += views.markets[age] != views.markets[0] or _is_latest(views.rows, age)
     last_step = cosine(views.vectors, np.int64(0), min(1, len(shares) - 1))  # type: ignore[arg-type]
     anchor_source = source_of(columns, views.rows[0])
+    prices = log_nightly_prices(columns, rows, stay_of(filters, 0))
 
     for place, row in enumerate(rows):
         home, source = columns.facts[row], source_of(columns, row)
@@ -64,7 +67,7 @@ def pair_features(
         table[F.PLACE.value, place], table[F.TERM.value, place] = ahead, home.term
         table[F.QUERY_COSINE.value, place] = to_query[place]
         table[F.SAME_MARKET.value, place] = markets[place] == views.markets[0]
-        ratio = home.log_price - anchor.log_price
+        ratio = prices[place] - anchor.log_price
         comparable = home.currency == anchor.currency and not np.isnan(ratio)
         table[F.PRICE_RATIO.value, place] = ratio if comparable else _UNKNOWN
         party = np.float32(filters.guests or anchor.capacity)
@@ -81,7 +84,7 @@ def pair_features(
         if source != MISSING:
             for column in range(_HISTORY):
                 table[F.HISTORY.value + column, place] = history[source, column]
-    _add_views(table, columns, views, shares, rows, markets)
+    _add_views(table, columns, views, shares, rows, markets, prices)
     _add_coviews(table, columns, history, views, shares, rows)
     return table
 
@@ -97,7 +100,13 @@ def _is_latest(rows: Array, age: int) -> bool:
 
 @kernel()
 def _add_views(
-    table: Array, columns: Columns, views: Views, shares: Array, rows: Array, markets: Array
+    table: Array,
+    columns: Columns,
+    views: Views,
+    shares: Array,
+    rows: Array,
+    markets: Array,
+    prices: Array,
 ) -> None:
     facts = columns.facts
     for age in range(len(shares) - 1, -1, -1):
@@ -126,7 +135,7 @@ def _add_views(
                 )
             if markets[place] == views.markets[age]:
                 table[F.MARKET_ATTENTION.value, place] += share
-                gap = abs(home.log_price - view.log_price)
+                gap = abs(prices[place] - view.log_price)
                 if home.currency == view.currency and gap > 0:
                     table[F.PRICE_GAP.value, place] += share * gap
 

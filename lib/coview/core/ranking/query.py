@@ -37,3 +37,5 @@ class Candidates(NamedTuple):
     survivors: Scored
     guessed: Guess
     shortlist: Scored
+    # What boosts and shifts have added to the survivors' scores. It may be empty.
+    adjustments: Array

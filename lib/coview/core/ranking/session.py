@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.filters.filter import stay_of
 from coview.core.filters.fused import Filters
 from coview.core.index.columns import Columns
 from coview.core.index.coviews import add_terms, place_of, prefetch_links, seen_with
@@ -22,11 +23,12 @@ from coview.core.model.session.model import (
 from coview.core.model.session.tower import encode
 from coview.core.model.session.trees import predict
 from coview.core.parts import Array
+from coview.core.ranking.adjustments import adjust
 from coview.core.ranking.guesses import guess
 from coview.core.ranking.pairs import pair_features
 from coview.core.ranking.query import Candidates, StripQuery
 from coview.core.ranking.scoring import shortlist_of
-from coview.core.ranking.views import Session, open_views, tower_inputs
+from coview.core.ranking.views import Session, open_views, price_views, tower_inputs
 
 # The co-views of a view with less attention would hardly move a score, and cost as much to fetch.
 _LEAST_SHARE = 0.02
@@ -58,9 +60,11 @@ def weigh(
     model: SessionModel,
     session: Session,
     mask: Array,
+    adjustments: Array,
 ) -> Weighed:
     """Score the rows of `mask`. The server, training and evaluation all come through here."""
     views, weights = open_views(session), model.weights
+    price_views(views, columns, stay_of(filters, 0))
     inputs, trip = tower_inputs(views, filters)
     vector, shares = encode(model.tower, views.vectors, inputs, trip)
 
@@ -87,9 +91,10 @@ def weigh(
             add_terms(survivors, mask, sparse)
     viewed = Scored(viewed.rows[:count], viewed.scores[:count])
     add_terms(survivors, mask, viewed)
+    adjust(survivors.scores, adjustments)
 
-    guessed = guess(columns.facts, query.anchor, query.recent, query.weights.log_rates)
-    found = shortlist_of(columns.facts, survivors, guessed, query)
+    guessed = guess(columns, query.anchor, query.recent, query.weights)
+    found = shortlist_of(columns, survivors, guessed, query)
     features, lifts = np.empty((0, 0), np.float32), np.empty(0, np.float32)
     if len(model.history):
         features = pair_features(
@@ -97,7 +102,7 @@ def weigh(
         )
         lifts = predict(model.forest, features, len(found.rows))
         _lift(survivors, found, lifts)
-    candidates = Candidates(mask, survivors, guessed, found)
+    candidates = Candidates(mask, survivors, guessed, found, adjustments)
     return Weighed(candidates, vector, viewed, features, lifts, beyond_anchor)
 
 

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.catalogue.stay_price import Stay
 from coview.core.filters.fused import Filters
+from coview.core.index.columns import Columns
 from coview.core.index.coviews import place_of
 from coview.core.index.ids import MISSING
 from coview.core.index.layout import FACT_BYTES, FACTS
+from coview.core.index.pricing import log_nightly_prices
 from coview.core.kernels.compile import kernel
 from coview.core.model.session.features import TRIP_INPUTS, VIEW_INPUTS, TripInput, ViewInput
 from coview.core.parts import Array
@@ -47,6 +50,15 @@ def open_views(session: Session) -> Views:
             vectors[age, axis] = line[FACT_BYTES + axis] * scale
         age += scale > 0
     return Views(rows[:age], markets[:age], facts[:age], vectors[:age])
+
+
+@kernel()
+def price_views(views: Views, columns: Columns, stay: Stay) -> None:
+    """Give the views that lie in the scanned market their prices for the stay."""
+    for age in range(len(views.rows) if len(columns.sketches) else 0):
+        if views.rows[age] != MISSING:
+            own = views.rows[age : age + 1]
+            views.facts[age].log_price = log_nightly_prices(columns, own, stay)[0]
 
 
 @kernel(fastmath={"reassoc", "contract"})

@@ -1,12 +1,15 @@
 """What a session has stated and viewed, carried from one request to the next."""
 
+from coview.core.errors import InputError
 from coview.core.filters.currency import TripCurrency
 from coview.core.filters.filter import Trip
 from coview.core.filters.fused import read_trip
 from coview.core.filters.price import PriceFilter
+from coview.core.filters.total import TotalFilter
 from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.internal.memory_pb2 import SessionMemory
+from coview.v1 import similar_pb2
 
 FORMAT = 1
 RECENT_VIEWS = 20
@@ -21,18 +24,41 @@ def open_memory(stored: bytes | None) -> SessionMemory:
 def recall_trip(memory: SessionMemory, index: Index, market: Market, stated: Trip) -> Trip:
     """Complete a trip from what was last stated in a market, and remember the result."""
     entry = next((entry for entry in memory.trips if entry.market == market.name), None)
-    before = read_trip(entry.trip, index) if entry else Trip()
-    today = market.today()
-    trip = Trip({kind: one for kind, one in before.items() if not one.is_past(before, today)})
-    if PriceFilter in stated or PriceFilter not in trip:
+    before, today = _remembered(entry.trip, index) if entry else Trip(), market.today()
+    trip = Trip(stated)
+    for kind, one in before.items():
+        # A trip that states anything states all its filters, so one that was removed is gone.
+        if (kind.is_sticky or not stated) and not one.is_past(before, today):
+            trip.setdefault(kind, one)
+    if TripCurrency not in stated and PriceFilter not in trip and TotalFilter not in trip:
         trip.pop(TripCurrency, None)
-    trip = Trip(trip | stated | {kind: trip[kind] for kind in trip.keys() & {TripCurrency}})
     if entry is None and trip:
         del memory.trips[: 1 - _MARKETS]
         entry = memory.trips.add(market=market.name)
     if entry:
         entry.trip.ParseFromString(b"".join([one.message for one in trip.values()]))
     return trip
+
+
+def _remembered(stored: similar_pb2.Trip, index: Index) -> Trip:
+    """A condition is forgotten once the export no longer has its attribute."""
+    try:
+        return read_trip(stored, index)
+    except InputError:
+        for place in reversed(range(len(stored.where))):
+            if not _can_read(similar_pb2.Trip(where=[stored.where[place]]), index):
+                del stored.where[place]
+        if not _can_read(stored, index):
+            stored.ClearField("amenities")
+        return read_trip(stored, index)
+
+
+def _can_read(trip: similar_pb2.Trip, index: Index) -> bool:
+    try:
+        read_trip(trip, index)
+    except InputError:
+        return False
+    return True
 
 
 def recall_views(memory: SessionMemory, anchor_id: str, viewed_ids: list[str]) -> list[str]:

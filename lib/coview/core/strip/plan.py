@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from coview.core.filters.filter import Search
+from coview.core.filters.rules import AppliedRules
 from coview.core.ranking.query import Policy, StripQuery
 from coview.core.ranking.session import SessionQuery
 from coview.core.strip.cross_market.legs import Leg
@@ -17,6 +18,7 @@ class Plan:
     home: Search
     query: StripQuery
     policy: Policy
+    rules: AppliedRules
     # None where the anchor alone is the query.
     session: SessionQuery | None
     # On a surface that looks beyond the anchor's market: the markets that it searches instead.

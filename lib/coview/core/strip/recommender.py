@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from xxhash import xxh3_64_intdigest
 
+from coview.core.filters.bookable_soon import widen
 from coview.core.filters.currency import trip_currency
 from coview.core.filters.filter import Search
 from coview.core.filters.fused import eligible, prepare
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
 from coview.core.index.ids import MISSING
 from coview.core.index.index import Index
+from coview.core.index.market import Market
 from coview.core.index.masks import NO_ROWS, rows_of
 from coview.core.parts import Array
 from coview.core.ranking.caps import NO_CAP, Caps
@@ -25,7 +28,7 @@ from coview.core.ranking.views import Session
 from coview.core.strip.cross_market.legs import Leg, nearby_legs, onward_legs
 from coview.core.strip.cross_market.merging import fill_across_markets
 from coview.core.strip.plan import Plan
-from coview.core.strip.request import StripRequest, read_request
+from coview.core.strip.request import SURFACES, StripRequest, read_request
 from coview.core.strip.response import respond
 from coview.core.strip.settings import MarketCaps, StripSettings
 from coview.v1.similar_pb2 import (
@@ -54,7 +57,7 @@ class Strip:
 class Recommender:
     def __init__(self, settings: StripSettings, *, shows: bool = True) -> None:
         """`shows=False` is an experiment's arm with no strip."""
-        self.rates = Rates(settings.rates)
+        self.rates, self.rules = Rates(settings.rates), Rules(settings.rules)
         self._shows, self._ranker, self._reach = shows, settings.ranker, settings.destination_km
         self._usual = _policy(settings, MarketCaps())
         self._policies = {
@@ -99,21 +102,22 @@ class Recommender:
         query = StripQuery(
             anchor, recent, request.count * self._shows, weights, draw >> 20, explore_all
         )
-        legs = None
+        rules = self.rules.applying(index, SURFACES[surface], home.anchor)
+        others, legs = [*request.filters, *rules.filters], None
         if surface in _CROSS_MARKET:
-            legs = _CROSS_MARKET[surface](home, query, request.filters, self._reach)
+            legs = _CROSS_MARKET[surface](home, query, others, self._reach)
         if not legs:
-            prepare(home, request.filters)
-        return Plan(request, request_id, home, query, self._policy(request, legs), session, legs)
+            prepare(home, others)
+        policy = self._policy(request, legs)
+        return Plan(request, request_id, home, query, policy, rules, session, legs)
 
     def fill(self, plan: Plan) -> Strip:
-        home, markets = plan.home, None
-        if plan.legs is None:
-            filled: Filled = fill_strip(
-                home.market.columns, home.filters, plan.query, plan.policy, plan.session
-            )
-        else:
-            filled, markets = fill_across_markets(home, plan.query, plan.legs, plan.policy)
+        """If too few homes are bookable soon, this widens the plan to those out of season."""
+        filled, markets = _filled(plan)
+        if filled.eligible_count < plan.query.count and sum(map(widen, plan.searches())):
+            wider = _filled(plan)
+            if wider[0].eligible_count > filled.eligible_count:
+                filled, markets = wider
         response = respond(plan, filled, markets, self._reach)
         return Strip(plan, filled.slots, filled.eligible_count, response)
 
@@ -121,7 +125,7 @@ class Recommender:
         """The ids that `eligible_count` counts."""
         return [
             search.market.listing_id(row)
-            for search in self.plan(index, read_request(index, message, None)).searches()
+            for search in self.strip(index, message).plan.searches()
             for row in rows_of(eligible(search.market.columns, search.filters)).tolist()
         ]
 
@@ -149,6 +153,15 @@ class Recommender:
         return recent, SessionQuery(
             model if self._ranker else model.unranked(), Session(rows, lines)
         )
+
+
+def _filled(plan: Plan) -> tuple[Filled, list[Market] | None]:
+    """With the slots' own markets, if they are not the anchor's."""
+    home = plan.home
+    if plan.legs is not None:
+        return fill_across_markets(home, plan.query, plan.legs, plan.policy)
+    columns = home.market.columns
+    return fill_strip(columns, home.filters, plan.query, plan.policy, plan.session), None
 
 
 def _policy(settings: StripSettings, own: MarketCaps) -> Policy:

@@ -1,5 +1,6 @@
 """A strip's request, checked and completed from the session's memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coview.core.catalogue.listing import MAX_ID_BYTES
@@ -9,6 +10,7 @@ from coview.core.filters.filter import Filter, Trip
 from coview.core.filters.fused import read_trip, request_filters
 from coview.core.index.index import Index
 from coview.core.index.market import Market
+from coview.core.ranking.fields import CardField, read_fields
 from coview.core.ranking.slots import read_count
 from coview.core.strip.memory import RECENT_VIEWS, open_memory, recall_trip, recall_views
 from coview.v1.similar_pb2 import SURFACE_AFTER_BOOKING, GetSimilarListingsRequest, Surface
@@ -32,6 +34,7 @@ class StripRequest:
     trip: Trip
     # Those that are no part of the trip.
     filters: list[Filter]
+    fields: Sequence[CardField]
     viewed_ids: list[str]
     # What to store for the session's next request, or None if nothing has changed.
     memory: bytes | None
@@ -56,6 +59,8 @@ def read_request(
     if session_id:
         memory = open_memory(stored)
         viewed_ids = recall_views(memory, anchor_id, viewed_ids)
+        if message.forget_trip:
+            del memory.trips[:]
         # After a booking the trip is another than the one that the session stated here.
         if surface != SURFACE_AFTER_BOOKING:
             trip = recall_trip(memory, index, market, stated)
@@ -71,6 +76,7 @@ def read_request(
         stated,
         trip,
         filters,
+        read_fields(message.fields, index),
         viewed_ids,
         changed,
     )

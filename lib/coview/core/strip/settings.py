@@ -3,8 +3,9 @@
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
 
+from coview.core.filters.rule_settings import MAX_RULES, Rule
 from coview.core.settings import Settings
 
 Cap = Annotated[int, Field(ge=0, le=100)]
@@ -53,6 +54,17 @@ class StripSettings(RankerSettings):
 
     rates: dict[CurrencyCode, Annotated[Decimal, Field(gt=0)]] = Field(default_factory=dict)
     """How much of each currency buys the same thing, such as {"EUR": 1, "USD": 1.08}."""
+
+    rules: list[Rule] = Field(default_factory=list, max_length=MAX_RULES)
+    """Rules that hide, boost or pin the homes whose attributes match, such as [{"name": "ads",
+    "where": [{"attribute": "plan", "any_of": ["gold"]}], "pin": 3}]."""
+
+    @field_validator("rules")
+    @classmethod
+    def _names_differ(cls, rules: list[Rule]) -> list[Rule]:
+        if len({rule.name for rule in rules}) < len(rules):
+            raise ValueError("two rules have the same name.")
+        return rules
 
 
 class Arm(Settings):

@@ -59,6 +59,8 @@ def compile_strip(reads_sessions: bool) -> None:
 
     trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
     request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["c"])  # type: ignore[arg-type]
+    request.trip.flexible_days = 1
+    request.candidate_ids.extend("bnf")
     recommender = Recommender(StripSettings())
     recommender.strip(index, request)
     explain(recommender, index, ExplainRequest(request=request, candidate_id="b"))

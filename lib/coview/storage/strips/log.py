@@ -46,6 +46,8 @@ STRIPS = pa.schema(
         ("scores", pa.list_(pa.float32())),
         ("explore", pa.list_(pa.bool_())),
         ("probabilities", pa.list_(pa.float64())),
+        # The names of the rules that applied to the request.
+        ("rules", pa.list_(pa.string())),
     ],
     metadata={"coview_format": str(FORMAT)},
 )
@@ -79,6 +81,7 @@ class _Served(NamedTuple):
     count: int  # type: ignore[assignment]
     eligible_count: int
     slots: Slots
+    rules: tuple[str, ...]
     anchor_id: str | None = None
     session_id: str = ""
     experiment: str = ""
@@ -123,6 +126,7 @@ class StripLog:
             count=plan.query.count,
             eligible_count=strip.eligible_count,
             slots=strip.slots,
+            rules=plan.rules.names,
             anchor_id=request.anchor_id,
             session_id=request.session_id,
             experiment=experiment,

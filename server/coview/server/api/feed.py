@@ -11,6 +11,7 @@ from coview.core.feed.feeds import Feeds
 from coview.core.feed.updates import impressions_update, interactions_update, read_id
 from coview.core.feed.warming import compile_feed
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
 from coview.core.index.index import Index
 from coview.internal.visitors_pb2 import VisitorState
 from coview.server.api.methods import CallKind, Method, methods_of
@@ -53,7 +54,7 @@ class Feed:
     ) -> None:
         self._replica, self._visitors, self._log = replica, visitors, log
         self._region, self._topic = settings.replica.region, settings.replica.visitors_topic
-        self._feeds = Feeds(visitors, Rates(settings.strip.rates))
+        self._feeds = Feeds(visitors, Rates(settings.strip.rates), Rules(settings.strip.rules))
 
     def GetFeed(self, request: GetFeedRequest) -> GetFeedResponse:
         return self._answer(self._feeds.feed, request)

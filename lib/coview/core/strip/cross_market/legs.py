@@ -41,6 +41,8 @@ def nearby_legs(home: Search, query: StripQuery, others: list[Filter], reach: fl
 def onward_legs(home: Search, query: StripQuery, others: list[Filter], reach: float) -> list[Leg]:
     """Another trip, so the guessed price is as far from each market's median as at home."""
     atlas, legs = home.index.atlas, []
+    # The markets' medians are of base prices.
+    query = query._replace(weights=query.weights._replace(nights=0))
     wanted = _wanted(home, query, taste_of(home.market.columns, atlas.trips.tastes, query.anchor))
     weights = _unstated(home, atlas.trips.onward)
     usual = atlas.typical[home.market].log_price + float(query.weights.log_rates[0])
@@ -58,13 +60,14 @@ def onward_legs(home: Search, query: StripQuery, others: list[Filter], reach: fl
 
 
 def guessed_at(home: Search, query: StripQuery) -> Guess:
-    return guess(home.market.facts, query.anchor, query.recent, query.weights.log_rates)
+    return guess(home.market.columns, query.anchor, query.recent, query.weights)
 
 
 def _wanted(home: Search, query: StripQuery, taste: int) -> CrossMarketQuery:
     market = home.market
     vector = vector_of(market.columns, query.anchor) - home.index.atlas.typical[market].vector
-    return CrossMarketQuery(vector, taste, guessed_at(home, query), query.weights.log_rates)
+    _, _, log_rates, check_in, nights = query.weights
+    return CrossMarketQuery(vector, taste, guessed_at(home, query), log_rates, check_in, nights)
 
 
 def _unstated(home: Search, weights: Weights) -> Weights:

@@ -24,6 +24,8 @@ class CrossMarketQuery(NamedTuple):
     guessed: Guess
     # From each currency of the searched market to that of the guess, as in `GuessWeights`.
     log_rates: Array
+    check_in: int = 0
+    nights: int = 0
 
 
 @kernel()
@@ -41,8 +43,10 @@ def logits_of(
     for axis in range(len(vector)):
         vector[axis] = weights.cosine * wanted.vector[axis]
     logits, table = score(columns, rows, vector, weights.term), tastes.table
-    guess_by = GuessWeights(weights.price, weights.party, wanted.log_rates)
-    apply_guess(Scored(rows, logits), columns.facts, wanted.guessed, guess_by)
+    guess_by = GuessWeights(
+        weights.price, weights.party, wanted.log_rates, wanted.check_in, wanted.nights
+    )
+    apply_guess(Scored(rows, logits), columns, wanted.guessed, guess_by)
     if wanted.taste and weights.taste:
         for place, row in enumerate(rows):
             line, total = taste_of(columns, tastes, np.int64(row)), np.int32(0)  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ from coview.core.index.index import Index
 from coview.core.strip.explain.funnel import funnel
 from coview.core.strip.explain.ranking import scored, skipped_by
 from coview.core.strip.explain.scoreboard import scoreboard_of
+from coview.core.strip.plan import Plan
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.request import read_request
 from coview.v1.similar_pb2 import ExplainRequest, ExplainResponse
@@ -18,8 +19,9 @@ def explain(
         raise InputError(f"request_id may have {MAX_ID_BYTES} characters")
     plan = recommender.plan(index, read_request(index, asked.request, memory), asked.request_id)
     candidate_id = asked.candidate_id.strip()
+    filled = recommender.fill(plan)
     steps, obstacles = funnel(plan, candidate_id)
-    strip, board = recommender.fill(plan).response, scoreboard_of(plan)
+    strip, board = filled.response, scoreboard_of(plan)
     answer = ExplainResponse(strip=strip, funnel=steps, removed_by=obstacles)
     answer.funnel.add(name="shortlist", count=len(board.candidates.shortlist.rows) if board else 0)
     answer.funnel.add(name="strip", count=len(strip.listings))
@@ -34,11 +36,27 @@ def explain(
         else:
             caps = plan.policy.caps
             answer.skipped_by.extend(skipped_by(board, strip, caps, row, terms.total))
-    answer.summary = _summary(answer, candidate_id)
+    pinned_by = ""
+    if answer.shown and (slot := filled.slots.records[answer.slot - 1])["promoted"]:
+        pinned_by = plan.rules.favouring[slot["rule"]].rule.name
+    if candidate_id:
+        answer.rules.extend(_rules(plan, candidate_id, pinned_by))
+    answer.summary = _summary(answer, candidate_id, pinned_by)
     return answer
 
 
-def _summary(answer: ExplainResponse, candidate_id: str) -> str:
+def _rules(plan: Plan, candidate_id: str, pinned_by: str) -> list[str]:
+    home, row = plan.home.index.find(candidate_id)
+    named = {pinned_by} | {
+        each.rule.name
+        for search in plan.searches()
+        for each in (*plan.rules.hiding, *plan.rules.favouring)
+        if search.market is home and not each.rule.pin and each.matches(search, row)
+    }
+    return [name for name in plan.rules.names if name in named]
+
+
+def _summary(answer: ExplainResponse, candidate_id: str, pinned_by: str) -> str:
     strip = answer.strip
     if not candidate_id:
         return f"{len(strip.listings)} of {strip.eligible_count:,} eligible listings are shown."
@@ -46,8 +64,11 @@ def _summary(answer: ExplainResponse, candidate_id: str) -> str:
         return f"{candidate_id} is not eligible: {'; '.join(x.detail for x in answer.removed_by)}."
     ranks = f"ranks {answer.rank:,} of {strip.eligible_count:,}"
     if answer.shown:
-        how = "was drawn at random for" if strip.listings[answer.slot - 1].explore else "takes"
-        return f"{candidate_id} {ranks} and {how} slot {answer.slot}."
+        slot = strip.listings[answer.slot - 1]
+        how = "was drawn at random for" if slot.explore else "takes"
+        how = f"is pinned by the rule {pinned_by!r} to" if pinned_by else how
+        dates = f", from {slot.check_in} to {slot.check_out}" if slot.check_in else ""
+        return f"{candidate_id} {ranks} and {how} slot {answer.slot}{dates}."
     if answer.skipped_by:
         return f"{candidate_id} {ranks}, but {'; '.join(x.detail for x in answer.skipped_by)}."
     return f"{candidate_id} is eligible but {ranks}, and the strip has {len(strip.listings)} slots."

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.catalogue.listing import Listing
 from coview.core.filters.filter import Filter, Search
+from coview.core.filters.flexible import SHIFTS
 from coview.core.filters.fused import FILTERS, Filters, eligible
-from coview.core.index.masks import has
+from coview.core.index.masks import is_set
 from coview.core.parts import Array
 from coview.core.strip.plan import Plan
 from coview.v1.similar_pb2 import FunnelStep, Obstacle
@@ -29,37 +31,55 @@ def funnel(plan: Plan, candidate_id: str) -> tuple[list[FunnelStep], list[Obstac
     home, row = index.find(candidate_id) if candidate_id else (None, 0)
     removed, obstacles = Counter[str](), []
     for search in searches:
-        remaining = listed = eligible(search.market.columns, Filters())
+        listed = eligible(search.market.columns, Filters())
         removed["listed"] += search.market.size - _count(listed)
-        if home is search.market and not has(listed, row):
+        by_shift = [list(_steps(search, listed, shift)) for shift in _shifts(search)]
+        remaining, count = [listed] * len(by_shift), _count(listed)
+        # With flexible dates, a listing remains for as long as it does at some shift.
+        for steps in zip(*by_shift, strict=True):
+            remaining = [left & step.passes for left, step in zip(remaining, steps, strict=True)]
+            before, count = count, _count(np.bitwise_or.reduce(remaining))
+            removed[steps[0].name] += before - count
+        if home is search.market and not is_set(listed, row):
             obstacles.append(Obstacle(name="listed", detail="it is delisted or inactive"))
-        for step in _steps(search, listed):
-            removed[step.name] += _count(remaining & ~step.passes)
-            remaining = remaining & step.passes
-            if home is search.market and has(listed, row) and not has(step.passes, row):
-                why = step.filter.why(step.name, search, index.listing(candidate_id), row)
-                obstacles.append(Obstacle(name=step.name, detail=why))
+        elif home is search.market and not any(is_set(left, row) for left in remaining):
+            obstacles += _obstacles(search, by_shift[0], index.listing(candidate_id), row)
     names = [search.market.name for search in searches]
     if home is not None and home.name not in names:
         detail = f"it is in {home.name}, not {' or '.join(names) or 'a destination'}"
         obstacles.append(Obstacle(name="market", detail=detail))
 
     count = sum(search.market.size for search in searches)
-    steps = [FunnelStep(name="market", count=count)] if searches else []
+    counts = [FunnelStep(name="market", count=count)] if searches else []
     for name in filter(removed.__contains__, STEPS):
         count -= removed[name]
-        steps.append(FunnelStep(name=name, count=count))
-    return steps, obstacles
+        counts.append(FunnelStep(name=name, count=count))
+    return counts, obstacles
 
 
-def _steps(search: Search, listed: Array) -> Iterator[_Step]:
+def _obstacles(search: Search, steps: list[_Step], listing: Listing, row: int) -> list[Obstacle]:
+    """On the dates asked for."""
+    return [
+        Obstacle(name=step.name, detail=step.filter.why(step.name, search, listing, row))
+        for step in steps
+        if not is_set(step.passes, row)
+    ]
+
+
+def _shifts(search: Search) -> list[int]:
+    filters, today = search.filters, search.market.profile.today
+    others = SHIFTS[1 : 2 * filters.flexible_days + 1]
+    return [0, *(shift for shift in others if filters.check_in + shift >= today)]
+
+
+def _steps(search: Search, listed: Array, shift: int) -> Iterator[_Step]:
     for one in sorted(search.asked, key=lambda one: FILTERS.index(type(one))):
         # Of the masks, only this filter's own.
         filters = search.filters._replace(**one.prepare(search))
         for name, keep in one.steps.items():
             # An event may have added rows since `listed` was made.
             passes = eligible(search.market.columns, Filters())
-            keep(passes, search.market.columns, filters)
+            keep(passes, search.market.columns, filters, shift)
             yield _Step(name, one, passes[: len(listed)])
 
 

@@ -23,7 +23,9 @@ def skipped_by(
     board: Scoreboard, strip: GetSimilarListingsResponse, limits: caps.Caps, row: int, total: float
 ) -> list[Obstacle]:
     """What stood in a candidate's way at the first slot that a lower score, or nothing, took."""
-    slots = strip.listings
+    # In the order in which they were chosen.
+    numbers = sorted(range(len(strip.listings)), key=lambda at: not strip.listings[at].promoted)
+    slots = [strip.listings[at] for at in numbers]
     ids = {board.row_of(slot.listing_id): slot.listing_id for slot in slots}
     # An event may have closed a listing since the strip was filled.
     shown = np.array([one for one in ids if one is not None], np.int32)
@@ -34,7 +36,7 @@ def skipped_by(
     if twin := broken(0):
         return twin
     lost = [place for place, slot in enumerate(slots) if slot.score < total]
-    ranked = [place for place in lost if not slots[place].explore]
+    ranked = [place for place in lost if not (slots[place].explore or slots[place].promoted)]
     if len(slots) < board.query.count:
         return broken(len(slots))
     # Half the market outscores a home drawn at random, and few of them would have had its slot.
@@ -42,10 +44,19 @@ def skipped_by(
         return []
     # Caps only tighten, so the last slot that it could have won shows every one that applies.
     place = (ranked or lost)[-1]
-    if obstacles := broken(place):
+    taken = f"slot {numbers[place] + 1}"
+    if obstacles := broken(max(place, sum(slot.promoted for slot in slots))):
         return obstacles
+    if slots[place].promoted:
+        return [Obstacle(name="pin", detail=f"a rule pinned another home to {taken}")]
     if not ranked:
-        return [Obstacle(name="explore", detail=f"slot {place + 1} was drawn at random")]
+        return [Obstacle(name="explore", detail=f"{taken} was drawn at random")]
+    if (
+        board.is_out_of_season(row)
+        and place < len(shown)
+        and not board.is_out_of_season(shown[place])
+    ):
+        return [Obstacle(name="season", detail=f"{taken} went to a home that is bookable soon")]
     if board.is_implausible(row):
         detail = (
             f"it has another room type, is over {LIKE_METRES / 1000:g} km away, or its price "
@@ -55,7 +66,7 @@ def skipped_by(
     if row not in board.candidates.shortlist.rows:
         detail = "it was not among the best before the guessed price and party were weighed"
         return [Obstacle(name="shortlist", detail=detail)]
-    detail = f"slot {place + 1} went to a listing less like the earlier ones"
+    detail = f"{taken} went to a listing less like the earlier ones"
     return [Obstacle(name="diversity", detail=detail)]
 
 

@@ -1,0 +1,153 @@
+"""A site's rules. One that hides is a filter. Boosts and pins reach ranking with the filters."""
+
+import logging
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from coview.core.catalogue.listing import Listing
+from coview.core.errors import InputError
+from coview.core.filters.conditions import Anchor, AttributeCondition, Conditions
+from coview.core.filters.filter import Filter, Keep, Search, keep_within
+from coview.core.filters.rule_settings import Rule, RuleCondition
+from coview.core.index.attributes import Attributes, Memo
+from coview.core.index.index import Index
+from coview.core.index.masks import both, is_set
+from coview.core.parts import Array
+from coview.v1 import similar_pb2
+
+EFFECT = np.dtype([("boost", np.float32), ("pin", np.int32)])
+_KEPT_CHOICES = 1024
+
+_log = logging.getLogger(__name__)
+
+
+class BoundRule(NamedTuple):
+    """A rule, read under an export's schema."""
+
+    rule: Rule
+    where: Conditions
+    when: Conditions | None
+
+    def matches(self, search: Search, row: int) -> bool:
+        return is_set(self.where.mask(search.market, search.anchor), row)
+
+
+class _OfRules(Filter):
+    def __init__(self, rules: Sequence[BoundRule]) -> None:
+        self.rules = rules
+        self._relative = [each.where for each in rules if each.where.is_relative]
+
+    def prepare(self, search: Search) -> dict[str, Any]:
+        key = (self, *[where.key(search.anchor) for where in self._relative])
+        return search.market.attributes.combined(key, self._arguments, search)
+
+    def _arguments(self, search: Search) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _masks(self, search: Search) -> list[Array]:
+        return [each.where.mask(search.market, search.anchor) for each in self.rules]
+
+
+class HiddenFilter(_OfRules):
+    steps: ClassVar[dict[str, Keep]] = {"hidden": keep_within}
+
+    def _arguments(self, search: Search) -> dict[str, Any]:
+        shown = search.market.attributes.everyone()
+        for mask in self._masks(search):
+            shown = both(shown, ~mask)
+        return {"within": shown}
+
+    def why(self, step: str, search: Search, listing: Listing, row: int) -> str:
+        names = (each.rule.name for each in self.rules if each.matches(search, row))
+        return "; ".join(f"the rule {name!r} hides it" for name in names)
+
+
+class Favours(_OfRules):
+    """The rules that boost or pin. They remove no listing."""
+
+    # For each rule: the mask of the rows that it matches, and its EFFECT.
+    arguments: ClassVar[dict[str, Any]] = {
+        "favoured": np.zeros((0, 0), np.uint64),
+        "effects": np.zeros(0, EFFECT),
+    }
+
+    def _arguments(self, search: Search) -> dict[str, Any]:
+        masks = self._masks(search)
+        words = min(map(len, masks))
+        effects = [(each.rule.boost or 0, each.rule.pin or 0) for each in self.rules]
+        return {
+            "favoured": np.stack([mask[:words] for mask in masks]),
+            "effects": np.array(effects, EFFECT),
+        }
+
+
+class AppliedRules(NamedTuple):
+    """The rules of one request, in the order of the settings."""
+
+    names: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    hiding: Sequence[BoundRule] = ()
+    # In the order of `Filters.effects`.
+    favouring: Sequence[BoundRule] = ()
+
+
+NO_RULES = AppliedRules()
+
+
+class Rules:
+    def __init__(self, rules: Sequence[Rule] = ()) -> None:
+        self._rules, self._checked = rules, False
+        self._bound = weakref.WeakKeyDictionary[Index, tuple[list[BoundRule], Memo]]()
+
+    def check(self, index: Index) -> tuple[list[BoundRule], Memo]:
+        """Refuse a rule that the first index cannot test, such as one on an unknown attribute.
+
+        If a later export drops an attribute, every listing's value of it counts as unknown.
+        """
+        if (bound := self._bound.get(index)) is None:
+            rules = [self._bind(rule, index.attributes) for rule in self._rules]
+            bound = self._bound[index] = rules, Memo(_KEPT_CHOICES)
+            self._checked = True
+        return bound
+
+    def applying(self, index: Index, surface: str, anchor: Anchor) -> AppliedRules:
+        if not self._rules:
+            return NO_RULES
+        rules, choices = self.check(index)
+        places = tuple(_applying(rules, surface, anchor))
+        return choices.get(places) or choices.keep(places, _applied([rules[at] for at in places]))
+
+    def _bind(self, rule: Rule, source: Attributes) -> BoundRule:
+        def read(conditions: list[RuleCondition]) -> Conditions:
+            each, possible = [], True
+            for given in conditions:
+                message, field = similar_pb2.Condition(**given.model_dump()), f"rule {rule.name!r}"
+                try:
+                    each.append(AttributeCondition(message, source, field, private_too=True))
+                except InputError as error:
+                    if not self._checked:
+                        raise
+                    _log.warning("%s Until then, every listing's value counts as unknown.", error)
+                    possible &= not given.needs_a_value
+            return Conditions(each, possible=possible)
+
+        return BoundRule(rule, read(rule.where), read(rule.when) if rule.when else None)
+
+
+def _applying(rules: list[BoundRule], surface: str, anchor: Anchor) -> Iterator[int]:
+    for place, (rule, where, when) in enumerate(rules):
+        # With no anchor's value to compare, "the same host" would hide every home.
+        if (rule.surfaces and surface not in rule.surfaces) or not where.asks_anything(anchor):
+            continue
+        if when is None or (anchor and is_set(when.mask(anchor[0], None), anchor[1])):
+            yield place
+
+
+def _applied(rules: list[BoundRule]) -> AppliedRules:
+    hiding = [each for each in rules if each.rule.hide]
+    favouring = [each for each in rules if not each.rule.hide]
+    filters = (kind(own) for kind, own in ((HiddenFilter, hiding), (Favours, favouring)) if own)
+    return AppliedRules(tuple(each.rule.name for each in rules), tuple(filters), hiding, favouring)

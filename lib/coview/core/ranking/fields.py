@@ -1,0 +1,71 @@
+"""The `fields` of a card: a listing's columns and attributes, as the site gave them."""
+
+import difflib
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from google.protobuf.struct_pb2 import NULL_VALUE, Struct
+
+from coview.core.catalogue.column_types import Weekdays, weekday_names
+from coview.core.catalogue.listing import COLUMNS
+from coview.core.errors import InputError
+from coview.core.index.index import Index
+from coview.core.index.market import Market
+
+MAX_FIELDS = 50
+
+
+class CardField(NamedTuple):
+    name: str
+    column: pa.ChunkedArray
+    # From a known value to one that a Struct can hold, if it is not one already.
+    plain: Callable[[Any], Any] | None
+
+
+def read_fields(names: Sequence[str], index: Index) -> Sequence[CardField]:
+    if not names:
+        return ()
+    if len(names) > MAX_FIELDS:
+        raise InputError(f"fields may name {MAX_FIELDS} columns, not {len(names):,}")
+    key, readings = (CardField, *names[:]), index.attributes.readings
+    return readings.get(key) or readings.keep(key, [_field(x.strip(), index) for x in names])
+
+
+def write_fields(
+    card: Struct,
+    fields: Sequence[CardField],
+    index: Index,
+    listing_id: str,
+    market: Market,
+    row: int,
+) -> None:
+    changed, values = index.changed_listing(listing_id), card.fields
+    for name, column, plain in fields:
+        if changed is None:
+            value = column[market.profile.first + row].as_py()
+        else:
+            value = getattr(changed, name) if name in COLUMNS else changed.attributes.get(name)
+        if type(value) is str:
+            values[name].string_value = value
+        elif value is None or value != value:  # NaN could not be read.
+            values[name].null_value = NULL_VALUE
+        else:
+            card[name] = plain(value) if plain else value
+
+
+def _field(name: str, index: Index) -> CardField:
+    attributes = index.export.attributes
+    private = {each.name for each in attributes.values() if not each.public}
+    known = (COLUMNS.keys() | attributes.keys()) - private
+    if name not in known:
+        (nearest,) = difflib.get_close_matches(name[:80].lower(), known, 1, 0)
+        raise InputError(
+            f"fields: {name[:80]!r} is not a column or an attribute. Did you mean {nearest!r}?",
+            code="unknown_attribute",
+        )
+    column = index.export.listings[name if name in COLUMNS else attributes[name].column]
+    if name in COLUMNS and isinstance(COLUMNS[name].type, Weekdays):
+        return CardField(name, column, weekday_names)
+    return CardField(name, column, date.isoformat if pa.types.is_date(column.type) else None)
