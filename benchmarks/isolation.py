@@ -111,6 +111,7 @@ def main():
             rows.append([name, f"{own} ({taken:.1f} s)", *counts, *(f"{t:.1f}" for t in times)])
             for message, count in failures.items():
                 print(f"{name}: {count} times {message}")
+        pipe.send(False)
         violations = cluster.finish().check()[1]
     headers = ["The first caller", "Its calls", "Strips, bookings", "Failed"]
     report("The second caller, in ms", [*headers, "p50", "p99", "Slowest", "Slowest booking"], rows)
