@@ -67,8 +67,8 @@ def give_way(pid=0):
     os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
-def empty_server(folder, **options):
-    return Server(folder, "benchmarks.support.servers", "empty", "{port}", **options)
+def empty_server(folder, *redis_url, **options):
+    return Server(folder, "benchmarks.support.servers", "empty", "{port}", *redis_url, **options)
 
 
 def coview_server(folder, store, requests, *flags, **options):

@@ -6,16 +6,26 @@ from itertools import cycle
 from pathlib import Path
 
 import grpc
+import redis
 
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse
 
 
-def serve_empty(port):
-    """Ten items, made once. Of 1, 2, 4 and 8 threads, this many gave the highest rate."""
+def serve_empty(port, redis_url=None):
+    """Ten items, made once. Of 1, 2, 4 and 8 threads, this many gave the highest rate.
+
+    Given a Redis, each call first reads one key from it, with redis-py.
+    """
     slots = [{"listing_id": str(10**11 + n), "score": 0.5, "probability": 1} for n in range(10)]
     response = GetSimilarListingsResponse(listings=slots)
+    store = redis_url and redis.Redis.from_url(redis_url)
+
+    def after_redis(request, context):
+        store.get(request.session_id)
+        return response
+
     handler = grpc.unary_unary_rpc_method_handler(
-        lambda request, context: response,
+        after_redis if store else lambda request, context: response,
         GetSimilarListingsRequest.FromString,
         GetSimilarListingsResponse.SerializeToString,
     )

@@ -1,0 +1,70 @@
+"""Strips on Redis at 1,600 a second, against a stock gRPC handler that makes one Redis call."""
+
+import argparse
+import tempfile
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.support.bookings import bookings
+from benchmarks.support.load import (
+    Load,
+    coview_server,
+    empty_server,
+    give_way,
+    off_the_servers_core,
+    paced,
+)
+from benchmarks.support.meanwhile import REQUESTS_A_SECOND, by_kafka, flowing
+from benchmarks.support.reference import TODAY, open_reference, reference_store, requests_for
+from benchmarks.support.report import report
+from tests.support.processes import Services
+
+MARKET, EVENTS_A_SECOND = 15_000, 50
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.on_redis", description=__doc__)
+    parser.add_argument("--markets", type=int, default=334, help="Each has 15,000 listings.")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-sessions", action="store_true")
+    options = parser.parse_args()
+    store = reference_store((MARKET,) * options.markets)
+    requests = requests_for(open_reference(store), MARKET, 5000)
+    for number, request in enumerate(() if options.no_sessions else requests):
+        request.session_id, request.visitor_id = f"session-{number % 1999}", str(number % 1999)
+    events = bookings([request.anchor_id for request in requests])
+    with (
+        off_the_servers_core(),
+        tempfile.TemporaryDirectory() as folder,
+        Services(Path(folder), store, TODAY) as services,
+    ):
+        give_way(services.consumer().pid)
+        stock = services.enter_context(empty_server(Path(folder), services.redis.url))
+        coview = services.enter_context(
+            coview_server(Path(folder), store, requests, *services.region_flags)
+        )
+        flow = partial(flowing, partial(by_kafka, services), coview, events, EVENTS_A_SECOND)
+        # Each market is opened by its first request.
+        paced(coview, requests[0], 2, REQUESTS_A_SECOND / 4)
+        loads = {"A stock handler": [], "coview": []}
+        for _ in range(options.rounds):
+            # The stock handler is timed with no events, or coview would take its core.
+            for name, server in zip(loads, (stock, coview), strict=True):
+                with flow() if server is coview else nullcontext():
+                    # Five seconds, so that every spell holds one write of the strip log.
+                    loads[name].append(paced(server, requests[0], 5, REQUESTS_A_SECOND))
+    medians = {name: Load(*np.median(taken, axis=0)) for name, taken in loads.items()}
+    floor = medians["A stock handler"]
+    rows = [
+        (name, *(f"{own:,.0f} ({own / base:.2f}x)" for own, base in zip(one, floor, strict=True)))
+        for name, one in medians.items()
+    ]
+    title = f"{options.markets * MARKET:,} listings (p50 at most 1.5x, and p99 2x)"
+    report(title, ["", "Requests a second", "p50 µs", "p99 µs"], rows)
+
+
+if __name__ == "__main__":
+    main()
