@@ -125,8 +125,8 @@ def test_too_many_listings_in_parquet_are_refused_unread(read, tmp_path):
 
 def test_listings_in_text_are_read_no_further_than_the_limit(tmp_path, monkeypatch):
     """With the limit lowered, since 50 million rows take minutes to read."""
-    lowered = replace(listing_columns.LISTINGS_TABLE, most_rows=3)
-    monkeypatch.setattr(listing_columns, "LISTINGS_TABLE", lowered)
+    lowered = replace(listing_columns._LISTINGS, most_rows=3)
+    monkeypatch.setattr(listing_columns, "_LISTINGS", lowered)
     with Reader(tmp_path) as read:
         assert read().report.listings == 3
         # Reading on to the end would find that this is not UTF-8.

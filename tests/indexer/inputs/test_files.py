@@ -141,3 +141,14 @@ def test_an_empty_file_is_passed_over_in_a_log_but_not_among_blocks(read):
     assert "is empty" in read.refusal(interactions=empty)
     blocks = read.save("blocks.csv", "listing_id,block_id,check_in,check_out")
     assert "is empty" in read.refusal(blocks=[blocks, empty])
+
+
+def test_many_files_are_parsed_together_and_each_keeps_its_rows_and_its_date_order(read):
+    header = "listing_id,block_id,check_in,check_out,created_at"
+    stays = ["01/07/2027,13/07/2027,", "07/01/2027,07/13/2027,", "2027-07-01,2027-07-13,soon"]
+    for number, stay in enumerate(stays):
+        read.save(f"blocks/{number}.csv", f"{header}\n\na,{number},{stay}")
+    inputs = read(blocks=[read.folder / "blocks"])
+    assert {str(day) for day in inputs.export.blocks["check_in"].to_pylist()} == {"2027-07-01"}
+    (finding,) = inputs.report.tables[1].findings
+    assert str(finding.samples[0]).endswith("2.csv, row 3, column created_at: 'soon'")

@@ -15,7 +15,8 @@ from coview.indexer.distributed.scratch import FAN_OUT, Scratch
 from coview.indexer.inputs.findings import TableReport
 from coview.indexer.inputs.interactions import InteractionKind, Interactions, read_log
 from coview.indexer.inputs.parsing.files import File
-from coview.indexer.inputs.parsing.staging import RECORD_BITS, Stager, files_of
+from coview.indexer.inputs.parsing.staged import RECORD_BITS
+from coview.indexer.inputs.parsing.staging import Stager, files_of
 from coview.indexer.inputs.settings import InputSettings, Source, sources_of
 from coview.indexer.inputs.workspace import open_workspace
 from coview.indexer.sessions.preparation import LogDay, days_of

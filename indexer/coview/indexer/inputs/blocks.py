@@ -7,7 +7,8 @@ from coview.core.catalogue.export import BLOCKS
 from coview.core.errors import InputError
 from coview.indexer.inputs.findings import Effect, TableReport
 from coview.indexer.inputs.parsing import values
-from coview.indexer.inputs.parsing.staging import Staged, Stager
+from coview.indexer.inputs.parsing.staged import Staged
+from coview.indexer.inputs.parsing.staging import Stager
 from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck
 from coview.indexer.inputs.workspace import Workspace
 from coview.storage.maps import give_back_memory

@@ -17,7 +17,8 @@ from coview.indexer.inputs.listings import Listings
 from coview.indexer.inputs.parsing import money, values
 from coview.indexer.inputs.parsing.files import File
 from coview.indexer.inputs.parsing.layouts import FileLayout, header_key
-from coview.indexer.inputs.parsing.staging import RECORD_BITS, Staged, Stager
+from coview.indexer.inputs.parsing.staged import RECORD_BITS, Staged
+from coview.indexer.inputs.parsing.staging import Stager
 from coview.indexer.inputs.parsing.tables import InputColumn, InputTable, RowCheck, are_read
 from coview.indexer.inputs.settings import Source
 from coview.indexer.inputs.workspace import Connection

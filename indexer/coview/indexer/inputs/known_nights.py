@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.errors import InputError
-from coview.indexer.inputs.parsing.staging import RECORD_BITS, Staged, Stager
+from coview.indexer.inputs.parsing.staged import RECORD_BITS, Staged
+from coview.indexer.inputs.parsing.staging import Stager
 
 
 def with_known_nights(export: Export, stager: Stager, listings: Staged) -> Export:

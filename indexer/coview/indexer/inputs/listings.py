@@ -20,7 +20,8 @@ from coview.indexer.inputs.findings import TableReport
 from coview.indexer.inputs.identities import SMALL_IDS, zero_is_placeholder
 from coview.indexer.inputs.listing_columns import ListingColumns
 from coview.indexer.inputs.parsing.layouts import header_key
-from coview.indexer.inputs.parsing.staging import Staged, Stager
+from coview.indexer.inputs.parsing.staged import Staged
+from coview.indexer.inputs.parsing.staging import Stager
 from coview.indexer.inputs.settings import CatalogueSettings
 
 

@@ -5,6 +5,7 @@ import io
 import lzma
 import re
 import shutil
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -106,7 +107,7 @@ def local_copy(file: File, encoding: str, folder: Path) -> Iterator[Path]:
     if file.result:
         yield file.result
         return
-    fetched, unpacked, decoded = (folder / name for name in ("fetched", "unpacked", "decoded"))
+    fetched, unpacked, decoded = (folder / uuid.uuid4().hex for _ in range(3))
     try:
         path = _unpack(Path(file.path) if file.is_local else _fetch(file, fetched), unpacked, file)
         with open_bytes(path) as stream:

@@ -74,7 +74,7 @@ class StagingQuery:
             checks.append(RowCheck(Effect.UNKNOWN, "listing_id", "row IS NULL", problem, remedy))
         return sorted(checks, key=lambda check: list(Effect).index(check.effect))
 
-    def rows(self, first_position: int) -> str:
+    def rows(self) -> str:
         """Every row, with `position`, `_faults`, `_kept` and, if it has faults, `_raw_cells`."""
         columns, checks = self.table.columns, self.checks
         read = ", ".join(f"{self._read(column)} AS {column.name}_read" for column in columns)
@@ -89,7 +89,7 @@ class StagingQuery:
             f"left({name}_cell::VARCHAR, {_SAMPLE_CHARACTERS})" for name in self.cells
         )
         return f"""
-            SELECT {self.table.select}, {first_position} + _record AS position,
+            SELECT {self.table.select}, _record AS position,
                 _faults, coalesce(_faults[1] >= {harmful}, true) AS _kept,
                 CASE WHEN _faults IS NOT NULL THEN [{shown}] END AS _raw_cells
             FROM (SELECT *, {faults} AS _faults FROM {values})

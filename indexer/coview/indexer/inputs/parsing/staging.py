@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from importlib import resources
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
 from coview.core.errors import InputError
-from coview.indexer.inputs.findings import SAMPLES, Effect, Finding, Sample, TableReport
+from coview.indexer.inputs.findings import TableReport
+from coview.indexer.inputs.parsing.batches import BatchParser
 from coview.indexer.inputs.parsing.files import File, find_files, local_copy, not_in_encoding
 from coview.indexer.inputs.parsing.folders import folder_keys
 from coview.indexer.inputs.parsing.layouts import (
@@ -28,59 +28,18 @@ from coview.indexer.inputs.parsing.layouts import (
     sample_cells,
 )
 from coview.indexer.inputs.parsing.nested import nested_cells, nested_headers
-from coview.indexer.inputs.parsing.query import UNUSUAL_SPELLING, StagingQuery
+from coview.indexer.inputs.parsing.query import StagingQuery
+from coview.indexer.inputs.parsing.staged import Staged, StagedFile
 from coview.indexer.inputs.parsing.tables import InputTable, MissingColumnError
 from coview.indexer.inputs.parsing.transforms import transform
-from coview.indexer.inputs.parsing.values import AMBIGUITIES, AmbiguousFormat
 from coview.indexer.inputs.settings import Source
-from coview.indexer.inputs.workspace import Workspace, literal, literals
+from coview.indexer.inputs.workspace import Workspace, literal
 
 Progress = Callable[[str], object]
-# A position is the file's number, then the record's in these low bits.
-RECORD_BITS = 40
 _BATCH_ROWS = 100_000
 _FILES_SAMPLED = 4
 # A table as it applies to one file, whose settings and headers may change it.
 Adapt = Callable[[Source, File, FileLayout], InputTable]
-
-
-class StagedFile(NamedTuple):
-    file: File
-    source: Source
-    layout: FileLayout
-    parquet: Path
-    # The table's columns that the file has, or that a setting gives.
-    columns: frozenset[str] = frozenset()
-
-
-@dataclass
-class Staged:
-    report: TableReport
-    files: list[StagedFile] = field(default_factory=list)
-    # Some values of each column of the listings that was not used.
-    unused_samples: dict[str, list[str]] = field(default_factory=dict)
-
-    @property
-    def every_row(self) -> str:
-        paths = literals(staged.parquet for staged in self.files)
-        return f"read_parquet({paths}, union_by_name = true, hive_partitioning = false)"
-
-    @property
-    def rows(self) -> str:
-        """SQL for the rows that were kept."""
-        return f"(SELECT * EXCLUDE (_faults, _kept, _raw_cells) FROM {self.every_row} WHERE _kept)"
-
-    def has(self, column: str) -> bool:
-        return any(column in file.columns for file in self.files)
-
-    def lacking(self, column: str) -> str:
-        """SQL: a row is from a file that lacks this column."""
-        numbers = [n for n, file in enumerate(self.files) if column not in file.columns]
-        return f"list_contains({numbers}::BIGINT[], position >> {RECORD_BITS})"
-
-    def locate(self, position: int) -> Sample:
-        number, record = divmod(position, 1 << RECORD_BITS)
-        return Sample(self.files[number].file.name, self.files[number].layout.row_of(record))
 
 
 def files_of(
@@ -136,15 +95,18 @@ class Stager:
     def stage(self, table: InputTable, adapt: Adapt | None = None) -> Staged | None:
         """The table from every source, or None if no source has it."""
         staged, empty = Staged(TableReport(table.name)), None
-        for source, file in self._files(table, staged.report.notes):
+        files = list(self._files(table, staged.report.notes))
+        parser = BatchParser(self.db, self.workspace, staged)
+        for source, file in files:
             self.progress(f"Reading {table.name} from {file.name}")
             with local_copy(file, source.encoding, self.workspace.folder) as path:
                 try:
                     layout = self._layout(table, source, file, path)
-                    target = StagedFile(file, source, layout, self.workspace.new_file(".parquet"))
-                    self._stage_file(
-                        adapt(source, file, layout) if adapt else table, target, staged
-                    )
+                    adapted = adapt(source, file, layout) if adapt else table
+                    parser.add(self._admit(adapted, source, file, layout, staged))
+                    if file is files[-1][1]:
+                        # While the file is at hand, since messages count its empty lines.
+                        parser.flush()
                 except MissingColumnError as error:
                     advice = error.advice(table.name, layout.cells, nested_headers(self.db, layout))
                     raise InputError(f"{file.name}: {advice}") from None
@@ -157,6 +119,7 @@ class Stager:
                     raise
                 except duckdb.Error as error:
                     raise InputError(_explain(error, file, source)) from None
+        parser.flush()
         if not self.share:
             if empty and not staged.files:
                 raise empty
@@ -199,32 +162,11 @@ class Stager:
         nested = nested_cells(self.db, layout, table.named_headers(mapping))
         return replace(layout, cells=[*layout.cells, *nested, *keys])
 
-    def _stage_file(self, table: InputTable, target: StagedFile, staged: Staged) -> None:
-        file, source, layout, *_ = target
+    def _admit(
+        self, table: InputTable, source: Source, file: File, layout: FileLayout, staged: Staged
+    ) -> StagingQuery:
+        """Note a file and its columns. Returns the query that would parse it."""
         cells = table.match(layout, source, file)
-        mark = source.decimal_mark or layout.decimal_mark
-        query = StagingQuery(
-            table, layout, cells, {"date_order": source.date_order, "decimal_mark": mark}
-        )
-        while True:
-            try:
-                rows, findings = self._run(query, target, staged)
-            except duckdb.InvalidInputException as error:
-                if not query.usual_only or UNUSUAL_SPELLING not in str(error):
-                    raise
-                query = replace(query, usual_only=False)
-                continue
-            if not findings or findings[0].effect != Effect.UNCLEAR:
-                break
-            # Rare, so the file is read again rather than surveyed beforehand every time.
-            ambiguity = next(
-                ambiguity for ambiguity in AMBIGUITIES if ambiguity.problem == findings[0].problem
-            )
-            answer = self._settle(query, ambiguity, findings[0])
-            query = replace(query, settled={**query.settled, ambiguity.setting: answer})
-        if refused := [finding for finding in findings if finding.effect == Effect.REFUSED]:
-            raise InputError("\n".join(finding.explain() for finding in refused))
-
         used = {header_key(cell.header) for cell in cells.values()}
         unused = [
             cell for cell in layout.cells if cell.header and header_key(cell.header) not in used
@@ -234,72 +176,13 @@ class Stager:
                 staged.unused_samples.setdefault(cell.header, []).extend(sample)
         headers = [cell.header for cell in unused]
         given = (column.name for column in table.columns if column.given)
-        staged.files.append(target._replace(columns=frozenset({*cells, *given})))
+        staged.files.append(StagedFile(file, source, layout, frozenset({*cells, *given})))
         staged.report.include(
-            TableReport(table.name, [file.name], rows, 0, findings, headers, list(cells))
+            TableReport(table.name, [file.name], unused_columns=headers, columns=list(cells))
         )
-
-    def _run(
-        self, query: StagingQuery, target: StagedFile, staged: Staged
-    ) -> tuple[int, list[Finding]]:
-        """Write the file's rows. Returns how many are not empty, and their faults, worst first."""
-        parquet, most = literal(target.parquet), query.table.most_rows
-        before = staged.report.rows
-        _refuse_too_many(query.table, target.file, before + (query.layout.records or 0))
-        # A text file does not say how long it is, so it is read to one row past the limit.
-        limit = "" if most is None else f"LIMIT {most - before + 1}"
-        ((rows,),) = self.db.execute(f"""
-            COPY ({query.rows(len(staged.files) << RECORD_BITS)} {limit}) TO {parquet}
-            (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB', WRITE_BLOOM_FILTER false)
-        """).fetchall()
-        _refuse_too_many(query.table, target.file, before + rows)
-        groups = self.db.execute(f"""
-            SELECT _faults, count(*), min_by((position, _raw_cells), position, {SAMPLES})
-            FROM read_parquet({parquet}, hive_partitioning = false)
-            WHERE _faults IS NOT NULL GROUP BY _faults
-        """).fetchall()
-        findings = []
-        for number, check in enumerate(query.checks):
-            failed = [group for group in groups if number in query.counted(group[0])]
-            count = sum(count for _, count, _ in failed)
-            if check.effect == Effect.EMPTY:
-                rows -= count
-            elif count:
-                first = sorted(row for *_, some in failed for row in some)[:SAMPLES]
-                samples = [_sample(query, target.file, check.column, *row) for row in first]
-                findings.append(
-                    Finding(check.effect, check.column, check.problem, check.remedy, count, samples)
-                )
-        return rows, findings
-
-    def _settle(self, query: StagingQuery, ambiguity: AmbiguousFormat, unclear: Finding) -> str:
-        """What the file's clear values show, if they agree."""
-        own, others = (
-            set(shown) - {None} for shown in self.db.sql(query.evidence(ambiguity)).fetchall()[0]
-        )
-        answers = own or others or {ambiguity.default}
-        if len(answers) > 1 or None in answers:
-            raise InputError(unclear.explain())
-        return str(answers.pop())
-
-
-def _refuse_too_many(table: InputTable, file: File, rows: int) -> None:
-    if table.most_rows is not None and rows > table.most_rows:
-        raise InputError(
-            f"{file.name}: over {table.most_rows:,} rows of {table.name} in all. "
-            "Divide the markets among several stores."
-        )
-
-
-def _sample(
-    query: StagingQuery, file: File, column: str | None, position: int, shown: list[str | None]
-) -> Sample:
-    row = query.layout.row_of(position % (1 << RECORD_BITS))
-    if column is None or column not in query.cells:
-        return Sample(file.name, row, column)
-    return Sample(
-        file.name, row, query.cells[column].header, shown[list(query.cells).index(column)]
-    )
+        mark = source.decimal_mark or layout.decimal_mark
+        formats = {"date_order": source.date_order, "decimal_mark": mark}
+        return StagingQuery(table, layout, cells, formats)
 
 
 def _explain(error: duckdb.Error, file: File, source: Source) -> str:

@@ -76,11 +76,10 @@ def _scans(
     """A SELECT for the files of each format."""
     groups: dict[tuple[str, bool], Copies] = defaultdict(list)
     for file in files:
-        (folder := workspace.new_file()).mkdir()
-        path = stack.enter_context(local_copy(file, source.encoding, folder))
+        path = stack.enter_context(local_copy(file, source.encoding, workspace.folder))
         try:
             if (kind := file_format(path, file.name)) == "csv":
-                path = _csv_as_parquet(db, table, source, file, path, folder / "cells")
+                path = _csv_as_parquet(db, table, source, file, path, workspace.new_file())
             groups[kind, is_gzipped(path)].append((path, file))
         except EmptyFileError:
             if not table.is_log or (file is files[-1] and not groups):
