@@ -30,14 +30,15 @@ class Case(NamedTuple):
     bitmap: np.ndarray
 
 
-def cases_for(index, recommender, size, count):
+def cases_for(index, recommender, requests):
     flats, cases = {}, []
-    for request in requests_for(index, size, count):
+    for request in requests:
         plan = recommender.plan(index, read_request(index, request, None))
         market, first = plan.request.market, plan.request.market.profile.first
         if market.name not in flats:
             flats[market.name] = faiss.IndexFlatIP(32)
-            flats[market.name].add(index.snapshot.vectors[first : first + size].astype(np.float32))
+            vectors = index.snapshot.vectors[first : first + market.size]
+            flats[market.name].add(vectors.astype(np.float32))
         bitmap = eligible(market.columns, plan.home.filters).view(np.uint8)
         parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
         query = index.snapshot.vectors[first + plan.query.anchor].astype(np.float32)
@@ -48,9 +49,9 @@ def cases_for(index, recommender, size, count):
     return cases
 
 
-def main():
+def beside_faiss(index, requests_for=requests_for):
     faiss.omp_set_num_threads(1)
-    index, recommender = open_reference(reference_store()), Recommender(StripSettings())
+    recommender = Recommender(StripSettings())
     calls = {
         "faiss": lambda case: case.flat.search(case.query[None], TOP, params=case.parameters),
         "search": lambda case: nearest(case.columns, case.filters, case.query, TOP),
@@ -58,7 +59,7 @@ def main():
     }
     rows = []
     for size, count in (15_000, 3000), (380_000, 210):
-        cases = cases_for(index, recommender, size, count)
+        cases = cases_for(index, recommender, requests_for(index, size, count))
         shared = [
             len(np.intersect1d(calls["faiss"](case)[1], calls["search"](case).rows))
             for case in cases
@@ -82,4 +83,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    beside_faiss(open_reference(reference_store()))

@@ -28,14 +28,18 @@ _COVIEWS = 20
 _NIGHTS = 368
 
 
-def reference_store(markets=REFERENCE_MARKETS, seed=0):
-    """Made once, and kept in the temporary folder for the next run."""
+def reference_store(markets=REFERENCE_MARKETS, seed=0, change=None):
+    """Made once, and kept in the temporary folder for the next run.
+
+    `change(export, rng)` gives the same listings more columns.
+    """
     name = f"coview-benchmark-{len(markets)}-{sum(markets)}-{seed}"
+    name += f"-{change.__name__}" if change else ""
     store = Store(Path(tempfile.gettempdir()) / name)
     if store.snapshots.current() is None:
         rng = np.random.default_rng(seed)
         export = _export(np.array(markets), rng)
-        store.publish_export(export)
+        store.publish_export(change(export, np.random.default_rng(seed + 1)) if change else export)
         snapshot = _snapshot(export, np.array(markets), rng)
         store.snapshots.point_to(store.snapshots.write(snapshot.to_bundle()))
     return store
@@ -45,6 +49,23 @@ def open_reference(store):
     settings = IndexSettings(store=store.url, today=TODAY)
     horizon = settings.clock.horizon(settings.horizon_nights)
     return open_index(store, *store.current(), settings.clock, horizon)
+
+
+def index_bytes(store):
+    """The size of the arrays that a replica maps, once the store has been opened."""
+    join = max((store.cache / "joins").glob("[!.]*"), key=lambda path: path.stat().st_mtime)
+    return sum(file.stat().st_size for file in join.iterdir())
+
+
+def with_columns(listings, columns):
+    """A table of listings with some columns replaced or added."""
+    for name, values in columns.items():
+        if name in listings.column_names:
+            place, field = listings.column_names.index(name), listings.schema.field(name)
+            listings = listings.set_column(place, field, pa.array(values).cast(field.type))
+        else:
+            listings = listings.append_column(name, pa.array(values))
+    return listings
 
 
 def requests_for(index, size, count, seed=1, **fields):

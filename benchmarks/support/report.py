@@ -1,5 +1,6 @@
 """Timing and printing, the same in every benchmark."""
 
+import argparse
 import gc
 import statistics
 import time
@@ -27,3 +28,13 @@ def median_times(calls, cases, rounds=3):
 def report(title, headers, rows):
     print(f"\n{title}")
     print_table(headers, rows)
+
+
+def run_parts(description, *parts):
+    """Call each function, or the one that `--only` names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=[part.__name__ for part in parts])
+    only = parser.parse_args().only
+    for part in parts:
+        if only in (None, part.__name__):
+            part()

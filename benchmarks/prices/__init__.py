@@ -1,0 +1,1 @@
+"""What real prices cost a strip."""
