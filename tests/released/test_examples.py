@@ -1,59 +1,21 @@
 """Programs that follow the tutorial and the API page of 0.1.0 keep working."""
 
-import csv
-import gzip
 import json
 import os
-import re
-import shlex
 import subprocess
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import trustme
 
 from coview.cli.main import main
 from coview.lab.services.cluster import COVIEW, is_serving
 from coview.lab.services.process import Process, free_port, listening
 from coview.lab.services.programs import program
+from tests.support.catalogue import TODAY
+from tests.support.manual import commands, examples, write_city
 
-TODAY = date(2027, 7, 1)
-IDS = ["42", "815", "1042", "4711", *map(str, range(5000, 5056))]
 TOKEN = "a-token-that-writes"
-
-
-def write_city():
-    """The files that the tutorial starts from, in Inside Airbnb's layout."""
-    listings = [["id", "latitude", "longitude", "price", "accommodates", "room_type"]]
-    listings += [
-        [id, 42.3 + n / 200, -71.1, f"${100 + n}.00", 4, "Entire home/apt"]
-        for n, id in enumerate(IDS)
-    ]
-    calendar = [["listing_id", "date", "available"]]
-    calendar += [[id, TODAY + timedelta(days=day), "t"] for id in IDS for day in range(120)]
-    for name, rows in ("listings", listings), ("calendar", calendar):
-        with gzip.open(f"{name}.csv.gz", "wt", newline="") as file:
-            csv.writer(file).writerows(rows)
-    views = [
-        {"session_id": str(session), "listing_id": IDS[(7 * session + step) % len(IDS)]}
-        for session in range(600)
-        for step in range(4)
-    ]
-    Path("events").mkdir()
-    pq.write_table(pa.Table.from_pylist(views), "events/july.parquet")
-
-
-def examples(page, language, names):
-    """A page's blocks of code, with their placeholders filled in."""
-    text = re.sub("|".join(map(re.escape, names)), lambda x: str(names[x[0]]), page.read_text())
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-
-
-def commands(blocks, first_word):
-    lines = "".join(blocks).replace("\\\n", " ").splitlines()
-    return [shlex.split(line)[1:] for line in lines if line.startswith(f"{first_word} ")]
 
 
 def test_the_tutorial_and_the_api_page(released, tmp_path, monkeypatch, capsys):
