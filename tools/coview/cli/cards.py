@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
+
+from google.protobuf.json_format import MessageToDict
 
 from coview.cli.output import print_table, say
 from coview.core.catalogue.listing import Listing
@@ -14,12 +17,15 @@ def print_strip(
     find: Callable[[str], Listing],
     booked: bool = False,
 ) -> None:
-    facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", price_of(anchor)]
+    facts = [anchor.room_type, anchor.capacity and f"sleeps {anchor.capacity}", _base_price(anchor)]
     lead = "After booking" if booked else "Instead of"
     say(f"{lead} {anchor.listing_id} in {anchor.market}: {name_of(anchor) or 'no name'}")
     if any(facts):
         say("  " + ", ".join(str(fact) for fact in facts if fact))
     say(f"Trip: {_trip(response.trip)}. Listings that pass: {response.eligible_count:,}.")
+
+    if response.anchor_check_in:
+        say(f"It is free from {response.anchor_check_in} to {response.anchor_check_out} instead.")
 
     cards = []
     for place, slot in enumerate(response.listings, 1):
@@ -31,10 +37,13 @@ def print_strip(
                 "Name": name_of(home),
                 "Market": slot.market,
                 "Sleeps": home.capacity,
-                "Price": price_of(home),
+                "Dates": slot.check_in and f"{slot.check_in} to {slot.check_out}",
+                "A night": money(slot.nightly_price, slot.currency),
+                "Total": money(slot.total_price, slot.currency),
                 "Away": _distance(anchor, home),
-                "Why": f"{slot.reason} (explore)" if slot.explore else slot.reason,
+                "Why": slot.reason + " (explore)" * slot.explore + " (promoted)" * slot.promoted,
             }
+            | {name: _field(value) for name, value in sorted(MessageToDict(slot.fields).items())}
         )
     if cards:
         headers = [header for header in cards[0] if any(card[header] for card in cards)]
@@ -49,10 +58,22 @@ def name_of(listing: Listing) -> str:
     return name if len(name) <= 60 else f"{name[:59]}…"
 
 
-def price_of(listing: Listing) -> str | None:
+def money(amount: str, currency: str | None) -> str:
+    return amount and f"{Decimal(amount):,f} {currency or ''}".rstrip()
+
+
+def _base_price(listing: Listing) -> str:
     if listing.price is None:
-        return None
-    return f"{listing.price:,.2f}".removesuffix(".00") + f" {listing.currency or ''}".rstrip()
+        return ""
+    return f"base price {money(repr(listing.price).removesuffix('.0'), listing.currency)}"
+
+
+def _field(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.15g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
 def _distance(one: Listing, other: Listing) -> str | None:
@@ -69,12 +90,26 @@ def _distance(one: Listing, other: Listing) -> str | None:
 
 def _trip(trip: UsedTrip) -> str:
     parts = [f"{trip.check_in} to {trip.check_out}" if trip.check_in else "no dates"]
+    if trip.flexible_days:
+        parts[0] += f" ± {_counted(trip.flexible_days, 'day')}"
     if trip.guests and trip.guests_source != SOURCE_GUESS:
-        parts.append(f"{trip.guests} guest{'s' * (trip.guests > 1)}")
-    if trip.price_source and trip.price_source != SOURCE_GUESS:
-        bounds = [
-            trip.min_price and f"from {trip.min_price}",
-            trip.max_price and f"up to {trip.max_price}",
-        ]
-        parts.append(" ".join(filter(None, [*bounds, trip.currency])))
-    return ", ".join([*parts, *trip.amenities])
+        parts.append(_counted(trip.guests, "guest"))
+    if trip.price_source != SOURCE_GUESS:
+        parts.append(_bounds(trip.min_price, trip.max_price, trip.currency, "a night"))
+    parts += [_bounds(trip.min_total, trip.max_total, trip.currency, "in all"), *trip.amenities]
+    if trip.where:
+        parts.append(_counted(len(trip.where), "condition"))
+    if trip.HasField("area"):
+        parts.append("in the map area")
+    if trip.HasField("near"):
+        parts.append(f"within {trip.near.km:g} km")
+    return ", ".join(filter(None, parts))
+
+
+def _bounds(low: str, high: str, currency: str, unit: str) -> str:
+    words = [low and f"from {low}", high and f"up to {high}", currency, unit]
+    return " ".join(filter(None, words)) if low or high else ""
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"

@@ -7,7 +7,7 @@ from coview.core.settings import Settings
 
 COMMANDS = {
     "Start": ("demo", "check", "build", "similar", "explain"),
-    "Serve": ("serve", "consume"),
+    "Serve": ("serve", "send", "consume"),
     "Maintain": ("reconcile", "exports", "snapshots", "erase", "vectors"),
     "Measure": ("evaluate", "experiment", "report", "simulate"),
 }

@@ -10,7 +10,8 @@ _MOST_DOTS = 1500
 _SHOWN = (
     *("listing_id", "market", "name", "description", "latitude", "longitude", "price", "currency"),
     *("capacity", "bedrooms", "host_id", "property_type", "room_type", "amenities"),
-    *("minimum_nights", "photo"),
+    *("minimum_nights", "photo", "rating", "review_count", "cleaning_fee", "check_in_days"),
+    *("check_out_days", "advance_notice_days", "preparation_nights", "identical_units"),
 )
 
 
@@ -22,10 +23,18 @@ def describe_home(index: Index, listing_id: str) -> dict[str, Any]:
     known = min(market.profile.calendar_end or today, horizon.end_day) - today
     nights = "".join(str(open_nights >> night & 1) for night in range(known))
     shown = {name: getattr(listing, name) for name in _SHOWN}
+    # A fee that could not be read is NaN, which JSON lacks.
+    shown = {name: value if value == value else None for name, value in shown.items()}
+    public = public_attributes(index)
+    shown["attributes"] = {name: x for name, x in listing.attributes.items() if name in public}
     # A photo may also be a path on the machine that built the export.
     if not (listing.photo or "").lower().startswith(("http://", "https://")):
         shown["photo"] = None
     return shown | {"today": date_text(today), "nights": nights}
+
+
+def public_attributes(index: Index) -> list[str]:
+    return [name for name, attribute in index.export.attributes.items() if attribute.public]
 
 
 def market_dots(index: Index, market_name: str) -> list[tuple[str, float, float]]:

@@ -7,15 +7,17 @@ from importlib import resources
 from pathlib import PurePath
 
 from aiohttp import web
+from google.protobuf.json_format import MessageToDict
 
 from coview.core.days import date_text
 from coview.core.errors import CoviewError, InputError, OverloadedError
+from coview.core.filters.shorthand import parse_condition
 from coview.core.index.index import Index
 from coview.server.api.access import Access
 from coview.server.api.http_server import authorization_of
 from coview.server.api.methods import CallError
 from coview.server.inspector.bookings import InspectorBookings
-from coview.server.inspector.homes import describe_home, market_dots
+from coview.server.inspector.homes import describe_home, market_dots, public_attributes
 from coview.server.inspector.search import search
 from coview.server.inspector.settings import PATH
 from coview.server.replica.replica import Replica
@@ -58,7 +60,7 @@ class Inspector:
 
     def mount(self, app: web.Application) -> None:
         look_ups = {"about": self._about, "search": _search, "homes": _homes, "market": _market}
-        look_ups["bookings"] = self._standing_bookings
+        look_ups |= {"bookings": self._standing_bookings, "conditions": _conditions}
         files = {
             file.name: file.read_bytes()
             for file in (resources.files(__package__) / "static").iterdir()
@@ -118,6 +120,7 @@ class Inspector:
         return {
             "listings": len(index),
             "snapshot": index.snapshot_version,
+            "attributes": public_attributes(index),
             "booking": self._bookings is not None,
         }
 
@@ -140,6 +143,11 @@ def _homes(index: Index, request: web.Request) -> object:
     if len(ids) > _MOST_HOMES:
         raise InputError(f"at most {_MOST_HOMES} homes can be looked up at once")
     return [describe_home(index, listing_id) for listing_id in ids]
+
+
+def _conditions(index: Index, request: web.Request) -> object:
+    texts = filter(str.strip, request.query.get("text", "").split(";"))
+    return [MessageToDict(parse_condition(text)) for text in texts]
 
 
 def _market(index: Index, request: web.Request) -> object:

@@ -16,7 +16,7 @@ from coview.v1.similar_pb2 import ExplainRequest
 
 class ExplainOptions(CommandOptions):
     positional = ("anchor_id", "candidate_id")
-    everyday = ("store", "check_in", "check_out", "guests", "max_price")
+    everyday = ("store", "check_in", "check_out", "guests", "max_price", "max_total", "where")
 
     request: RequestOptions
     current: CurrentSettings
@@ -50,6 +50,8 @@ def run(options: ExplainOptions, as_json: bool) -> None:
     steps = [[step.name, f"{step.count:,}", details.get(step.name)] for step in answer.funnel]
     columns = 3 if details else 2
     print_table(["Step", "Left", "The candidate"][:columns], [step[:columns] for step in steps])
+    if answer.rules:
+        say(f"\nRules that affect it: {', '.join(answer.rules)}")
     if answer.eligible:
         terms = [(term.name, term.value) for term in answer.score.terms]
         terms.append(("total", answer.score.total))

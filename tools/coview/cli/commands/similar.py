@@ -4,6 +4,7 @@ For one strip, --json prints the response of GetSimilarListings.
 
 Examples:
   coview similar 42 --store store --check-in 2027-07-04 --check-out 2027-07-08 --guests 2
+  coview similar 42 --store store --where 'bedrooms>=2' 'rating>=4.5' --fields rating url
   coview similar --all --out strips.parquet --store store --fields name url
 """
 
@@ -22,7 +23,7 @@ from coview.storage.ledger.settings import CurrentSettings
 
 class SimilarOptions(CommandOptions):
     positional = ("anchor_id",)
-    everyday = ("store", "check_in", "check_out", "guests", "max_price", "count", "all", "out")
+    everyday = ("store", "check_in", "check_out", "guests", "max_price", "max_total", "where")
 
     request: RequestOptions
     current: CurrentSettings

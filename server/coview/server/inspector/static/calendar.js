@@ -13,6 +13,9 @@ export const later = (iso, days) => new Date((dayOf(iso) + days) * DAY).toISOStr
 
 export const nightsOf = ({ check_in, check_out }) => dayOf(check_out) - dayOf(check_in);
 
+/** The nights that a slot is offered for, which flexible dates may have shifted. */
+export const stayOf = (slot, trip) => (slot?.check_in ? slot : trip);
+
 /** Such as "10–14 Jul 2027". */
 export function stayText({ check_in, check_out }) {
   const format = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", dateStyle: "medium" });

@@ -1,20 +1,44 @@
 // A home in words, as a picture, and as a card.
 
-import { ribbon } from "./calendar.js";
+import { ribbon, stayText } from "./calendar.js";
 import { html, svg } from "./dom.js";
 
 export const nameOf = (home) => home.name || `Listing ${home.listing_id}`;
 
-export function factsOf(home) {
-  const price = home.price && `${home.price.toLocaleString("en")} ${home.currency ?? ""}`.trim();
-  const guests = home.capacity && `sleeps ${home.capacity}`;
-  return [price, guests, home.property_type].filter(Boolean).join(" · ");
+const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** An amount keeps its digits, since the server has already rounded it. */
+const money = (amount, currency) => `${String(amount).replace(/^\d+/, (whole) => BigInt(whole).toLocaleString("en"))} ${currency ?? ""}`.trim();
+
+const kindOf = (home) => joined(home.capacity && `sleeps ${home.capacity}`, home.property_type, home.rating && `★ ${+home.rating.toFixed(2)}`);
+
+export const factsOf = (home) => joined(home.price && `base price ${money(home.price, home.currency)}`, kindOf(home));
+
+/** What a slot's card says that the stay costs. */
+export function pricesOf({ nightly_price, total_price, currency }) {
+  const night = nightly_price && `${money(nightly_price, currency)} a night`;
+  return total_price ? html("p.prices", {}, html("b", {}, `${money(total_price, currency)} total`), " ", html("small", {}, night)) : html("p.prices", {}, night);
+}
+
+/** The fees and the rules of a stay, other than its length. */
+export function termsOf(home) {
+  const days = (bits) => WEEKDAYS.filter((_, day) => (bits >> day) & 1).join(", ");
+  return joined(
+    home.cleaning_fee && `cleaning ${money(home.cleaning_fee, home.currency)}`,
+    home.check_in_days && `check-in on ${days(home.check_in_days)}`,
+    home.check_out_days && `check-out on ${days(home.check_out_days)}`,
+    home.advance_notice_days && `days of notice: ${home.advance_notice_days}`,
+    home.preparation_nights && `nights to prepare: ${home.preparation_nights}`,
+    home.identical_units > 1 && `${home.identical_units} rooms`,
+  );
 }
 
 export function detailsOf(home) {
   const stay = home.minimum_nights > 1 && `${home.minimum_nights} nights or more`;
   const host = home.host_id && `host ${home.host_id}`;
-  return [home.market, `id ${home.listing_id}`, host, stay].filter(Boolean).join(" · ");
+  return joined(home.market, `id ${home.listing_id}`, host, stay);
 }
 
 /** The listing's photo, over a drawing that shows until it loads, or if it does not. */
@@ -48,25 +72,27 @@ export function anchorView(home, trip) {
   return [picture(home), html("div", {}, words, html("p.faint", {}, detailsOf(home)), ribbon(home, trip))];
 }
 
-export function card(home, slot, place, trip, { choose, book }) {
+export function card(home, slot, place, stay, { choose, book }) {
   const chance = `Random, 1 in ${Math.round(1 / slot.probability).toLocaleString("en")}`;
   const button = (kind, label, onclick) =>
     html(`button.${kind}`, { "data-key": `${kind} ${home.listing_id}`, "aria-label": `${label} ${nameOf(home)}`, onclick }, label);
   // A click on "Why?" is a click on its card.
-  const buttons = [button("why", "Why?"), book && button("book", "Book", (event) => (event.stopPropagation(), book(home)))];
+  const buttons = [button("why", "Why?"), book && button("book", "Book", (event) => (event.stopPropagation(), book(home, stay)))];
   return html(
-    `li.card.${slot.explore ? "explored" : ""}`,
+    `li.card.${slot.explore ? "explored" : ""}.${slot.promoted ? "promoted" : ""}`,
     { "data-id": home.listing_id, onclick: () => choose(home.listing_id) },
     picture(home),
-    html("span.badge", {}, place + 1),
+    html("span.badge", {}, place + 1, slot.promoted && " Promoted"),
     html(
       "div.body",
       {},
       html("h3", { title: nameOf(home) }, nameOf(home)),
       slot.market && html("p.market", {}, slot.market),
-      html("p.faint", {}, factsOf(home)),
+      html("p.faint", {}, kindOf(home)),
+      slot.check_in && html("p.shifted", {}, `Other dates: ${stayText(slot)}`),
+      pricesOf(slot),
       html("p.reason", {}, slot.explore ? chance : slot.reason),
-      ribbon(home, trip),
+      ribbon(home, stay),
       html("div.foot", {}, html("small", { title: "Score" }, slot.score.toFixed(2)), buttons),
     ),
   );

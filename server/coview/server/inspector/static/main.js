@@ -2,7 +2,7 @@
 
 import { explain, lookUp, lookUpHomes } from "./api.js";
 import { book, cancel, drawBookings, standingBookings } from "./bookings.js";
-import { stayText } from "./calendar.js";
+import { stayOf, stayText } from "./calendar.js";
 import { fill, find, html } from "./dom.js";
 import { finder } from "./finder.js";
 import { anchorView, card } from "./homes.js";
@@ -23,6 +23,7 @@ let latest = 0;
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 // On a narrow screen the explanation lies far below the cards.
 const choose = (candidate) => go({ candidate }).then(() => find("#why .verdict")?.scrollIntoView({ block: "nearest" }));
+const setArea = (area) => go({ area });
 const read = (anchor) => go({ anchor, candidate: "" });
 
 function go(changes, replace = false) {
@@ -59,6 +60,7 @@ async function refresh() {
 /** All that the page shows. If only the strip fails, the rest comes with its `fault`. */
 async function load() {
   about ??= await lookUp("about");
+  fill(find("#attributes"), `Such as bedrooms>=2; room_type=@anchor. The attributes are ${about.attributes.join(", ")}.`);
   if (!state().anchor) {
     const [first] = await lookUp("search");
     history.replaceState(null, "", `#${new URLSearchParams({ ...state(), anchor: first?.listing_id ?? "" })}`);
@@ -73,7 +75,7 @@ async function load() {
 }
 
 async function loadStrip(now) {
-  const answer = await explain({ request: requestOf(now), candidate_id: now.candidate, request_id: REQUEST_ID });
+  const answer = await explain({ request: await requestOf(now), candidate_id: now.candidate, request_id: REQUEST_ID });
   const ids = answer.strip.listings.map((slot) => slot.listing_id);
   const [anchor, candidate, ...shown] = await lookUpHomes([now.anchor, now.candidate ?? now.anchor, ...ids]);
   const names = [...new Set((shown.length ? shown : [anchor]).map((home) => home.market))];
@@ -85,9 +87,9 @@ async function loadStrip(now) {
 function draw(view) {
   const { answer, shown, candidate } = view;
   const { strip } = answer;
-  const actions = { choose, book: about.booking && strip.trip.check_in && ((home) => bookHome(home, strip.trip)) };
+  const actions = { choose, book: about.booking && strip.trip.check_in && bookHome };
   const before = new Set([...find("#strip").children].map((element) => element.dataset.id));
-  const cards = shown.map((home, place) => card(home, strip.listings[place], place, strip.trip, actions));
+  const cards = shown.map((home, place) => card(home, strip.listings[place], place, stayOf(strip.listings[place], strip.trip), actions));
   for (const element of cards) {
     element.classList.toggle("chosen", element.dataset.id === candidate?.listing_id);
     element.classList.toggle("arriving", before.size > 0 && !before.has(element.dataset.id));
@@ -96,22 +98,25 @@ function draw(view) {
   fill(find("#strip"), cards);
   fill(find("#strip-note"), noteOn(strip));
   fill(find("#funnel"), funnel(answer));
-  fill(find("#map"), maps(view, dotsOfMarket, choose));
+  fill(find("#map"), maps(view, dotsOfMarket, { choose, setArea }));
   const hint = html("p.faint", {}, "See which night, rule or cap kept a home out, or what its score is made of.");
   fill(find("#why"), candidate ? why(view, buttonsFor(candidate, answer, actions), choose) : hint);
   fill(find("#about"), `${about.listings.toLocaleString("en")} listings · snapshot ${strip.snapshot_version}`);
 }
 
-function noteOn({ eligible_count, trip, shortfall, arm, stale }) {
-  const dates = trip.check_in ? `for ${stayText(trip)}` : "with no dates given";
+function noteOn({ eligible_count, trip, shortfall, arm, stale, anchor_check_in: check_in, anchor_check_out: check_out }) {
+  const dates = trip.check_in ? `for ${stayText(trip)}${trip.flexible_days ? ", or dates near those" : ""}` : "with no dates given";
+  const shifted = check_in && `The home being read is free for ${stayText({ check_in, check_out })} instead.`;
   const undated = about.booking && !trip.check_in && "Set dates to book one.";
-  const notes = [shortfall, arm && `Arm: ${arm}.`, stale && "The calendar may be stale.", undated];
+  const notes = [shifted, shortfall, arm && `Arm: ${arm}.`, stale && "The calendar may be stale.", undated];
   return [`${eligible_count.toLocaleString("en")} eligible ${dates}.`, ...notes].filter(Boolean).join(" ");
 }
 
-function buttonsFor(home, { eligible }, actions) {
+function buttonsFor(home, { eligible, slot, strip }, actions) {
+  // With flexible dates, only a slot says which nights its home is offered for.
+  const stay = (slot || !strip.trip.flexible_days) && stayOf(strip.listings[slot - 1], strip.trip);
   return [
-    actions.book && eligible && html("button.primary.book", { "data-key": "book", onclick: () => actions.book(home) }, "Book these nights"),
+    actions.book && eligible && stay && html("button.primary.book", { "data-key": "book", onclick: () => actions.book(home, stay) }, "Book these nights"),
     html("button.read", { "data-key": "read", onclick: () => read(home.listing_id) }, "Show its strip"),
   ];
 }

@@ -1,5 +1,6 @@
 // The form, and the request that it stands for. Each field has the name of its part of the address.
 
+import { lookUp } from "./api.js";
 import { later, nightsOf, stayText } from "./calendar.js";
 import { fill, find, html } from "./dom.js";
 
@@ -10,11 +11,26 @@ let nights = USUAL_NIGHTS;
 
 const listOf = (text = "") => text.split(",").map((item) => item.trim()).filter(Boolean);
 
-export function requestOf(view) {
-  const { check_in, check_out, guests, min_price, max_price } = view;
-  const trip = { check_in, check_out, guests, min_price, max_price, amenities: listOf(view.amenities) };
+/** Such as "38.7, -9.1, 2" as {latitude, longitude, km}. */
+function numbersOf(text, field, names) {
+  if (!text) return undefined;
+  const numbers = text.trim().split(/[,\s]+/).map(Number);
+  if (numbers.length !== names.length || !numbers.every(Number.isFinite)) throw new Error(`${field} needs ${names.length} numbers: ${names.join(", ")}.`);
+  return Object.fromEntries(names.map((name, place) => [name, numbers[place]]));
+}
+
+export async function requestOf(view) {
+  const { check_in, check_out, flexible_days, guests, min_price, max_price, min_total, max_total } = view;
+  const trip = {
+    ...{ check_in, check_out, flexible_days, guests, min_price, max_price, min_total, max_total },
+    amenities: listOf(view.amenities),
+    where: view.where && (await lookUp("conditions", { text: view.where })),
+    area: numbersOf(view.area, "The area", ["south", "west", "north", "east"]),
+    near: numbersOf(view.near, "Near", ["latitude", "longitude", "km"]),
+  };
   const { visitor_id, session_id, count, surface } = view;
-  return { anchor_id: view.anchor, trip, visitor_id, session_id, recent_listing_ids: listOf(view.recent), count, surface };
+  const ids = { recent_listing_ids: listOf(view.recent), candidate_ids: listOf(view.candidates) };
+  return { anchor_id: view.anchor, trip, visitor_id, session_id, count, surface, ...ids };
 }
 
 /** `spared` is a field that is being typed in. */
@@ -32,10 +48,14 @@ export function fillForm(view, spared) {
 export function showRemembered(trip = {}) {
   const bounds = (low, high) => [low && `from ${low}`, high && `up to ${high}`].filter(Boolean).join(" ");
   const filters = [
-    ["dates", [], () => stayText(trip)],
+    ["dates", [], () => stayText(trip) + (trip.flexible_days ? `, ± ${trip.flexible_days} days` : "")],
     ["guests", ["guests"], () => `${trip.guests} guest${trip.guests > 1 ? "s" : ""}`],
     ["price", ["min_price", "max_price"], () => `${bounds(trip.min_price, trip.max_price)} a night`],
+    ["total", ["min_total", "max_total"], () => `${bounds(trip.min_total, trip.max_total)} in all`],
     ["amenities", ["amenities"], () => trip.amenities.join(", ")],
+    ["where", [], () => `conditions on ${trip.where.map(({ attribute }) => attribute).join(", ")}`],
+    ["area", [], () => "an area of the map"],
+    ["near", [], () => `within ${trip.near.km} km of a point`],
   ];
   const remembered = [];
   for (const [name, fields, words] of filters) {
@@ -86,5 +106,5 @@ export function watchForm(submit) {
     send();
   });
   form.addEventListener("submit", (event) => event.preventDefault());
-  find("#any-dates").addEventListener("click", () => submit({ check_in: "", check_out: "" }));
+  find("#any-dates").addEventListener("click", () => submit({ check_in: "", check_out: "", flexible_days: "", min_total: "", max_total: "" }));
 }

@@ -1,8 +1,8 @@
 // Explain's answer: the funnel, and one candidate's fate.
 
-import { months } from "./calendar.js";
+import { months, stayOf, stayText } from "./calendar.js";
 import { bar, html } from "./dom.js";
-import { detailsOf, factsOf, nameOf } from "./homes.js";
+import { detailsOf, factsOf, nameOf, pricesOf, termsOf } from "./homes.js";
 
 const NAMES = {
   market: "In the market",
@@ -12,7 +12,13 @@ const NAMES = {
   bookable_soon: "Bookable soon",
   guests: "Fits the party",
   price: "In the price range",
+  total: "Total in range",
   amenities: "Has the amenities",
+  where: "Meets the conditions",
+  area: "In the area",
+  near: "Near the point",
+  candidates: "Among the ids given",
+  hidden: "No rule hides it",
   excluded: "Not this home",
   shortlist: "On the shortlist",
   strip: "In the strip",
@@ -25,9 +31,10 @@ const NAMES = {
   ranker: "Learned ranker",
   trips: "Booked on next trips",
   destination: "Its destination",
+  shift: "Shifted dates",
 };
 
-const named = (name) => NAMES[name] ?? name.replaceAll("_", " ");
+const named = (name) => NAMES[name] ?? (name.startsWith("rule: ") ? `Rule: ${name.slice(6)}` : name.replaceAll("_", " "));
 const part = (title, content) => html("div", {}, html("h4", {}, title), content);
 
 /** The steps that the candidate fails are marked. */
@@ -45,12 +52,18 @@ export function funnel({ funnel: steps, removed_by: obstacles }) {
 }
 
 export function why({ candidate: home, answer, shown }, actions, choose) {
+  const slot = answer.strip.listings[answer.slot - 1];
+  const attributes = Object.entries(home.attributes).map(([name, value]) => `${name}: ${[value].flat().join(", ")}`);
   return [
     html("div", {}, html("h3", {}, nameOf(home)), html("p", {}, factsOf(home)), html("p.faint", {}, detailsOf(home))),
     verdict(answer, shown, choose),
     html("div.actions", {}, actions),
+    slot?.total_price && part(`Price for ${stayText(stayOf(slot, answer.strip.trip))}`, pricesOf(slot)),
+    answer.rules?.length > 0 && part("Rules that affect it", html("p.rules", {}, answer.rules.join(", "))),
     answer.eligible && answer.score && part(`Score ${answer.score.total.toFixed(3)}`, terms(answer.score.terms)),
-    part("Calendar", months(home, answer.strip.trip)),
+    part("Calendar", months(home, stayOf(slot, answer.strip.trip))),
+    termsOf(home) && part("Fees and stay rules", html("p.faint.terms", {}, termsOf(home))),
+    attributes.length > 0 && part("Attributes", html("p.faint.description", {}, attributes.join("\n"))),
     home.description && part("Description", html("p.faint.description", {}, home.description)),
     home.amenities?.length > 0 && part("Amenities", html("p.faint.description", {}, home.amenities.join(", "))),
   ];
@@ -62,7 +75,10 @@ function verdict(answer, shown, choose) {
   const reasons = [...answer.removed_by, ...answer.skipped_by].map((each) => obstacle(each, shown, choose));
   const box = (kind, title, ...words) => html(`div.verdict.${kind}`, {}, html("b", {}, title), ...words);
   if (!answer.eligible) return box("removed", "Filtered out", reasons);
-  if (answer.shown) return box("shown", `Shown in slot ${slot}`, ranks, strip.listings[slot - 1].explore && " It was drawn at random.");
+  if (answer.shown) {
+    const { explore, promoted } = strip.listings[slot - 1];
+    return box("shown", `Shown in slot ${slot}`, ranks, explore && " It was drawn at random.", promoted && " A rule pinned it there.");
+  }
   return box("eligible", "Eligible, but not shown", ranks, reasons.length ? reasons : ` The strip has ${shown.length} slots.`);
 }
 
