@@ -21,5 +21,6 @@ def test_shows_ten_homes_books_the_first_and_exits_leaving_nothing(tmp_path, mon
     booked, first = re.findall(r"books (\S+), and the next strip starts with (\S+) ", text)[0]
     assert len(set(homes)) == 10
     assert booked == homes[0] != first
+    assert " Total " in strip
     assert "grpcurl -plaintext" in text
     assert not list(tmp_path.iterdir())

@@ -57,3 +57,39 @@ def test_after_a_booking_a_far_home_is_no_substitute_and_is_as_far_as_it_is(tmp_
     text = capsys.readouterr().out
     # Over the pole: a sixth of the way round.
     assert "After booking a in Oslo" in text and "6,671.7 km" in text
+
+
+def test_totals_conditions_and_an_area_reach_the_strip_and_explain(tmp_path, capsys):
+    (tmp_path / "listings.csv").write_text(
+        "listing_id,market,price,currency,cleaning_fee,bedrooms,latitude,longitude,rating\n"
+        "anchor,Cape,100,ZAR,0,2,-33.90,18.40,\n"
+        "fits,Cape,1000,ZAR,50,2,-33.91,18.41,4.83\n"
+        "shifted,Cape,100,ZAR,0,3,-33.92,18.42,\n"
+        "dear,Cape,100,ZAR,9000,2,-33.93,18.43,\n"
+        "small,Cape,100,ZAR,0,1,-33.94,18.44,\n"
+        "far,Cape,100,ZAR,0,2,-34.50,18.45,\n"
+    )
+    (tmp_path / "blocks.csv").write_text(
+        "listing_id,block_id,check_in,check_out\nshifted,b,2027-07-01,2027-07-11\n"
+    )
+    store = ["--store", str(tmp_path), "--today", "2027-07-01"]
+    files = [f"--{name}={tmp_path / name}.csv" for name in ("listings", "blocks")]
+    assert main(["build", *files, *store]) == 0
+    trip = [*store, "--check-in", "2027-07-10", "--check-out", "2027-07-12", "--flexible-days", "1"]
+    trip += ["--max-total", "3000", "--where", "bedrooms>=2", "--area", "-34", "18", "-33", "19"]
+
+    def printed(*words):
+        capsys.readouterr()
+        assert main(words) == 0
+        return capsys.readouterr().out
+
+    text = printed("similar", "anchor", *trip, "--fields", "rating,bedrooms")
+    cards = {line.split()[1]: line for line in text.splitlines() if line[:1].isdigit()}
+    assert cards.keys() == {"fits", "shifted"}
+    assert "2,050.00 ZAR" in cards["fits"] and "4.83" in cards["fits"]
+    assert "2027-07-11 to 2027-07-13" in cards["shifted"]
+    assert "pass: 1." in printed("similar", "anchor", *trip, "--near=-33.91,18.41,0.5")
+    assert "pass: 1." in printed("similar", "anchor", *trip, "--candidate-ids", "fits,dear")
+    assert "bedrooms" in printed("explain", "anchor", "small", *trip).splitlines()[0]
+    assert main(["similar", "anchor", *store, "--near", "1", "2"]) == 1
+    assert "LATITUDE LONGITUDE KM" in capsys.readouterr().err

@@ -230,3 +230,28 @@ def test_a_strip_log_in_object_storage(tmp_path, report, s3_url):
     StripFiles(StripFileSettings(store=s3_url)).write(pa.Table.from_pylist(logs.strips, STRIPS))
     logs.strips.clear()
     assert report(logs, "--strip-log", f"{s3_url}/strips")["strips"] == 2
+
+
+def test_pinned_slots_are_not_the_models_work(tmp_path, report):
+    logs = MadeUpLogs(tmp_path, homes(100))
+    for visitor in range(200):
+        shown = visitor % 99 + 1, 0, (visitor + 50) % 99 + 1
+        slots = {"promoted": [False, True, False], "explore": [False, False, True]}
+        request_id = logs.strip(1, visitor, shown, anchor=(visitor + 7) % 100, **slots)
+        for listing in [0] * (visitor < 100) + [shown[0]] * (visitor < 20):
+            logs.act(1.1, visitor, listing=listing, request_id=request_id)
+            logs.act(1.2, visitor, "book", listing)
+    logs.strip(1.3, "last", ())
+    found = report(logs)
+    assert found["pinned"] == {"slots": 200, "share": 1 / 3, "clicks": 100, "bookings": 100}
+    assert found["days"][0]["click_rate"] == pytest.approx(20 / 201)
+    assert found["guardrails"]["top_1_percent_share"]["value"] < 0.02
+    assert found["exploration"]["cost"]["ranked"]["value"] == pytest.approx(0.1)
+
+
+def test_a_booking_counts_against_the_dates_offered_and_not_against_a_hotel(tmp_path, report):
+    logs = MadeUpLogs(tmp_path, [*homes(4), home("hotel", identical_units=20)])
+    for listing in 1, 2, 3, "hotel":
+        logs.act(1, f"guest of {listing}", "book", listing, **STAY)
+    logs.strip(1.5, "a", (1, 2, 3, "hotel"), shifts=[3, -3, 2, 0], **STAY)
+    assert report(logs)["guardrails"]["booked_homes_shown"]["details"]["slots"] == 1

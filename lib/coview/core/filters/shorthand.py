@@ -14,7 +14,7 @@ _EXAMPLES = f"bedrooms>=2, district=Alfama|Baixa, district!=Baixa or district={A
 def parse_condition(text: str) -> Condition:
     """A name alone asks for a flag to be true."""
     form = _FORM.fullmatch(text)
-    if not form or form[3] == "":
+    if not form or form[3] == "" or (form[3] or "").startswith(("<", ">", "=")):
         raise InputError(f"{text[:80]!r} is no condition. Write one like {_EXAMPLES}.")
     name, sign, value = form.groups()
     if sign is None:

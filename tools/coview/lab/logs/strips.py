@@ -13,7 +13,7 @@ from coview.storage.strips.log import FORMAT, STRIPS
 
 _LISTING_COLUMNS = [
     *("listing_id", "market", "host_id", "host_since", "latitude", "longitude"),
-    *("price", "capacity", "property_type", "active"),
+    *("price", "capacity", "property_type", "active", "identical_units"),
 ]
 
 

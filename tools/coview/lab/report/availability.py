@@ -106,21 +106,24 @@ def _booked(logs: LogDatabase, period: Period) -> _BookedSlots | None:
     until = f"coalesce(cancelled, {period.end + _GRACE})"
     if not knows_cancellations:
         until = f"time + {_SURELY_STANDING}"
-    standing = f"WHERE time <= {period.end} AND {until} > {period.start}"
-    if not logs.has(f"bookings {standing}"):
+    # One booking does not fill a listing of several rooms.
+    standing = f"""bookings JOIN listings USING (row) WHERE coalesce(identical_units, 1) = 1
+        AND time <= {period.end} AND {until} > {period.start}"""
+    if not logs.has(standing):
         return None
     wrong, bookings = logs.row(f"""
         WITH standing AS (
             SELECT id, listing_id, check_in, check_out, time + {_GRACE} AS since,
                 {until} - {_GRACE} AS until
-            FROM bookings JOIN listings USING (row) {standing}),
+            FROM {standing}),
         slots AS (
-            SELECT request_id, time, check_in, check_out, unnest(listing_ids) AS listing_id
+            SELECT request_id, time, check_in, check_out, unnest(listing_ids) AS listing_id,
+                coalesce(unnest(shifts), 0)::INT AS shift
             FROM {dated})
         SELECT count(DISTINCT (request_id, listing_id)), count(DISTINCT id)
         FROM slots s JOIN standing b USING (listing_id)
         WHERE s.time BETWEEN since AND until
-            AND s.check_in < b.check_out AND b.check_in < s.check_out
+            AND s.check_in + shift < b.check_out AND b.check_in < s.check_out + shift
     """)
     return _BookedSlots(wrong / slots, wrong, bookings)
 

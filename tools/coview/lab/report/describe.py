@@ -33,6 +33,7 @@ def describe(findings: StripFindings) -> Report:
     sections = [
         _guardrails(findings),
         _traffic(findings),
+        _pinned(findings),
         _drift(findings),
         _random_slots(findings),
         _explore_slot(findings),
@@ -111,6 +112,18 @@ def _traffic(findings: StripFindings) -> Section | None:
     clicks = f"{clicked:.1%} were clicked" if clicked else "no click is known"
     words = f"Of both periods' {strips:,} strips, {short:.1%} were short and {clicks}."
     return Section("Strips", [words], plots=plots)
+
+
+def _pinned(findings: StripFindings) -> Section | None:
+    if not (pinned := findings.pinned):
+        return None
+    words = (
+        "Rules chose these homes, and the model did not. They are left out of the click rate, "
+        "the two measures of exposure and the cost of exploring."
+    )
+    counts = f"{pinned.slots:,}", f"{pinned.share:.1%}", f"{pinned.clicks:,}", f"{pinned.bookings:,}"
+    table = Table(["", "Slots", "Of all slots", "Clicks", "Bookings"], [["Pinned", *counts]])
+    return Section("Pinned slots", [words], table)
 
 
 def _drift(findings: StripFindings) -> Section | None:

@@ -85,12 +85,14 @@ def _make_draws(logs: LogDatabase, period: Period) -> None:
     logs.execute(f"""
         CREATE TABLE draws AS
         WITH slots AS (
-            SELECT *, list_position(explore, true) - 1 AS last_ranked,
+            SELECT *, list_max(list_filter(
+                    range(1, list_position(explore, true)), lambda i: promoted[i] IS NOT TRUE
+                )) AS last_ranked,
                 unnest(list_filter(range(1, len(explore) + 1), lambda i: explore[i])) AS place
             FROM served WHERE {period.holds()})
         SELECT s.who, explore_all, 1 / probabilities[place] AS weight,
             any_value(scores[place] - scores[last_ranked]) AS margin,
-            min(last_ranked) > 0 AS paired,
+            count(last_ranked) > 0 AS paired,
             count(own.request_id) > 0 AS clicked, coalesce(bool_or(own.booked), false) AS booked,
             coalesce(bool_or(other.booked), false) AS ranked_booked
         FROM slots s

@@ -108,7 +108,7 @@ def _exposure(logs: LogDatabase, period: Period, kept: float) -> Exposure | None
         FROM listings
         LEFT JOIN (
             SELECT listing_id, count(*) AS slots
-            FROM (SELECT unnest(listing_ids) AS listing_id FROM {source}) GROUP BY 1
+            FROM (SELECT unnest(unpinned_ids) AS listing_id FROM {source}) GROUP BY 1
         ) USING (listing_id)
         LEFT JOIN (
             SELECT anchor_id AS listing_id, count(*) AS views FROM {source} GROUP BY 1

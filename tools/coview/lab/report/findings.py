@@ -14,6 +14,7 @@ from coview.lab.report.exploration import Exploration, exploration
 from coview.lab.report.exposure import exposure
 from coview.lab.report.guardrail import Guardrail, Periods
 from coview.lab.report.newcomers import new_host_wait
+from coview.lab.report.pins import PinnedSlots, pinned_slots
 from coview.lab.report.settings import ReportSettings
 
 
@@ -36,6 +37,7 @@ class StripFindings:
     guardrails: list[Guardrail]
     drift: list[FeatureDrift]
     exploration: Exploration
+    pinned: PinnedSlots | None
     exposure_curves: dict[str, list[float]]
     days: list[DailyTraffic]
     # The day on which a log ends, if that is too long ago to say anything of the present.
@@ -72,7 +74,11 @@ def measure(
 ) -> StripFindings:
     # Surfaces choose among different homes, so a change in their mix would pass for a fault. The
     # arm of an experiment that has no strip is logged too.
-    logs.execute(f"CREATE VIEW served AS FROM strips WHERE count > 0 AND surface = '{surface}'")
+    logs.execute(f"""
+        CREATE VIEW served AS
+        SELECT *, list_filter(listing_ids, lambda id, i: promoted[i] IS NOT TRUE) AS unpinned_ids
+        FROM strips WHERE count > 0 AND surface = '{surface}'
+    """)
     last_strip, last_act = (
         logs.value(f"SELECT max(time) FROM {table}") for table in ("strips", "interactions")
     )
@@ -109,6 +115,7 @@ def measure(
         guardrails=[_with_own_limit(each, settings) for each in guardrails],
         drift=shifts,
         exploration=exploration(logs, whole, activity),
+        pinned=pinned_slots(logs, served.recent),
         exposure_curves=curves,
         days=_days(logs, Period(served.baseline.start, served.recent.end)),
         ended=f"{moment(end):%Y-%m-%d}" if outdated else None,
@@ -133,9 +140,12 @@ def _with_own_limit(guardrail: Guardrail, settings: ReportSettings) -> Guardrail
 def _days(logs: LogDatabase, period: Period) -> list[DailyTraffic]:
     rows = logs.rows(f"""
         SELECT served_at::DATE::TEXT, count(*), avg((len(listing_ids) < count)::INT),
-            avg((clicked IS NOT NULL)::INT), approx_quantile(eligible_count, 0.5)
+            avg(coalesce(list_has_any(clicked, unpinned_ids), false)::INT),
+            approx_quantile(eligible_count, 0.5)
         FROM served
-        LEFT JOIN (SELECT DISTINCT request_id, true AS clicked FROM clicks) USING (request_id)
+        LEFT JOIN (
+            SELECT request_id, list(listing_id) AS clicked FROM clicks GROUP BY request_id
+        ) USING (request_id)
         WHERE {period.holds()} GROUP BY 1 ORDER BY 1
     """)
     return [DailyTraffic(*row) for row in rows]
