@@ -5,8 +5,7 @@ python -m benchmarks.scale [PART ...] [--listings N] [--interactions N] [--marke
 The simulated files and the built store stay in --folder, so each part can be run again alone.
 `build` comes first. `serve` measures a replica's start, memory, latency and swap.
 `growth` builds from the newest tenth of the log, and sets that beside the last `build`.
-`calls` and `commands` time every RPC, and the other commands that end by themselves,
-but for `simulate`, `demo` and `experiment analyze`.
+`calls` times every RPC.
 `cluster` measures what a Dask worker spends on the log.
 """
 
@@ -18,7 +17,6 @@ from pathlib import Path
 from benchmarks.scale.building import build, growth
 from benchmarks.scale.calls import calls
 from benchmarks.scale.cluster import cluster
-from benchmarks.scale.commands import commands
 from benchmarks.scale.marketplace import Marketplace
 from benchmarks.scale.serving import serve
 
@@ -35,7 +33,7 @@ def main():
     parser.add_argument("--sessions", action="store_true", help="give each request a session id")
     flags = parser.parse_args()
     parts = {"build": build, "growth": growth, "cluster": cluster}
-    parts |= {"calls": calls, "commands": commands}
+    parts["calls"] = calls
     parts["serve"] = partial(
         serve, seconds=flags.seconds, one_core=flags.one_core, sessions=flags.sessions
     )
