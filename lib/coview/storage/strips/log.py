@@ -47,6 +47,12 @@ STRIPS = pa.schema(
         ("explore", pa.list_(pa.bool_())),
         ("probabilities", pa.list_(pa.float64())),
         # The names of the rules that applied to the request.
+        # Files of 0.1.0 lack the rest, and the newer of the trip's columns.
+        ("nightly_prices", pa.list_(pa.float64())),
+        ("total_prices", pa.list_(pa.float64())),
+        ("currencies", pa.list_(pa.string())),
+        ("shifts", pa.list_(pa.int8())),
+        ("promoted", pa.list_(pa.bool_())),
         ("rules", pa.list_(pa.string())),
     ],
     metadata={"coview_format": str(FORMAT)},
