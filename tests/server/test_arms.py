@@ -8,7 +8,16 @@ from coview.client import Client
 from coview.core.strip.arms import Assignment
 from coview.core.strip.settings import ExperimentSettings
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, ExplainRequest
-from tests.support.catalogue import export_of, homes, ids_of, request, snapshot_of, store_of
+from tests.support.catalogue import (
+    export_of,
+    home,
+    homes,
+    ids_of,
+    july,
+    request,
+    snapshot_of,
+    store_of,
+)
 from tests.support.events import delist
 from tests.support.server import serving
 
@@ -66,3 +75,32 @@ def test_each_arm_is_served_its_own_way_from_one_ledger_and_logged(tmp_path):
     assert [(x["experiment"], x["arm"]) for x in logged[:40]] == [
         ("trial", x.arm) if x.arm else (None, None) for x in answers
     ]
+
+
+def test_an_arm_tries_a_rule_and_the_log_has_what_each_card_showed(tmp_path):
+    listings = homes(3, price=100.0, currency="JPY", cleaning_fee=50.0)
+    listings += [home("paid", price=80.5, currency="EUR", bedrooms=3), home("unpriced")]
+    store = store_of(tmp_path, export_of(listings, [(1, "b", july(9), july(11))]))
+    pin = {"name": "sponsored", "where": [{"attribute": "bedrooms", "min": 3}], "pin": 2}
+    arms = [{"name": "control", "share": 0.5}, {"name": "pin", "share": 0.5}]
+    arms[1]["settings"] = {"rules": [pin]}
+    trip = {"check_in": july(10), "check_out": july(12), "flexible_days": 1}
+    with (
+        serving(store.url, experiment="x", arms=arms) as target,
+        Client(target, timeout=60) as client,
+    ):
+        for visitor in range(10):
+            client.similar(0, visitor_id=visitor, **trip)
+    rows = {row["arm"]: row for row in pq.read_table(tmp_path / "strips").to_pylist()}
+    assert (rows["control"]["rules"], any(rows["control"]["promoted"])) == ([], False)
+    logged = rows["pin"]
+    assert (logged["rules"], logged["flexible_days"]) == (["sponsored"], 1)
+    assert logged["listing_ids"][1] == "paid"
+    names = "nightly_prices", "total_prices", "currencies", "shifts", "promoted"
+    cards = zip(*(logged[name] for name in names), strict=True)
+    assert dict(zip(logged["listing_ids"], cards, strict=True)) == {
+        "1": (100, 250, "JPY", 1, False),
+        "2": (100, 250, "JPY", 0, False),
+        "paid": (80.5, 161, "EUR", 0, True),
+        "unpriced": (None, None, None, 0, False),
+    }

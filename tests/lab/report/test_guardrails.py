@@ -255,3 +255,16 @@ def test_a_booking_counts_against_the_dates_offered_and_not_against_a_hotel(tmp_
         logs.act(1, f"guest of {listing}", "book", listing, **STAY)
     logs.strip(1.5, "a", (1, 2, 3, "hotel"), shifts=[3, -3, 2, 0], **STAY)
     assert report(logs)["guardrails"]["booked_homes_shown"]["details"]["slots"] == 1
+
+
+def test_a_log_with_none_of_the_newer_columns_is_read(tmp_path, report):
+    logs = MadeUpLogs(tmp_path)
+    logs.act(1, "b", "book", 1, **STAY)
+    logs.act(1.6, "a", request_id=logs.strip(1.5, "a", **STAY))
+    logs.write()
+    (file,) = tmp_path.glob("store/strips/*/*.parquet")
+    newer = ["nightly_prices", "total_prices", "currencies", "shifts", "promoted", "rules", "where"]
+    pq.write_table(pq.ParquetFile(file).read().drop_columns(newer), file)
+    found = report(logs)
+    assert (found["pinned"], found["days"][0]["click_rate"]) == (None, 1)
+    assert found["guardrails"]["booked_homes_shown"]["details"]["slots"] == 1

@@ -1,3 +1,4 @@
+import math
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -41,7 +42,10 @@ def inspecting(tmp_path_factory, markup, photos):
     more = {
         0: {"photo": f"{photos}loft.png"},
         1: {"photo": f"{photos}gone.png"},
-        4: {"photo": "/srv/photos/4.png"},
+        4: {"photo": "/srv/photos/4.png", "cleaning_fee": 1000.0, "bedrooms": 3},
+        5: {"cleaning_fee": math.nan},
+        17: {"bedrooms": 4},
+        18: {"bedrooms": 5},
         **{number: {"host_id": "big"} for number in (6, 7, 8)},
     }
     listings = [

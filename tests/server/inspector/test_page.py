@@ -1,9 +1,10 @@
 import json
+import re
 import threading
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 from coview.server.inspector import routes
 from tests.support.browser import Browser
@@ -127,6 +128,55 @@ def test_the_form_names_what_a_session_remembers(browser, url):
     wait_for_strip(browser, 1, 3, 5)
     assert "3 guests; up to 110" in browser.one("#remembered").text
     assert browser.one("[name=guests]").get_attribute("placeholder") == "3 (session)"
+
+
+def test_totals_shifted_dates_conditions_and_an_area(browser, url):
+    browser.get(f"{url}{TRIP}&candidate=4")
+    assert "1,416.00 EUR total" in browser.one(".card[data-id='4'] .prices").text
+    assert "cleaning 1,000 EUR" in browser.one("#why .terms").text
+    browser.one("[name=max_total]").send_keys("1000", Keys.ENTER)
+    wait_for_strip(browser, 1, 3, 6)
+    assert browser.one("#funnel .stopped").get_attribute("data-step") == "total"
+
+    browser.get(f"{url}{TRIP}&flexible_days=3&count=20")
+    assert "7" in browser.one(".card[data-id='2'] .shifted").text
+    browser.click(".card[data-id='2'] .book")
+    assert re.search(r"7\W+11 Jul", browser.one("#bookings li").text)
+    browser.click("#bookings .cancel")
+    browser.until(lambda: not browser.all("#bookings li"))
+
+    browser.click("summary", "More filters")
+    browser.one("[name=where]").send_keys("bedrooms>=3; bedrooms<=4", Keys.ENTER)
+    wait_for_strip(browser, 4, 17)
+    browser.one("[name=where]").send_keys("; bedroms>=1", Keys.ENTER)
+    browser.one("#fault", "'bedrooms'")
+
+    browser.get(f"{url}#anchor=0&count=4")
+    wait_for_strip(browser, 1, 2, 3, 4)
+    corners = [browser.one("#map .pin", label) for label in "23"]
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", corners[0])
+    drag = ActionChains(browser, duration=0).move_to_element_with_offset(corners[0], -20, 20)
+    drag.click_and_hold().move_to_element_with_offset(corners[1], 20, -20).release().perform()
+    browser.one("#strip-note", "2 eligible")
+    wait_for_strip(browser, 2, 3)
+    browser.one("#map rect.limit")
+
+
+def test_a_rule_is_named_and_a_pinned_slot_is_labelled(browser, inspecting):
+    def rule(name, bedrooms, **effect):
+        where = [{"attribute": "bedrooms", "min": bedrooms, "max": bedrooms}]
+        return {"name": name, "where": where, **effect}
+
+    rules = [rule("paid", 4, pin=2), rule("closed", 5, hide=True), rule("big", 3, boost=0.5)]
+    with inspecting(rules=rules) as url:
+        browser.get(f"{url}{TRIP}&candidate=17")
+        browser.one(".card[data-id='17'] .badge", "2 Promoted")
+        browser.one(".verdict.shown", "A rule pinned it")
+        browser.one("#why .rules", "paid")
+        browser.click(".card[data-id='4']")
+        browser.one("#why .bars li", "Rule: big")
+        browser.one("#find-candidate input").send_keys("18", Keys.ENTER)
+        browser.one(".verdict.removed", "'closed' hides it")
 
 
 def test_photos_and_caps(browser, url):

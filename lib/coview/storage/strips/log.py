@@ -15,6 +15,7 @@ from coview.core.feed.cards import FeedPage
 from coview.core.filters.filter import Trip, TripFilter
 from coview.core.filters.fused import TRIP_FILTERS
 from coview.core.index.index import Index
+from coview.core.parts import Array
 from coview.core.pauses import beside_requests, pause
 from coview.core.ranking.slots import Slots
 from coview.core.strip.recommender import Strip
@@ -46,13 +47,12 @@ STRIPS = pa.schema(
         ("scores", pa.list_(pa.float32())),
         ("explore", pa.list_(pa.bool_())),
         ("probabilities", pa.list_(pa.float64())),
-        # The names of the rules that applied to the request.
-        # Files of 0.1.0 lack the rest, and the newer of the trip's columns.
         ("nightly_prices", pa.list_(pa.float64())),
         ("total_prices", pa.list_(pa.float64())),
         ("currencies", pa.list_(pa.string())),
         ("shifts", pa.list_(pa.int8())),
         ("promoted", pa.list_(pa.bool_())),
+        # The names of the rules that applied to the request.
         ("rules", pa.list_(pa.string())),
     ],
     metadata={"coview_format": str(FORMAT)},
@@ -226,6 +226,18 @@ def _slot_columns(strips: Sequence[Slots]) -> Iterator[tuple[str, pa.Array]]:
         "scores": records["score"],
         "explore": records["explore"],
         "probabilities": records["probability"],
+        # NaN becomes null.
+        "nightly_prices": pa.array(records["nightly_price"], from_pandas=True),
+        "total_prices": pa.array(records["total_price"], from_pandas=True),
+        "currencies": _currencies(records["currency"]),
+        "shifts": records["shift"],
+        "promoted": records["promoted"],
     }
     for name, values in columns.items():
         yield name, pa.ListArray.from_arrays(offsets, values)
+
+
+def _currencies(codes: Array) -> pa.Array:
+    distinct, places = np.unique(codes, return_inverse=True)
+    names = [code.decode() or None for code in distinct.view("S4").tolist()]
+    return pa.array(names, pa.string()).take(places)

@@ -5,7 +5,7 @@ correct the file and send all of it again.
 
 Examples:
   coview send events.jsonl --server 127.0.0.1:50051
-  coview send - --server coview.example.com:443 --tls < events.jsonl
+  coview send events.jsonl --server coview.example.com:443 --tls
 """
 
 import json

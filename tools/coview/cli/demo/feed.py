@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from coview.cli.cards import name_of, money
+from coview.cli.cards import money, name_of
 from coview.cli.output import print_table, say
 from coview.client import Client
 from coview.core.catalogue.listing import Listing
@@ -22,5 +22,7 @@ def show_feed(client: Client, find: Callable[[str], Listing]) -> None:
     rows = []
     for card in client.feed.GetFeed(feed_pb2.GetFeedRequest(visitor_id="demo", count=6)).listings:
         home = find(card.listing_id)
-        rows.append([name_of(home), card.market, money(card.nightly_price, card.currency), card.reason])
+        rows.append(
+            [name_of(home), card.market, money(card.nightly_price, card.currency), card.reason]
+        )
     print_table(["Name", "Market", "A night", "Why"], rows)

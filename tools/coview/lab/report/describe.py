@@ -121,7 +121,12 @@ def _pinned(findings: StripFindings) -> Section | None:
         "Rules chose these homes, and the model did not. They are left out of the click rate, "
         "the two measures of exposure and the cost of exploring."
     )
-    counts = f"{pinned.slots:,}", f"{pinned.share:.1%}", f"{pinned.clicks:,}", f"{pinned.bookings:,}"
+    counts = (
+        f"{pinned.slots:,}",
+        f"{pinned.share:.1%}",
+        f"{pinned.clicks:,}",
+        f"{pinned.bookings:,}",
+    )
     table = Table(["", "Slots", "Of all slots", "Clicks", "Bookings"], [["Pinned", *counts]])
     return Section("Pinned slots", [words], table)
 
