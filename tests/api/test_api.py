@@ -12,8 +12,9 @@ import pytest
 
 from coview.api import CoviewError, InputError, NotFoundError, build, open_store
 from coview.cli.main import main
+from coview.core.catalogue.listing import COLUMNS
 from tests.support.catalogue import TODAY, export_of, homes
-from tests.support.events import book, create
+from tests.support.events import book, create, nights
 from tests.support.region import Region
 
 LISTINGS = {
@@ -72,9 +73,33 @@ def test_the_rows_are_the_slots_of_the_response(store, folder, capsys):
         for number, slot in enumerate(json.loads(capsys.readouterr().out)["listings"], 1):
             known = {name: None if value == "" else value for name, value in slot.items()}
             score = pytest.approx(slot["score"], rel=1e-5)
+            known.pop("fields", None)
             expected.append({"anchor_id": anchor, "slot": number, **known, "score": score})
     assert store.similar(pd.Series([3.0, 1.0])).to_pylist() == expected
     assert len(expected) == 6
+
+
+def test_prices_and_fields_are_columns(store):
+    fields = ["name", "price", "amenities", "market", "check_in_days"]
+    rows = {row["listing_id"]: row for row in store.similar(3, **STAY, fields=fields).to_pylist()}
+    assert [rows["1"][name] for name in ("total_price", "name", "price", "fields.market")] == [
+        *("400.00", "Loft", 100.0, "Faro")
+    ]
+    assert sorted(rows["1"]["amenities"]) == ["pool", "wifi"] and rows[LARGE]["name"] == "Mill"
+    assert store.similar([], fields=fields).schema == store.similar(1, fields=fields).schema
+
+
+def test_every_column_can_be_a_field_and_shows_what_an_event_set(tmp_path):
+    with Region(tmp_path) as machine:
+        machine.publish(export_of(homes(4, name="Old")))
+        changed = create("2", name="New", amenities=["wifi"], check_in_days=["sat"], price="5")
+        machine.replica().apply([changed, nights("2", 1, 60, open=True)])
+        with open_store(tmp_path, today=TODAY, region="east") as store:
+            rows = store.similar([0, 1], fields=[*COLUMNS]).to_pylist()
+    assert {row["name"] for row in rows} == {"Old", "New"}
+    for row in rows:
+        assert row["fields.listing_id"] == row["listing_id"]
+        assert (row["name"] == "New") == (row["listing_id"] == "2")
 
 
 def test_no_anchor_or_candidate_gives_the_same_columns_and_no_row(store):
@@ -136,6 +161,9 @@ def test_all_strips_go_to_a_file_that_replaces_only_its_like(store, folder, tmp_
     assert len(table) == 12 and table == store.similar(store.listing_ids())
     rows = list(csv.DictReader((tmp_path / "strips.csv").open()))
     assert [row["listing_id"] for row in rows] == table["listing_id"].to_pylist()
+    assert write("cards.csv", "--fields", "name", "amenities") == 0
+    cards = {row["listing_id"]: row for row in csv.DictReader((tmp_path / "cards.csv").open())}
+    assert cards["2"]["name"] == "'=1+1" and cards["1"]["amenities"] in ("wifi;pool", "pool;wifi")
     (tmp_path / "listings.csv").write_text("listing_id\n1\n")
     assert write("listings.csv") == write("strips.txt") == write("x.csv", "1") == 1
     assert write("strips.csv", "--check-in", "soon") == 1

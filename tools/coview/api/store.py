@@ -13,6 +13,7 @@ from coview.api.table import strip_table
 from coview.client import to_message
 from coview.core.errors import InputError
 from coview.core.index.index import Index
+from coview.core.ranking.fields import field_columns, read_fields
 from coview.core.settings import Settings
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
@@ -105,14 +106,25 @@ def strips(
     request: GetSimilarListingsRequest,
     anchor_ids: Iterable[str],
 ) -> Iterator[pa.Table]:
-    """The request's strips for these anchors, in one or more tables with the same columns."""
-    remaining = iter(anchor_ids)
+    """The request's strips for these anchors, in one or more tables with the same columns.
+
+    It changes the request.
+    """
+    remaining, fields = iter(anchor_ids), read_fields(request.fields, index)
+    # They are looked up for a whole table at once.
+    request.ClearField("fields")
     while True:
         anchors, responses = list(islice(remaining, _STRIPS_IN_A_BATCH)), []
         for anchor_id in anchors:
             request.anchor_id = anchor_id
             responses.append(recommender.strip(index, request).response.SerializeToString())
-        yield strip_table(anchors, responses)
+        table = strip_table(anchors, responses)
+        if fields:
+            own = table.column_names
+            cards = dict(field_columns(fields, index, table["listing_id"].to_pylist()))
+            for name, column in cards.items():
+                table = table.append_column(f"fields.{name}" if name in own else name, column)
+        yield table
         if len(anchors) < _STRIPS_IN_A_BATCH:
             return
 

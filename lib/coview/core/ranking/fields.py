@@ -1,15 +1,17 @@
 """The `fields` of a card: a listing's columns and attributes, as the site gave them."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from google.protobuf.struct_pb2 import NULL_VALUE, Struct
 
 from coview.core.catalogue.column_types import Weekdays, weekday_names
-from coview.core.catalogue.listing import COLUMNS
+from coview.core.catalogue.listing import COLUMNS, Listing
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.index.market import Market
@@ -46,13 +48,44 @@ def write_fields(
         if changed is None:
             value = column[market.profile.first + row].as_py()
         else:
-            value = getattr(changed, name) if name in COLUMNS else changed.attributes.get(name)
+            value = _value(changed, name)
         if type(value) is str:
             values[name].string_value = value
         elif value is None or value != value:  # NaN could not be read.
             values[name].null_value = NULL_VALUE
         else:
             card[name] = plain(value) if plain else value
+
+
+def field_columns(
+    fields: Sequence[CardField], index: Index, listing_ids: Sequence[str]
+) -> Iterator[tuple[str, pa.Array]]:
+    """The same fields for many cards at once. Numbers and dates keep their types."""
+    rows, changed = index.export_rows(listing_ids), [*map(index.changed_listing, listing_ids)]
+    is_changed = np.array([listing is not None for listing in changed], bool)
+    # The changed listings' values follow the exported ones, and this puts all back in order.
+    order = np.argsort(np.argsort(is_changed, kind="stable"))
+    for name, column, plain in fields:
+        exported = column.take(rows[~is_changed]).combine_chunks()
+        exported = exported.cast(_without_codes(exported.type))
+        own = pa.array([_value(one, name) for one in changed if one], exported.type)
+        values = pa.concat_arrays([exported, own]).take(order)
+        if plain is weekday_names:
+            days = [None if bits is None else plain(bits) for bits in values.to_pylist()]
+            values = pa.array(days, pa.list_(pa.string()))
+        elif pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        yield name, values
+
+
+def _value(listing: Listing, name: str) -> Any:
+    return getattr(listing, name) if name in COLUMNS else listing.attributes.get(name)
+
+
+def _without_codes(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(pa.string())
+    return pa.string() if pa.types.is_dictionary(kind) or kind == pa.large_string() else kind
 
 
 def _field(name: str, index: Index) -> CardField:
