@@ -32,6 +32,14 @@ class Read(NamedTuple):
         lag = 0 if write.region == self.region else self.calendar_age + _ROUNDING_SECONDS
         return write.acknowledged < self.begun - lag
 
+    def may_lack_one_before(self, writes, place):
+        for write in (writes[earlier] for earlier in reversed(range(place))):
+            if write.acknowledged < self.begun - self.calendar_age - _ROUNDING_SECONDS:
+                break
+            if not write.books and not self.must_show(write):
+                return True
+        return False
+
 
 class Violation(NamedTuple):
     what: str
@@ -54,6 +62,9 @@ class History:
                 place = bisect_left(begun, read.ended) - 1
                 # A write that overlaps the read may show or not.
                 if place < 0 or not read.must_show(writes[place]):
+                    continue
+                # A home is free only once all its cancellations have come, from whichever region.
+                if not writes[place].books and read.may_lack_one_before(writes, place):
                     continue
                 checked += 1
                 if writes[place].books and home in read.offered:

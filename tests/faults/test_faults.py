@@ -45,6 +45,10 @@ def test_the_checker_lets_another_region_lag_by_its_calendar_age():
     writes = {"a": [Write(True, 1, 2, "east")]}
     reads = [Read(0, 4, 5, frozenset("a"), "west", age) for age in (1, 3)]
     assert [violation.read for violation in History(writes, reads).check()[1]] == reads[:1]
+    # The east's cancellation may still be on its way when the west's own has been acknowledged.
+    writes = {"a": [Write(False, 1, 2, "east"), Write(True, 2, 2.5), Write(False, 3, 3.5, "west")]}
+    reads = [Read(0, 4, 5, frozenset(), "west", age) for age in (1, 3)]
+    assert [violation.read for violation in History(writes, reads).check()[1]] == reads[:1]
 
 
 def test_killing_one_machine_straight_after_an_acknowledgement_loses_nothing(tmp_path):
