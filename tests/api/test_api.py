@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from coview.api import CoviewError, InputError, NotFoundError, build, open_store
+from coview.api.files import write_strips
 from coview.cli.main import main
 from coview.core.catalogue.listing import COLUMNS
 from tests.support.catalogue import TODAY, export_of, homes
@@ -161,7 +162,7 @@ def test_all_strips_go_to_a_file_that_replaces_only_its_like(store, folder, tmp_
     assert len(table) == 12 and table == store.similar(store.listing_ids())
     rows = list(csv.DictReader((tmp_path / "strips.csv").open()))
     assert [row["listing_id"] for row in rows] == table["listing_id"].to_pylist()
-    assert write("cards.csv", "--fields", "name", "amenities") == 0
+    write_strips(iter([store.similar(3, fields=["name", "amenities"])]), tmp_path / "cards.csv")
     cards = {row["listing_id"]: row for row in csv.DictReader((tmp_path / "cards.csv").open())}
     assert cards["2"]["name"] == "'=1+1" and cards["1"]["amenities"] in ("wifi;pool", "pool;wifi")
     (tmp_path / "listings.csv").write_text("listing_id\n1\n")
