@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.days import Clock
+from coview.core.index.index import Index
 from coview.core.parts import Bundle
 from coview.storage.folders import read_folder, write_folder
 from coview.storage.indexes import open_index
@@ -32,3 +33,15 @@ def test_an_open_index_holds_none_of_the_snapshots_vectors(tmp_path):
         index = open_index(store, *store.current(), clock, clock.horizon(400))
         assert resident("vectors.npy", tmp_path) == 0
         assert len(index) == 2000
+
+
+def test_a_join_on_disk_is_the_one_in_memory(tmp_path):
+    export = export_of(homes(70, price=90.0, cleaning_fee=5.0) + homes(9, "Porto", "p"))
+    store, clock = store_of(tmp_path, export), Clock(TODAY)
+    index = open_index(store, *store.current(), clock, clock.horizon(400))
+    in_memory = Index.of(export, index.snapshot, clock)
+    for name in "Lisbon", "Porto":
+        for one, other in zip(
+            index.market(name).arrays, in_memory.market(name).arrays, strict=True
+        ):
+            assert (one.shape, one.tobytes()) == (other.shape, other.tobytes())

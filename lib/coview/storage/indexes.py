@@ -2,23 +2,26 @@
 
 import multiprocessing
 import shutil
+from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
 from coview.core.errors import CorruptReleaseError, UnavailableError
 from coview.core.index.index import Index
-from coview.core.index.join import LAYOUT, join
+from coview.core.index.join import LAYOUT, JoinedColumn, join
+from coview.core.index.layout import IndexColumn
 from coview.core.model.snapshot import Snapshot
-from coview.core.parts import Bundle
+from coview.core.parts import Array, Bundle
 from coview.runtime.running import schedule_as
 from coview.storage.folders import read_folder, write_folder
 from coview.storage.locations import draft_in, remove_abandoned_drafts
-from coview.storage.maps import cache_in_huge_pages
+from coview.storage.maps import cache_in_huge_pages, giving_back_pages, map_file
 from coview.storage.releases import Store
 
 # The one being served, and one to roll back to or to hold beside it.
@@ -27,6 +30,7 @@ _KEPT = 3
 _SMALL_JOIN = 20_000
 # Several times what the join of five million listings takes.
 _IDLE_SECONDS = 60
+_GIVE_BACK_SECONDS = 0.05
 
 
 def open_index(
@@ -123,14 +127,34 @@ def _join_and_tell(pipe: Connection, *arguments: Any) -> None:
 def _join(
     store: Store, export: str, snapshot: str, clock: Clock, horizon: Horizon, folder: Path
 ) -> None:
-    releases = (
-        Export.from_bundle(store.exports.read(export)),
-        Snapshot.from_bundle(store.snapshots.read(snapshot)),
-    )
-    joined = join(*releases, clock, horizon)
+    bundles = store.exports.read(export), store.snapshots.read(snapshot)
     remove_abandoned_drafts(folder.parent)
     # The child of a killed server holds no lock, and must not write over what the next has mapped.
-    with draft_in(folder.parent) as draft:
+    with (
+        giving_back_pages(_GIVE_BACK_SECONDS, bundles),
+        draft_in(folder.parent) as draft,
+    ):
+        releases = Export.from_bundle(bundles[0]), Snapshot.from_bundle(bundles[1])
+        paths = (draft.with_name(str(number)) for number in count())
+        joined = join(*releases, clock, horizon, lambda column: _OnDisk(column, next(paths)))
         write_folder(draft, joined, durable=False)
+        # A network file system cannot delete what is still mapped.
+        del joined
         if not folder.exists():
             draft.rename(folder)
+
+
+class _OnDisk(JoinedColumn):
+    """So that a join holds one market in memory, beside the index that is being served."""
+
+    def __init__(self, column: IndexColumn, path: Path) -> None:
+        self._column, self._path = column, path
+        path.touch()
+
+    def append(self, values: Array) -> None:
+        with self._path.open("ab") as file:
+            values.tofile(file)
+
+    def whole(self) -> Array:
+        content = map_file(self._path) if self._path.stat().st_size else b""
+        return np.frombuffer(content, self._column.dtype)

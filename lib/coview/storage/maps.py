@@ -4,13 +4,15 @@ import ctypes
 import mmap
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
+import numpy as np
 import pyarrow as pa
 
+from coview.core.parts import Bundle
 from coview.core.pauses import pause
 
 # Giving back holds the GIL, so it goes in pieces.
@@ -47,13 +49,13 @@ def cache_in_huge_pages(path: Path) -> None:
             pause()
 
 
-def give_back_pages() -> None:
+def give_back_pages(also: Sequence[mmap.mmap] = ()) -> None:
     """Reading one value maps up to megabytes around it, and in time the whole of every file.
 
     A page that is used again comes back from the kernel's cache, or else from the disk.
     """
     with _lock:
-        maps = list(_maps)
+        maps = [*_maps, *also]
     for mapped in maps:
         for start in range(0, len(mapped), _PIECE_BYTES):
             mapped.madvise(mmap.MADV_DONTNEED, start, _PIECE_BYTES)
@@ -70,13 +72,20 @@ def give_back_memory() -> None:
 
 
 @contextmanager
-def giving_back_pages() -> Iterator[None]:
-    """Every second, for a job that passes over whole tables."""
-    done = threading.Event()
+def giving_back_pages(seconds: float = 1, unwritten: Iterable[Bundle] = ()) -> Iterator[None]:
+    """Every so often, for a job that passes over whole tables.
+
+    A mapped array would lose what was written to it, so only those of `unwritten` are included.
+    """
+    done, arrays = threading.Event(), []
+    for part in (part for bundle in unwritten for part in bundle.parts.values()):
+        while isinstance(part, np.ndarray):
+            part = part.base
+        arrays += [part] if isinstance(part, mmap.mmap) else []
 
     def give_back() -> None:
-        while not done.wait(1):
-            give_back_pages()
+        while not done.wait(seconds):
+            give_back_pages(arrays)
 
     threading.Thread(target=give_back, name="pages", daemon=True).start()
     try:

@@ -1,5 +1,6 @@
 """Joining an export to a snapshot by listing id, into flat arrays that workers can share."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from itertools import pairwise
@@ -59,14 +60,46 @@ class Joined:
         )
 
 
-def join(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
+class JoinedColumn:
+    """Collects the markets' parts of one column, end to end. This one does so in memory."""
+
+    def __init__(self, column: IndexColumn) -> None:
+        self._column = column
+        self._pieces: list[Array] = []
+
+    def append(self, values: Array) -> None:
+        self._pieces.append(values.ravel())
+
+    def whole(self) -> Array:
+        """Each piece is freed as soon as it is copied."""
+        starts = _starts(np.array([len(piece) for piece in self._pieces], np.int64))
+        flat = self._column._replace(blank=0).allocate((starts[-1],))
+        for start, stop in reversed(list(pairwise(starts))):
+            flat[start:stop] = self._pieces.pop()
+        return flat
+
+
+def join(
+    export: Export,
+    snapshot: Snapshot,
+    clock: Clock,
+    horizon: Horizon,
+    collect: Callable[[IndexColumn], JoinedColumn] = JoinedColumn,
+) -> Bundle:
+    columns = {name: collect(column) for name, column in _STORED.items()}
     with ThreadPoolExecutor(1) as pool:
         inverted = pool.submit(inverted_parts, export)
-        parts, facts = _join_markets(export, snapshot, clock, horizon)
+        parts, facts = _join_markets(export, snapshot, clock, horizon, columns)
         return Bundle(parts | inverted.result(), facts)
 
 
-def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Horizon) -> Bundle:
+def _join_markets(
+    export: Export,
+    snapshot: Snapshot,
+    clock: Clock,
+    horizon: Horizon,
+    columns: dict[str, JoinedColumn],
+) -> Bundle:
     listings = export.listings
     ids = IdTable(Texts.of(listings["listing_id"]))
     export_rows = ids.rows_of(Texts.of(snapshot.listings["listing_id"]))
@@ -78,7 +111,7 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
     blocks, line = block_starts(export, starts), line_bytes(snapshot.vectors.shape[1])
     # Writing a market tests no attribute.
     attributes = Attributes(export, {})
-    pieces: dict[str, list[Array]] = {name: [] for name in _STORED}
+    shapes: dict[str, list[tuple[int, ...]]] = {name: [] for name in _STORED}
     for number, profile in enumerate(profiles):
         arrays = Arrays.blank(Size(room_for(profile.exported), line, horizon.nights))
         arrays = arrays._replace(**_views(profile, export, ids.ids))
@@ -88,7 +121,8 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
         _write_prices(market, export, horizon)
         _write_listings(market, export, snapshot, snapshot_rows, ids.ids)
         for name in _STORED:
-            pieces[name].append(getattr(market.arrays, name))
+            columns[name].append(values := getattr(market.arrays, name))
+            shapes[name].append(values.shape)
 
     parts: dict[str, Part] = {
         "export_id_starts": ids.ids.starts,
@@ -98,7 +132,9 @@ def _join_markets(export: Export, snapshot: Snapshot, clock: Clock, horizon: Hor
         "snapshot_rows": snapshot_rows,
     }
     for name, column in _STORED.items():
-        parts[name], parts[f"{name}_shapes"] = _end_to_end(pieces.pop(name), column)
+        dimensions = len(column.shape(Size(0, 0, 0)))
+        parts[name] = columns[name].whole()
+        parts[f"{name}_shapes"] = np.array(shapes[name], np.int64).reshape(-1, dimensions)
     return Bundle(parts, {"horizon": list(horizon), "markets": list(map(asdict, profiles))})
 
 
@@ -108,17 +144,6 @@ def _views(profile: Profile, export: Export, ids: Texts) -> dict[str, Array]:
         "rules": export.rules.runs[slice(*export.rules.starts[ends])],
         "id_bytes": ids.data[slice(*ids.starts[ends])],
     }
-
-
-def _end_to_end(pieces: list[Array], column: IndexColumn) -> tuple[Array, Array]:
-    """One flat array, and each piece's shape. A piece is freed as soon as it is copied."""
-    dimensions = len(column.shape(Size(0, 0, 0)))
-    shapes = np.array([piece.shape for piece in pieces], np.int64).reshape(-1, dimensions)
-    starts = _starts(shapes.prod(1))
-    flat = column._replace(blank=0).allocate((starts[-1],))
-    for start, stop in reversed(list(pairwise(starts))):
-        flat[start:stop] = pieces.pop().ravel()
-    return flat, shapes
 
 
 def _starts(sizes: Array) -> Array:
