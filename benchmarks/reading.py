@@ -1,6 +1,6 @@
 """Reading from PostgreSQL, beside its own COPY to a file and reading that file.
 
-python -m benchmarks.reading [--listings 10000]
+python -m benchmarks.reading [--listings 5000]
 """
 
 import argparse
@@ -69,7 +69,7 @@ def compare(listings, rounds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--listings", type=int, nargs="+", default=[500, 10_000])
+    parser.add_argument("--listings", type=int, nargs="+", default=[500, 5000])
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     headers = ["listings", "rows", "queries, s", "COPY and read, s", "ratio"]

@@ -19,7 +19,8 @@ from coview.indexer.inputs.workspace import Connection, Workspace, literal, lite
 
 # A batch is parsed once it has this many rows. A Parquet file with as many is not copied.
 _BATCH_ROWS = 500_000
-_PARQUET = "FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB', WRITE_BLOOM_FILTER false"
+_PARQUET = """FORMAT parquet, PARQUET_VERSION v2, COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB',
+    WRITE_BLOOM_FILTER false"""
 
 
 class BatchParser:
