@@ -148,6 +148,17 @@ def test_a_fault_in_a_file_that_a_worker_reads_is_the_users_usual_error(dask, tm
         prepare(site)
 
 
+def test_workers_run_a_transform_but_no_query(dask, tmp_path):
+    (tmp_path / "1.csv").write_text("who,home\n" + "a,001\na,002\n" * 7000)
+    (tmp_path / "2.csv").touch()
+    transforms = {"interactions": "select who as session_id, home as listing_id from input"}
+    with dask(interactions=tmp_path, transforms=transforms) as site:
+        assert prepare(site)[0].sessions.rows.tolist() == [1, 2] * 7000
+    queried = dask(database="sqlite:///shop.db", queries={"interactions": "select 1"})
+    with pytest.raises(InputError, match="workers read the log from files"), queried:
+        pass
+
+
 def test_a_scratch_that_workers_cannot_see_is_refused_before_any_work(dask):
     with pytest.raises(InputError, match="--shared-scratch"), dask(shared_scratch="memory://here"):
         pass

@@ -142,10 +142,10 @@ class Stager:
         """The files of a source that has a transform are replaced by its result."""
         found = self.share or files_of(self.sources, table.name, self._results, notes)
         for source, pairs in groupby(found, itemgetter(0)):
-            files = [file for _, file in pairs]
+            files: Sequence[File] = [file for _, file in pairs]
             if table.name in source.transforms:
                 self.progress(f"Transforming {table.name}")
-                files = [transform(self.workspace, table, source, files)]
+                files = transform(self.workspace, table, source, files, notes)
             yield from ((source, file) for file in files)
 
     def _layout(self, table: InputTable, source: Source, file: File, path: Path) -> FileLayout:

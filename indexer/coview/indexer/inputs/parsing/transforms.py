@@ -4,7 +4,7 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,15 +39,25 @@ Copies = list[tuple[Path, File]]
 
 
 def transform(
-    workspace: Workspace, table: InputTable, source: Source, files: Sequence[File]
-) -> File:
-    """The result, as a file that is read like any other."""
+    workspace: Workspace, table: InputTable, source: Source, files: Sequence[File], notes: list[str]
+) -> Sequence[File]:
+    """The result, as one file that is read like any other. Files that are all empty stay."""
     setting, result = f"transforms.{table.name}", workspace.new_file(".parquet")
-    with workspace.connect() as db, ExitStack() as copies:
+    with workspace.connect() as db, ExitStack() as stack:
         # A log with no times is in the order of its rows.
         db.execute("SET preserve_insertion_order = true")
         try:
-            scans = _scans(db, workspace, table, source, files, copies)
+            groups: dict[tuple[str, bool], Copies] = defaultdict(list)
+            for file in files:
+                # A quiet hour leaves an empty file in a log.
+                with suppress(EmptyFileError) if table.is_log else nullcontext():
+                    path = stack.enter_context(local_copy(file, source.encoding, workspace.folder))
+                    if (kind := file_format(path, file.name)) == "csv":
+                        path = _csv_as_parquet(db, workspace, table, source, file, path, notes)
+                    groups[kind, is_gzipped(path)].append((path, file))
+            if not groups:
+                return files
+            scans = (_scan(db, *kind, copies) for kind, copies in groups.items())
             db.execute(f"CREATE VIEW input AS {' UNION ALL BY NAME '.join(scans)}")
             statements = db.extract_statements(source.transforms[table.name])
             if not statements or statements[-1].type != duckdb.StatementType.SELECT:
@@ -62,29 +72,7 @@ def transform(
             raise
         except duckdb.Error as error:
             raise InputError(f"{setting}: {str(error)[:1000]}") from None
-    return replace(files[0], name=setting, result=result)
-
-
-def _scans(
-    db: Connection,
-    workspace: Workspace,
-    table: InputTable,
-    source: Source,
-    files: Sequence[File],
-    stack: ExitStack,
-) -> list[str]:
-    """A SELECT for the files of each format."""
-    groups: dict[tuple[str, bool], Copies] = defaultdict(list)
-    for file in files:
-        path = stack.enter_context(local_copy(file, source.encoding, workspace.folder))
-        try:
-            if (kind := file_format(path, file.name)) == "csv":
-                path = _csv_as_parquet(db, table, source, file, path, workspace.new_file())
-            groups[kind, is_gzipped(path)].append((path, file))
-        except EmptyFileError:
-            if not table.is_log or (file is files[-1] and not groups):
-                raise
-    return [_scan(db, kind, gzipped, copies) for (kind, gzipped), copies in groups.items()]
+    return [replace(files[0], name=setting, result=result)]
 
 
 def _scan(db: Connection, kind: str, gzipped: bool, copies: Copies) -> str:
@@ -115,7 +103,13 @@ def _scan(db: Connection, kind: str, gzipped: bool, copies: Copies) -> str:
 
 
 def _csv_as_parquet(
-    db: Connection, table: InputTable, source: Source, file: File, path: Path, target: Path
+    db: Connection,
+    workspace: Workspace,
+    table: InputTable,
+    source: Source,
+    file: File,
+    path: Path,
+    notes: list[str],
 ) -> Path:
     """The cells as text, under the header that is most like the names in the SQL."""
     words = re.findall(r'"[^"]+"|\w+', source.transforms[table.name])
@@ -125,11 +119,15 @@ def _csv_as_parquet(
         SELECT count(*), count(*) FILTER (_broken), min(_record) FILTER (_broken)
         FROM (SELECT _record, {broken} AS _broken FROM {layout.relation})
     """).fetchall()
-    if faults > MAX_MALFORMED_SHARE * rows * table.is_log:
-        raise InputError(
+    if faults:
+        fault = (
             f"{file.name}, row {layout.row_of(first)}: has more cells than the header, or a quote "
             "that is never closed. Put quotes around text that holds the separator."
         )
+        if faults > MAX_MALFORMED_SHARE * rows or not table.is_log:
+            raise InputError(fault)
+        notes.append(f"{fault} Such rows were skipped: {faults:,}.")
+    target = workspace.new_file()
     cells = [cell for cell in layout.cells if cell.header]
     texts = ", ".join(f"nullif(trim({cell.sql}), '') AS {quoted(cell.header)}" for cell in cells)
     is_header = " AND ".join(f"{cell.sql} = {literal(cell.header)}" for cell in cells)
