@@ -383,8 +383,9 @@ def written_hours_ago(site, monkeypatch, hours):
 
 @pytest.mark.parametrize("command", ["reconcile", "build"])
 def test_old_files_with_a_new_as_of_reopen_no_booking(site, monkeypatch, command):
-    site.apply(book(6, "told", 20, 23), hours_ago=3)
     written_hours_ago(site, monkeypatch, 6)
+    assert site.run(command=command, hours_ago=4)["export_version"]
+    site.apply(book(6, "told", 20, 23), hours_ago=3)
     assert "--blocks written at" in site.run(command=command)
     assert "6" not in site.offered(20, 23)
 
@@ -401,9 +402,9 @@ def test_a_fresh_copy_of_old_files_reopens_no_bookings(site, command):
 
 def test_an_export_from_before_an_undated_one_opens_no_nights(site, monkeypatch):
     earlier = BLOCKS[1:]
-    assert "opens closed nights: 2" in site.run(hours_ago=24, blocks=earlier)
+    assert "such as 0 on 2027-07-10" in site.run(hours_ago=24, blocks=earlier)
     written_hours_ago(site, monkeypatch, 24)
-    assert "opens closed nights: 2" in site.run(command="build", hours_ago=None, blocks=earlier)
+    assert "such as 0 on 2027-07-10" in site.run(command="build", hours_ago=None, blocks=earlier)
     assert site.run(hours_ago=24)["export_version"] == site.store.exports.current()
 
 

@@ -52,8 +52,20 @@ def row_finder(export: Export) -> Callable[[str], int | None]:
 
 def signs_of_age(change: ExportChange, files: CatalogueSettings) -> Iterator[str]:
     written, now = dict(_written_at(files)), files.clock.now()
-    yield from _claims_too_much(change.after.baseline.export, written)
-    yield from _may_be_older(change, written, now)
+    old, new = change.before.baseline.export, change.after.baseline.export
+    if doubts := [*_claims_too_much(new, written), *_may_be_older(old, new, written)]:
+        # Old files do no harm if they offer nothing that is closed now.
+        drift = measure_drift(change.before, change.after, now)
+        opened = [*drift.examples["nights_opened"], *drift.examples["dates_unrestricted"]]
+        opened += [
+            listing_id
+            for listing_id in change.before.changed_ids
+            if change.after.is_offered(listing_id) and not change.before.is_offered(listing_id)
+        ]
+        if opened:
+            yield f"{', '.join(doubts)}, and offers what is closed now, such as {opened[0]}"
+        elif change.ledger_fault and new.cut:
+            yield f"{', '.join(doubts)}, and the ledger cannot be read to see what it would open"
     yield from _forgets_events(change, now)
 
 
@@ -73,18 +85,11 @@ def _claims_too_much(export: Export, written: dict[str, datetime]) -> Iterator[s
             yield f"has --{table} written at {moment:%F %R} UTC, over an hour before its --as-of"
 
 
-def _may_be_older(change: ExportChange, written: dict[str, datetime], now: float) -> Iterator[str]:
+def _may_be_older(old: Export, new: Export, written: dict[str, datetime]) -> Iterator[str]:
     """A served export with no --as-of is known only to be older than the moment it was read."""
-    old, new = change.before.baseline.export, change.after.baseline.export
     moment = new.as_of or min(written.values(), default=new.read_at)
-    if old.as_of or moment >= max(map(old.moment_of, ("calendar", "blocks"))):
-        return
-    drift = measure_drift(change.before, change.after, now)
-    if opened := drift.counts["nights_opened"]:
-        yield (
-            f"dates from {moment.astimezone(UTC):%F %R} UTC, before the served one was read, "
-            f"and opens closed nights: {opened:,}, such as {drift.examples['nights_opened'][0]}"
-        )
+    if not old.as_of and moment < max(map(old.moment_of, ("calendar", "blocks"))):
+        yield f"dates from {moment.astimezone(UTC):%F %R} UTC, before the served one was read"
 
 
 def _forgets_events(change: ExportChange, now: float) -> Iterator[str]:

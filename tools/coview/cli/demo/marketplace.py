@@ -17,7 +17,7 @@ from coview.storage.ledger.current import open_current
 from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
-_SIZE = SimulationSettings(listings=2000, sessions=50_000)
+_SIZE = SimulationSettings(listings=2000, sessions=20_000)
 
 
 class Marketplace:
