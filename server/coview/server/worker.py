@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from coview.core.strip.warming import warm
 from coview.runtime.telemetry.process import telemetry
 from coview.server.api.admin import Admin
 from coview.server.api.feed import feed_methods
@@ -48,14 +47,14 @@ def run_worker(
     with ExitStack() as stack:
         enter = stack.enter_context
         metrics = enter(telemetry(settings, "coview-server", region, worker, shared))
-        replica = enter(closing(Replica(settings.replica, warm=warm)))
+        replica = enter(closing(Replica(settings.replica, warm=lambda index: similar.warm(index))))
         files = StripFiles(settings.strip_files)
         visitors = enter(closing(open_visitors(settings.visitors, replica.store)))
         housekeeper = Housekeeper(files, replica.erase, visitors.erase)
         log = enter(_strip_log(settings, files))
-        similar = enter(closing(SimilarListings(settings, replica, log)))
+        similar: SimilarListings = enter(closing(SimilarListings(settings, replica, log)))
         methods = _methods(replica, similar, housekeeper)
-        methods += feed_methods(settings, replica, visitors, log)
+        methods += feed_methods(settings, replica, visitors, log, similar.rules)
         replica.start()
         similar.start()
         # In a region the consumers keep house.

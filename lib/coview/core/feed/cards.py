@@ -24,7 +24,7 @@ _PHRASES = {
     "hidden_gem": "A hidden gem like a home you ",
     "discover": "A little different from a home you ",
 }
-_CODES = {"best": "like", "hidden_gem": "hidden_gem_like", "discover": "different_from"}
+_CODES = {"best": "similar_to", "hidden_gem": "hidden_gem_like", "discover": "different_from"}
 
 
 class Reason(NamedTuple):

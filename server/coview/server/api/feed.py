@@ -38,23 +38,28 @@ Request = TypeVar("Request")
 
 
 def feed_methods(
-    settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog
+    settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog, rules: Rules
 ) -> list[Method]:
     compile_feed()
     return methods_of(
         DESCRIPTOR.services_by_name["Feed"],
-        Feed(settings, replica, visitors, log),
+        Feed(settings, replica, visitors, log, rules),
         **dict.fromkeys(["GetFeed", "GetGroupFeed", "GetPopular", "ListArchetypes"], CallKind.READ),
     )
 
 
 class Feed:
     def __init__(
-        self, settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog
+        self,
+        settings: ServerSettings,
+        replica: Replica,
+        visitors: Visitors,
+        log: StripLog,
+        rules: Rules,
     ) -> None:
         self._replica, self._visitors, self._log = replica, visitors, log
         self._region, self._topic = settings.replica.region, settings.replica.visitors_topic
-        self._feeds = Feeds(visitors, Rates(settings.strip.rates), Rules(settings.strip.rules))
+        self._feeds = Feeds(visitors, Rates(settings.strip.rates), rules)
 
     def GetFeed(self, request: GetFeedRequest) -> GetFeedResponse:
         return self._answer(self._feeds.feed, request)

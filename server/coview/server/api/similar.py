@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from coview.core.errors import CoviewError, InputError
+from coview.core.filters.rules import Rules
+from coview.core.index.index import Index
 from coview.core.strip.arms import Assignment
 from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender, Strip, listings_read
@@ -44,6 +46,16 @@ class SimilarListings:
         versions = {arm.snapshot for arm in arms if arm.snapshot}
         self._pinned = {version: Replica(settings.replica, warm, version) for version in versions}
         self._variants = {arm.name: self._variant(arm, settings) for arm in arms}
+
+    @property
+    def rules(self) -> Rules:
+        return self._usual.recommender.rules
+
+    def warm(self, index: Index) -> None:
+        """Refuses the first index if a rule, of the server or of an arm, cannot be tested on it."""
+        for variant in self._usual, *self._variants.values():
+            variant.recommender.rules.check(index)
+        warm(index)
 
     def start(self) -> None:
         for replica in self._pinned.values():
