@@ -1,5 +1,6 @@
 """Running every kernel that serving needs before a request or an event has to wait for it."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -56,6 +57,9 @@ def compile_strip(reads_sessions: bool) -> None:
         index.set_calendar(name, 1 << 9, np.zeros((0, 3), np.int32))
     find_soonest(index.market("here").columns, 0, 2)
     index.set_prices("b", np.array([9, 10], np.int32), np.array([1.0, 0.0]))
+    # What later events need: prices that move with their listing, and the search for twins.
+    index.market("here").prices(1)
+    index.set_listings([replace(far, listing_id=x, unit_id=None, room_type="flat") for x in "xy"])
 
     trip = {"check_in": "1970-01-11", "check_out": "1970-01-12", "amenities": ["tv"]}
     request = GetSimilarListingsRequest(anchor_id="a", trip=trip, exclude_ids=["c"])  # type: ignore[arg-type]
