@@ -89,7 +89,10 @@ class City:
         """Requests with enough like homes, each with its anchor and its slice of nights."""
         recommender = Recommender(StripSettings())
         for anchor in random.integers(len(self.homes), size=REQUESTS):
-            request, nights = GetSimilarListingsRequest(anchor_id=self.homes.listing_id[anchor]), None
+            request, nights = (
+                GetSimilarListingsRequest(anchor_id=self.homes.listing_id[anchor]),
+                None,
+            )
             if random.random() < 0.5:
                 first = int(random.integers(7, 150))
                 nights = slice(first, first + int(random.integers(2, 7)))
@@ -134,7 +137,9 @@ def returning_guests(folder, work, checkouts):
         database.read_csv(str(folder / f"{name}.csv.gz"), all_varchar=True).to_table(name)
     cut = database.sql("SELECT max(date::DATE) FROM reviews").fetchone()[0] - timedelta(365)
     files = {name: str(work / f"{name}.csv") for name in ("listings", "reviews")}
-    database.sql("SELECT COLUMNS(x -> x NOT LIKE '%review%') FROM listings").to_csv(files["listings"])
+    database.sql("SELECT COLUMNS(x -> x NOT LIKE '%review%') FROM listings").to_csv(
+        files["listings"]
+    )
     database.sql(f"FROM reviews WHERE date::DATE <= '{cut}'").to_csv(files["reviews"])
     lasts, nexts, guests = zip(*database.execute(MOVES, [cut]).fetchall(), strict=True)
     requests = [

@@ -67,7 +67,7 @@ def outcomes(export, snapshot, early, late, targets, served):
         "counting": alone.hits("counting"),
         "anchor": alone.hits(COVIEW),
         "session": with_session.hits(COVIEW),
-        "new": np.array([x not in cases.views(case) for case, x in enumerate(cases.targets)]),
+        "new": cases.are_new(),
         "cold": snapshot.sessions[cases.targets] < snapshot.cold_sessions,
         "sessions": cases.sessions,
     }

@@ -92,6 +92,21 @@ def test_each_case_meets_the_calendar_of_its_own_moment():
     }
 
 
+def test_each_case_meets_the_units_and_stay_rules_of_its_dates():
+    rules = [{}, {}, {"identical_units": 2}, {"preparation_nights": 1}, {"advance_notice_days": 16}]
+    listings = [home(row, price=100 + row, **own) for row, own in enumerate(rules)]
+    listings.append(home(5, price=200, check_in_days=1 << july(21).weekday()))
+    after = (3, "after", july(23), july(25), {"created_at": noon(4)})
+    export = export_of(listings, [block(2, made=4), block(2, made=6), after])
+    played = play(export, bookings((3, 0, 1), (5, 0, 1), (7, 0, 1)))
+    assert shown(played) == [[1, 2, 3, 4], [1, 2], [1]]
+
+
+def test_a_target_is_new_unless_the_session_had_viewed_it():
+    cases = Cases.next_views(Sessions.of([[1, 2, 1, 3], [2, 3, 4, 2]]))
+    assert cases.are_new().tolist() == [True, False, True, True, True, False]
+
+
 def test_a_booking_does_not_hide_its_own_listing():
     own = (1, "own", july(20), july(23), {"created_at": noon(3).replace(hour=11)})
     played = play(export_of(homes(3), [own]), bookings((3, 0, 1), (4, 0, 2)))

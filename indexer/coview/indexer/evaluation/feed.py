@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
@@ -22,6 +22,7 @@ from coview.core.index.index import Index
 from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.evaluation.holdout import Evaluation
+from coview.indexer.evaluation.past import without_nights
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.evaluation.visits import Visit, held_out_visits
 from coview.indexer.inputs.interactions import InteractionKind
@@ -140,8 +141,9 @@ class _Models:
     """Each shows homes, as the founders of their clusters of twins."""
 
     def __init__(self, export: Export, snapshot: Snapshot) -> None:
-        undated = replace(export, calendar=None, blocks=None)
-        self._index = index = Index.of(undated, snapshot, Clock(), Clock().horizon(1))
+        self._index = index = Index.of(
+            without_nights(export), snapshot, Clock(), Clock().horizon(1)
+        )
         self._records, self._rates = FixedRecords(update_of(1)), Rates({})
         self._feeds = Feeds(self._records, self._rates)
         self._ids, self._founders = export.listings["listing_id"], export.founders

@@ -34,6 +34,8 @@ class StripResults:
     # A target seen in fewer training sessions than this is cold.
     cold_sessions: int
     by_warmth: dict[str, Measures]
+    # Whether the session had viewed the target before.
+    by_novelty: dict[str, Measures]
     by_market_size: dict[str, Measures]
     recall_curves: dict[str, list[float]]
     ladder: Ladder | None
@@ -66,7 +68,7 @@ def evaluate_strips(evaluation: Evaluation, settings: EvaluationSettings) -> Str
         if early is None:
             early, late, _ = evaluation.split(settings.test_share)
         ladder = climb(export, early, late, evaluation.recipe, settings, evaluation.progress)
-    overall = measure(played)
+    overall, new = measure(played), played.cases.are_new()
     return StripResults(
         method=holdout.method,
         notes=_notes(evaluation, holdout, settings),
@@ -77,6 +79,7 @@ def evaluate_strips(evaluation: Evaluation, settings: EvaluationSettings) -> Str
         overall=overall,
         cold_sessions=holdout.snapshot.cold_sessions,
         by_warmth=_groups(played, _by_warmth(holdout, played.cases.targets)),
+        by_novelty=_groups(played, {"new to the session": new, "viewed before": ~new}),
         by_market_size=_groups(played, _by_size(played.market_sizes)),
         recall_curves=recall_curves(played),
         ladder=ladder,

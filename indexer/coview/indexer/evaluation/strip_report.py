@@ -28,9 +28,14 @@ def strip_report(results: StripResults) -> Report:
         "sessions, and those never seen are among them. A model finds more of one kind by giving "
         "it more slots, and so can be beaten here by one that is worse over all cases."
     )
+    novelty = (
+        "Much of what recent views gain is travellers going back to a listing. The targets that "
+        "were new to their session show the rest."
+    )
     sections = [
         _overall(results),
         _recalls("Warm and cold listings", warmth, results.by_warmth),
+        _recalls("New and returning", novelty, results.by_novelty),
         _recalls("Market size", "By the number of listings in the market.", results.by_market_size),
         _left_out(results),
     ]

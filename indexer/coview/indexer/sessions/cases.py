@@ -6,7 +6,7 @@ import numpy as np
 
 from coview.core.model.session.features import MAX_VIEWS
 from coview.core.parts import Array
-from coview.indexer.sessions.sessions import NO_ROW, Sessions
+from coview.indexer.sessions.sessions import NO_ROW, Sessions, spans
 
 # Zero is unstated.
 TRIP = np.dtype([("check_in", np.int32), ("nights", np.int16), ("guests", np.int16)])
@@ -86,6 +86,13 @@ class Cases:
 
     def views(self, case: int) -> Array:
         return self.rows[self.firsts[case] : self.lasts[case] + 1]
+
+    def are_new(self) -> Array:
+        """For each case, whether its target is none of its views."""
+        lengths = self.lasts + 1 - self.firsts
+        owners = np.repeat(np.arange(len(self)), lengths)
+        returns = self.rows[spans(self.firsts, lengths)] == self.targets[owners]
+        return np.bincount(owners[returns], minlength=len(self)) == 0
 
     def where(self, chosen: Array | slice) -> "Cases":
         fields = (self.firsts, self.lasts, self.targets, self.sessions, self.trips)
