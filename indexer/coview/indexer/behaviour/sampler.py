@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 from coview.core.parts import Array
 
 # An entry of an alias table is a threshold in its high half and a row in its low half.
@@ -79,11 +80,12 @@ def draw_row(table: Array, first: int, stop: int, counter: np.uint64) -> np.int6
     return np.int64((slot & own) | (entry & _LOW & ~own))
 
 
-@kernel(nogil=True, _nrt=False)
+@kernel(nogil=True)
 def draw_negatives(
     sampler: Sampler, rows: Array, local: int, counter: np.uint64, drawn: Array
 ) -> None:
     """Fill `drawn[i]` with negatives for `rows[i]`, the first `local` from its market."""
+    sampler, rows, drawn = borrowed((sampler, rows, drawn))
     for i in range(len(rows)):
         market = sampler.markets[rows[i]]
         first, stop = sampler.market_starts[market], sampler.market_starts[market + 1]

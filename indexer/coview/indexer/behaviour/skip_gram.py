@@ -6,6 +6,7 @@ The pairs of one view share its negatives, so those rows are fetched from memory
 import numpy as np
 
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 from coview.core.kernels.vectors import dot, load, prefetch_vector, store
 from coview.core.parts import Array
 from coview.indexer.behaviour.sampler import random_word
@@ -21,7 +22,7 @@ _STEPS = 64
 _SIGMOID = (1 / (1 + np.exp(_LIMIT - np.arange(2 * _LIMIT * _STEPS + 1) / _STEPS))).astype("f4")
 
 
-@kernel(nogil=True, fastmath=True, _nrt=False)
+@kernel(nogil=True, fastmath=True)
 def skip_gram(
     inputs: Array,
     outputs: Array,
@@ -33,6 +34,7 @@ def skip_gram(
     counter: np.uint64,
 ) -> None:
     """One pass over some sessions. `negatives` has a row for each of their views."""
+    inputs, outputs, rows, negatives = borrowed((inputs, outputs, rows, negatives))
     for session in range(len(booked)):
         first, stop = starts[session], starts[session + 1]
         booking = booked[session]
@@ -55,7 +57,7 @@ def skip_gram(
                 _learn_pair(inputs, outputs, booking, target, negatives, view, rate)
 
 
-@kernel(forceinline=True, fastmath=True, _nrt=False)
+@kernel(forceinline=True, fastmath=True)
 def _learn_pair(
     inputs: Array,
     outputs: Array,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import prefetch
+from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.kernels.vectors import (
     aligned_zeros,
     as_vectors,
@@ -72,7 +72,7 @@ class SoftmaxBuffers(NamedTuple):
         )
 
 
-@kernel(nogil=True, fastmath=True, _nrt=False)
+@kernel(nogil=True, fastmath=True)
 def softmax(
     table: Array,
     starts: Array,
@@ -85,6 +85,7 @@ def softmax(
     counter: np.uint64,
 ) -> None:
     """One pass over some sessions."""
+    table, rows, sampler, recipe, scratch = borrowed((table, rows, sampler, recipe, scratch))
     drawn, negatives, moves = scratch.drawn, scratch.negatives, scratch.moves
     for session in range(len(booked)):
         views = rows[starts[session] : starts[session + 1]]
@@ -113,7 +114,7 @@ def softmax(
                 store(table, drawn[0, k], unit(load(table, drawn[0, k]) + load(moves, k)))
 
 
-@kernel(forceinline=True, fastmath=True, _nrt=False)
+@kernel(forceinline=True, fastmath=True)
 def _predict(
     table: Array,
     views: Array,

@@ -37,6 +37,13 @@ def why_undated(export: Export, sessions: Sessions) -> str | None:
     return None
 
 
+def without_nights(export: Export) -> Export:
+    """With nothing that tells which nights were open on the day of the export."""
+    return replace(
+        export, calendar=None, blocks=None, markets_without_blocks=frozenset(), units_left=None
+    )
+
+
 @dataclass(frozen=True)
 class _Moment(Clock):
     seconds: list[float] = field(default_factory=lambda: [0.0])
@@ -55,9 +62,7 @@ class PastIndex:
         self._dated = why_undated(export, sessions) is None
         self._clock, self._export, self._sessions = _Moment(), export, sessions
         self._ids = export.listings["listing_id"]
-        now = replace(export, calendar=None, blocks=None, markets_without_blocks=frozenset())
-        # A count of units tells only of the day of the export.
-        now = replace(now, units_left=None)
+        now = without_nights(export)
         if not self._dated or export.blocks is None:
             self.index = Index.of(now, snapshot, self._clock, Horizon(0, 1))
             return
@@ -85,7 +90,7 @@ class PastIndex:
     def request(self, session: int, view: int, recent: int) -> GetSimilarListingsRequest | None:
         """What a view would have asked, with its market wound to the end of its session.
 
-        StripQuery in the order of time. None is a session too far from the others to replay.
+        Ask in the order of time. None is a session too far from the others to replay.
         """
         sessions = self._sessions
         seen = sessions.rows[max(sessions.starts[session], view - recent) : view + 1]

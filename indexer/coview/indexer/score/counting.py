@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import prefetch
+from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import offsets
 
@@ -83,7 +83,7 @@ def _index_views(log: CountingLog, first: int, free: Array, views: Array) -> Non
                 free[row] += 1
 
 
-@kernel(nogil=True, _nrt=False)
+@kernel(nogil=True)
 def _count(
     log: CountingLog,
     starts: Array,
@@ -95,6 +95,7 @@ def _count(
     rows: Array,
     counts: Array,
 ) -> int:
+    log, views, hops, tally, rows, counts = borrowed((log, views, hops, tally, rows, counts))
     kept = 0
     for market in range(len(starts) - 1):
         first, stop = starts[market] - starts[0], starts[market + 1] - starts[0]
@@ -113,7 +114,7 @@ def _count(
     return kept
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(forceinline=True)
 def _add_view(
     log: CountingLog,
     view: int,
@@ -145,7 +146,7 @@ def _add_view(
     return touched
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(forceinline=True)
 def _add_hops(hops: Hops, anchor: int, tally: Tally, touched: int) -> int:
     for hop in range(hops.starts[anchor], hops.starts[anchor + 1]):
         middle = hops.rows[hop]
@@ -158,7 +159,7 @@ def _add_hops(hops: Hops, anchor: int, tally: Tally, touched: int) -> int:
     return touched
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(forceinline=True)
 def _keep_strongest(tally: Tally, touched: int, rows: Array, counts: Array) -> int:
     """Move the strongest pairs to `rows` and `counts` by insertion, and clear the tally."""
     strengths, kept = tally.strengths, 0
