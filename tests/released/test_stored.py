@@ -11,9 +11,11 @@ import pytest
 from google.protobuf.json_format import MessageToDict
 
 from coview.client import Client
+from coview.core.catalogue.export import Export
 from coview.lab.services.cluster import COVIEW, is_serving
 from coview.lab.services.process import Process, free_port, wait_until
 from coview.lab.services.redis import RedisServer
+from coview.storage.releases import Store
 from coview.v1.admin_pb2 import EraseVisitorRequest
 from coview.v1.feed_pb2 import GetFeedRequest
 from coview.v1.similar_pb2 import SOURCE_SESSION, BatchGetSimilarListingsRequest
@@ -85,14 +87,21 @@ def logged_ids(released, request_id):
 def test_one_machines_store(released):
     saved = released.machine
     assert logged_ids(released, saved["logged"]["request_id"]) == [(saved["logged"]["ids"],)]
+    store = Store(released.store)
+    export = Export.from_bundle(store.exports.read(store.exports.current()))
+    founder = dict(zip(export.listings["listing_id"].to_pylist(), export.founders, strict=True))
     with serving(released) as client:
         assert_same_calendar(client, released)
-        for answer, (_, was) in zip(ask(client, released.strips), released.strips, strict=True):
+        for answer, (asked, was) in zip(ask(client, released.strips), released.strips, strict=True):
             slots, expected = MessageToDict(answer).get("listings", []), was.get("listings", [])
             assert answer.eligible_count == was.get("eligibleCount", 0)
             # The tenth slot is a random draw, from other homes than in 0.1.0.
-            assert len(slots) == len(expected)
             slots, expected = slots[:9], expected[:9]
+            # 0.1.0 hid the anchor's twins even when the anchor could not be booked.
+            if any(
+                founder.get(x["listingId"], -1) == founder.get(asked["anchor_id"]) for x in slots
+            ):
+                continue
             assert [x["listingId"] for x in slots] == [x["listingId"] for x in expected]
             scores = [x.get("score", 0) for x in expected]
             assert [x.get("score", 0) for x in slots] == pytest.approx(scores, abs=1e-4)

@@ -29,7 +29,7 @@ class Judge:
         groups = [sorted(stages[-1]), *(sorted(more - fewer) for more, fewer in pairwise(stages))]
         capped = {cap: [] for cap in CAPS}
         for id in rng.sample(groups[-1], min(200, len(groups[-1]))):
-            for cap in self.oracle.caps(self.oracle.homes[id], self.strip, self.anchor):
+            for cap in self.oracle.caps(self.oracle.homes[id], self.strip, self.question):
                 capped[cap].append(id)
         groups += [*capped.values(), [id for id in rivals if id not in stages[-1]]]
         return [self.oracle.homes[rng.choice(ids)] for ids in groups if ids]
@@ -92,7 +92,7 @@ class Judge:
         won = next((place for place, x in enumerate(scores) if x < answer.score.total), None)
         said = {obstacle.name: obstacle.detail for obstacle in answer.skipped_by}
         needed, true = (
-            self.oracle.caps(home, earlier, self.anchor)
+            self.oracle.caps(home, earlier, self.question)
             for earlier in (self.strip[: won or 0], self.strip)
         )
         if self.anchor in needed.get("twin", ()):

@@ -67,6 +67,24 @@ def test_twins_take_one_slot_and_the_anchors_take_none():
     assert "twins" in later.shortfall
 
 
+@pytest.mark.parametrize(("unit_id", "shown"), [(None, ["t0", "0"]), ("u", ["0"])])
+def test_one_inferred_twin_stands_in_for_an_anchor_that_cannot_be_booked(unit_id, shown):
+    unit = {"capacity": 2, "room_type": "flat", "description": "The same.", "unit_id": unit_id}
+    listings = [north(name, 0, **unit) for name in ("a", "t0", "t1")]
+    index = ranked([*listings, home(0)], [("a", "x", july(5), july(7))])
+    assert ids_of(strip(index, request("a", july(5), july(7)))) == shown
+    assert ids_of(strip(index, request("a", july(5), july(7), flexible_days=2))) == ["0"]
+    assert ids_of(strip(index, request("a", july(9), july(11)))) == ["0"]
+    assert ids_of(strip(index, request("a"))) == ["0"]
+
+
+def test_a_stated_party_prefers_a_home_of_its_own_size():
+    listings = [home("a", capacity=8), home("large", capacity=8), home("snug", capacity=2)]
+    index = index_of(listings, angles={"a": 0, "large": 0.1, "snug": 0.2}, spare_weight=0.2)
+    assert ids_of(strip(index, request("a"))) == ["large", "snug"]
+    assert ids_of(strip(index, request("a", guests=2))) == ["snug", "large"]
+
+
 def test_the_caps_on_places():
     around_anchor = [north(n, metres) for n, metres in enumerate([299, -299, 290, -290, 280, 301])]
     crowd = [north(f"c{n}", 9000 + metres) for n, metres in enumerate([0, 1, 2, 3, 299.5, 300.5])]

@@ -127,9 +127,9 @@ class Oracle(Inventory):
         for slot, home in enumerate(strip):
             if home.id not in allowed:
                 faults.append(f"{home.id} is not eligible")
-            faults += [f"{home.id} breaks {cap}" for cap in self.caps(home, strip[:slot], anchor)]
+            faults += [f"{home.id} breaks {cap}" for cap in self.caps(home, strip[:slot], question)]
         if len(strip) < question.count:
-            spare = [home.id for home in eligible if not self.caps(home, strip, anchor)]
+            spare = [home.id for home in eligible if not self.caps(home, strip, question)]
             if spare:
                 faults.append(f"the strip is short, and {spare[0]} could have joined it")
         return faults
@@ -156,11 +156,16 @@ class Oracle(Inventory):
             if [response.anchor_check_in, response.anchor_check_out] != expected:
                 yield f"the anchor's dates should be {expected}"
 
-    def caps(self, home, earlier, anchor):
+    def caps(self, home, earlier, question):
         """The caps that a home would break after some slots, each with the homes at fault."""
+        anchor = self.homes[question.anchor_id]
         founder, close = self.founder, are_near(home, anchor)
+        is_free = not question.check_in or any(
+            self.allows(anchor, *x) for x in self.stays(question)
+        )
+        hidden = [anchor] if anchor.unit or (anchor.active and is_free) else []
         crowds = {
-            "twin": (1, [x for x in (anchor, *earlier) if founder[x.id] == founder[home.id]]),
+            "twin": (1, [x for x in (*hidden, *earlier) if founder[x.id] == founder[home.id]]),
             "host_cap": (2, [x for x in earlier if home.host and x.host == home.host]),
             "nearby_cap": (4, [x for x in earlier if are_near(home, x)]),
             "anchor_cap": (4, [x for x in earlier if close and are_near(anchor, x)]),

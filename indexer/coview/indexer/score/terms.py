@@ -148,6 +148,7 @@ class UnweightedModel:
             coviews=self._coviews(of_pair),
             price_weight=-weights["price_gap"],
             party_weight=-weights["party_gap"],
+            spare_weight=-weights["spare_beds"],
             hubness_weight=weights.get("hubness", 0),
             new_term=weights.get("unseen", 0),
             proven_sessions=PROVEN_SESSIONS,

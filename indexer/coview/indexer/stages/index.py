@@ -125,8 +125,10 @@ class TrainingIndex:
             if not everywhere:
                 mask = mask_of(int(markets[-1])).copy()
                 drop(mask, anchor)
-            party_weight = 0.0 if filters.guests else snapshot.party_weight
-            weights = GuessWeights(snapshot.price_weight, party_weight, self.log_rates(anchor))
+            party_weight = snapshot.spare_weight if filters.guests else snapshot.party_weight
+            weights = GuessWeights(
+                snapshot.price_weight, party_weight, self.log_rates(anchor), guests=filters.guests
+            )
             recent = views[markets == markets[-1]][:-1]
             query = StripQuery(anchor, recent, SHORTLIST // 2, weights, 0, False)
             yield _weigh(self.columns, filters, query, model, self.session(views), mask)

@@ -19,7 +19,7 @@ _COLD_SHARE, _MOST_COLD_SESSIONS = 0.25, 40
 # The scan reads this many numbers of a vector at a time.
 LANES = 32
 
-_WEIGHTS = ("price_weight", "party_weight", "hubness_weight", "new_term")
+_WEIGHTS = ("price_weight", "party_weight", "spare_weight", "hubness_weight", "new_term")
 
 
 class Coviews(NamedTuple):
@@ -48,6 +48,8 @@ class Snapshot:
     price_weight: float = 0.0
     # Taken off for each unit of |ln(capacity / guessed party)|, up to one unit.
     party_weight: float = 0.0
+    # The same, for a party that the trip states.
+    spare_weight: float = 0.0
     # `terms` holds this many times a listing's hubness. Below zero, it is a penalty.
     hubness_weight: float = 0.0
     # The rest of the term of a listing that no session saw.
@@ -109,8 +111,9 @@ class Snapshot:
                 name: Bundle(_under(name, parts), own) for name, own in facts["models"].items()
             },
             facts=facts,
+            # A snapshot of 0.1.0 lacks the newer ones.
             proven_sessions=facts.get("proven_sessions", 0),
-            **{name: facts[name] for name in _WEIGHTS},
+            **{name: facts.get(name, 0.0) for name in _WEIGHTS},
         )
         if not checked and snapshot.identity != facts["identity"]:
             raise CorruptReleaseError(

@@ -29,6 +29,8 @@ class Caps(NamedTuple):
     host: int
     nearby: int
     metres: float
+    # If not, one twin of the anchor may be shown.
+    hides_anchors_twins: bool = True
 
 
 class Pool(NamedTuple):
@@ -71,7 +73,8 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
     )
     for place in range(len(rows)):
         near = squared_metres(origin, pool.latitude[place], pool.longitude[place]) <= reach
-        pool.tally[place] = NEAR_ANCHOR * near + TWIN * (pool.cluster[place] == cluster)
+        is_twin = (pool.cluster[place] == cluster) & caps.hides_anchors_twins
+        pool.tally[place] = NEAR_ANCHOR * near + TWIN * is_twin
     for row in shown:
         count_slot(pool, facts, np.int64(row), caps)  # type: ignore[arg-type]
     return pool

@@ -5,12 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from coview.core.filters.filter import stay_of
+from coview.core.filters.flexible import NO_SHIFT, first_shift
 from coview.core.filters.fused import Filters, offers
 from coview.core.index.columns import Columns
+from coview.core.index.layout import HAS_UNIT_ID, OFFERED
+from coview.core.index.masks import has
 from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.ranking.adjustments import adjustments_of
+from coview.core.ranking.caps import Caps
 from coview.core.ranking.guesses import Guess
 from coview.core.ranking.likeness import keeps_to_like
 from coview.core.ranking.placing import claims_of, fill_slots
@@ -25,6 +29,20 @@ class Filled(NamedTuple):
     slots: Slots
     eligible_count: int
     guessed: Guess
+
+
+@kernel()
+def caps_for(columns: Columns, filters: Filters, anchor: int, caps: Caps) -> Caps:
+    """When the anchor cannot be booked, a copy of it is its best substitute.
+
+    That does not hold for an anchor with a `unit_id`, whose twins are the same physical home.
+    """
+    bookable = has(columns.bits[OFFERED], anchor)
+    if filters.nights:
+        days = filters.flexible_days
+        bookable = first_shift(columns, anchor, filters.check_in, filters.nights, days) != NO_SHIFT
+    hides = bookable or has(columns.bits[HAS_UNIT_ID], anchor)
+    return Caps(caps.host, caps.nearby, caps.metres, hides)
 
 
 @kernel()
@@ -49,6 +67,11 @@ def fill_strip(
         candidates, reason = weighed.candidates, LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
     # Pin, diversify and explore.
     rows, like_first = candidates.survivors.rows, keeps_to_like(columns, query.anchor)
+    policy = Policy(
+        caps_for(columns, filters, query.anchor, policy.caps),
+        policy.diversity,
+        policy.explore_slots,
+    )
     claims = claims_of(columns, filters, rows)
     records = fill_slots(columns.facts, columns, candidates, query, policy, like_first, claims)
     # Price each slot, and say why it is shown.

@@ -28,6 +28,8 @@ class GuessWeights(NamedTuple):
     # The stay whose prices are compared. With no nights, the base prices are.
     check_in: int = 0
     nights: int = 0
+    # The stated party, or 0.
+    guests: int = 0
 
 
 class Guess(NamedTuple):
@@ -37,16 +39,19 @@ class Guess(NamedTuple):
     party: float
 
 
-def guess_weights(search: Search, price_weight: float, party_weight: float) -> GuessWeights:
-    """What the trip states is a filter, and is not guessed as well."""
+def guess_weights(
+    search: Search, price_weight: float, party_weight: float, spare_weight: float = 0.0
+) -> GuessWeights:
+    """A stated price is only a filter. A stated party also prefers homes of its own size."""
     trip = search.trip
-    dates = trip.find(DatesFilter)
+    dates, party = trip.find(DatesFilter), trip.find(GuestsFilter)
     return GuessWeights(
         0.0 if PriceFilter in trip or TotalFilter in trip else price_weight,
-        0.0 if GuestsFilter in trip else party_weight,
+        spare_weight if party else party_weight,
         search.rates.log_rates(search.currency, search.market.currencies),
         dates.check_in if dates else 0,
         dates.nights if dates else 0,
+        party.guests if party else 0,
     )
 
 
@@ -82,7 +87,8 @@ def guess(columns: Columns, anchor: int, recent: Array, weights: GuessWeights) -
             prices, priced = prices + price, priced + 1
         if facts[rows[place]].capacity:
             parties, sized = parties + np.log(facts[rows[place]].capacity), sized + 1
-    return Guess(prices / priced, np.rint(np.exp(parties / sized)))
+    party = float(weights.guests) if weights.guests else np.rint(np.exp(parties / sized))
+    return Guess(prices / priced, party)
 
 
 @kernel()

@@ -98,7 +98,8 @@ class Recommender:
             f"{request.anchor_id}\n{request.session_id or request_id}".encode()
         )
         explore_all = draw & 0xFFFFF < self._explore_all_below and not surface
-        weights = guess_weights(home, index.snapshot.price_weight, index.snapshot.party_weight)
+        model = index.snapshot
+        weights = guess_weights(home, model.price_weight, model.party_weight, model.spare_weight)
         query = StripQuery(
             anchor, recent, request.count * self._shows, weights, draw >> 20, explore_all
         )
@@ -137,7 +138,7 @@ class Recommender:
             # A traveller who has just been turned away gets the likeliest homes, and only those.
             return Policy(usual.caps, 0.0, 0)
         each = (self._policies.get(leg.search.market.name, self._usual).caps for leg in legs)
-        hosts, nearby, metres = zip(*each, strict=True)
+        hosts, nearby, metres, _ = zip(*each, strict=True)
         return Policy(Caps(min(hosts), min(nearby), max(metres)), usual.diversity, 0)
 
     def _session(self, index: Index, request: StripRequest) -> tuple[Array, SessionQuery | None]:

@@ -3,6 +3,7 @@
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
 from coview.core.index.index import Index
+from coview.core.ranking.fill import caps_for
 from coview.core.strip.explain.funnel import funnel
 from coview.core.strip.explain.ranking import scored, skipped_by
 from coview.core.strip.explain.scoreboard import scoreboard_of
@@ -34,7 +35,9 @@ def explain(
         if answer.shown:
             answer.slot = shown_ids.index(candidate_id) + 1
         else:
-            caps = plan.policy.caps
+            home, caps = plan.home, plan.policy.caps
+            if plan.legs is None:
+                caps = caps_for(home.market.columns, home.filters, plan.query.anchor, caps)
             answer.skipped_by.extend(skipped_by(board, strip, caps, row, terms.total))
     pinned_by = ""
     if answer.shown and (slot := filled.slots.records[answer.slot - 1])["promoted"]:
