@@ -158,7 +158,7 @@ class Oracle(Inventory):
 
     def caps(self, home, earlier, question):
         """The caps that a home would break after some slots, each with the homes at fault."""
-        anchor = self.homes[question.anchor_id]
+        anchor = self.homes[question.anchor]
         founder, close = self.founder, are_near(home, anchor)
         is_free = not question.check_in or any(
             self.allows(anchor, *x) for x in self.stays(question)

@@ -25,6 +25,14 @@ def history_of(sessions: Sessions, starts: Array) -> Array:
         rates = (counts / usual + _PRIOR) / (among + _PRIOR)
         return rates if counts.any() else np.ones(listings)
 
+    def ending(places: Array) -> Array:
+        return against_usual(np.bincount(sessions.rows[places], minlength=listings), views)
+
+    # Of the log, the percentage since each listing's newest view and since its oldest.
+    ago = np.linspace(100, 0, len(sessions.rows), dtype=np.float32)
+    idle, age = np.full(listings, 100, np.float32), np.zeros(listings, np.float32)
+    np.minimum.at(idle, sessions.rows, ago)
+    np.maximum.at(age, sessions.rows, ago)
     values = {
         "sessions": 1 + seen,
         "lately": 0.1 + lately,
@@ -38,6 +46,10 @@ def history_of(sessions: Sessions, starts: Array) -> Array:
         "reloaded": against_usual(
             np.bincount(sessions.rows, sessions.repeats > 1, listings), views
         ),
+        "first_viewed": ending(sessions.starts[:-1]),
+        "last_viewed": ending(sessions.starts[1:] - 1),
+        "idle": 0.05 + idle,
+        "age": 0.05 + age,
     }
     columns = (np.rint(16 * np.log(values[name])).clip(-127, 127) for name in HISTORY)
     return np.column_stack([column.astype(np.int8) for column in columns])

@@ -51,7 +51,7 @@ def guess_weights(
         search.rates.log_rates(search.currency, search.market.currencies),
         dates.check_in if dates else 0,
         dates.nights if dates else 0,
-        party.guests if party else 0,
+        party.values["guests"] if party else 0,
     )
 
 

@@ -13,13 +13,13 @@ from coview.core.index.ids import MISSING
 from coview.core.index.pricing import log_nightly_prices
 from coview.core.index.scan import Scored, score
 from coview.core.kernels.compile import kernel
-from coview.core.model.session.features import FEATURES, HISTORY, F
+from coview.core.model.session.features import FEATURES, F
 from coview.core.model.session.trees import LANES
 from coview.core.parts import Array
 from coview.core.ranking.caps import centre, squared_metres
 from coview.core.ranking.views import Views, cosine
 
-_FEATURES, _HISTORY = len(FEATURES), len(HISTORY)
+_FEATURES = len(FEATURES)
 _UNKNOWN = np.float32(-9)
 # Room for the largest shortlist, four times over.
 _SLOTS = 1024
@@ -82,7 +82,7 @@ def pair_features(
         if anchor_source != MISSING:
             table[F.ANCHOR_SESSIONS.value, place] = history[anchor_source, 0]
         if source != MISSING:
-            for column in range(_HISTORY):
+            for column in range(history.shape[1]):
                 table[F.HISTORY.value + column, place] = history[source, column]
     _add_views(table, columns, views, shares, rows, markets, prices)
     _add_coviews(table, columns, history, views, shares, rows)

@@ -38,7 +38,8 @@ class TripInput(IntEnum):
 
 VIEW_INPUTS, TRIP_INPUTS = len(ViewInput), len(TripInput)
 
-# What the sessions say of each listing, as int8 sixteenths of a logarithm.
+# What the sessions say of each listing, as int8 sixteenths of a logarithm. Add only at the end, so
+# that an older snapshot's trees still find their features.
 HISTORY = (
     "sessions",
     "lately",
@@ -48,6 +49,10 @@ HISTORY = (
     "booked",
     "revisited",
     "reloaded",
+    "first_viewed",
+    "last_viewed",
+    "idle",
+    "age",
 )
 
 

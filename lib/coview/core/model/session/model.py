@@ -46,7 +46,7 @@ class SessionModels(NamedTuple):
         if MODEL not in snapshot.models:
             return cls()
         parts, facts = snapshot.models[MODEL]
-        if tuple(facts["features"]) != FEATURES:
+        if tuple(facts["features"]) != FEATURES[: len(facts["features"])]:
             raise CorruptReleaseError(
                 "another version of coview built this snapshot's ranker. Run `coview build` again."
             )
