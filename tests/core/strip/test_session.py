@@ -183,6 +183,6 @@ def test_explain_agrees_with_a_session_strip(busy, surface):
 def test_a_ranker_with_other_features_is_refused(busy):
     export, plain, _ = busy
     snapshot = reading(plain, made_up_model(plain))
-    snapshot.models[MODEL].facts["features"].pop()
+    snapshot.models[MODEL].facts["features"].append("from a later version")
     with pytest.raises(CorruptReleaseError, match="coview build"):
         Index.of(export, snapshot, Clock(TODAY))

@@ -116,7 +116,7 @@ class Oracle(Inventory):
 
     def faults(self, question, shown, eligible_count):
         """What is wrong with a strip of the ids `shown`."""
-        eligible, anchor = self.eligible(question), self.homes[question.anchor]
+        eligible = self.eligible(question)
         strip = [self.homes[id] for id in shown]
         faults = []
         if eligible_count != len(eligible):

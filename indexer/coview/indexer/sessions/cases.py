@@ -92,7 +92,7 @@ class Cases:
         lengths = self.lasts + 1 - self.firsts
         owners = np.repeat(np.arange(len(self)), lengths)
         returns = self.rows[spans(self.firsts, lengths)] == self.targets[owners]
-        return np.bincount(owners[returns], minlength=len(self)) == 0
+        return np.asarray(np.bincount(owners[returns], minlength=len(self)) == 0)
 
     def where(self, chosen: Array | slice) -> "Cases":
         fields = (self.firsts, self.lasts, self.targets, self.sessions, self.trips)

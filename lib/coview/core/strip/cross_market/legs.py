@@ -66,8 +66,8 @@ def guessed_at(home: Search, query: StripQuery) -> Guess:
 def _wanted(home: Search, query: StripQuery, taste: int) -> CrossMarketQuery:
     market = home.market
     vector = vector_of(market.columns, query.anchor) - home.index.atlas.typical[market].vector
-    _, _, log_rates, check_in, nights = query.weights
-    return CrossMarketQuery(vector, taste, guessed_at(home, query), log_rates, check_in, nights)
+    own, guessed = query.weights, guessed_at(home, query)
+    return CrossMarketQuery(vector, taste, guessed, own.log_rates, own.check_in, own.nights)
 
 
 def _unstated(home: Search, weights: Weights) -> Weights:
