@@ -15,7 +15,7 @@ DECLARED = {
     "superhost": {"type": "flag", "column": "Host is superhost"},
     "district": {"type": "category", "similarity": True},
     "margin": {"type": "number", "public": False},
-    "views": {"type": "set"},
+    "views": "set",
     "floor": {"type": "number", "column": "details.floor"},
     "host_id": {"public": False},
     "rating": {"similarity": True},

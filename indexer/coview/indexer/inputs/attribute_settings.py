@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from coview.core.catalogue.attributes import BUILT_IN, MAX_ATTRIBUTES, Attribute, AttributeType
 from coview.core.catalogue.listing import COLUMNS
@@ -18,6 +18,11 @@ class Declaration(BaseModel):
     column: str | None = Field(default=None, min_length=1)
     similarity: bool = False
     public: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_type_alone(cls, given: object) -> object:
+        return {"type": given} if isinstance(given, str) else given
 
 
 def _checked(declared: dict[str, Declaration]) -> dict[str, Declaration]:
