@@ -89,7 +89,7 @@ export function card(home, slot, place, stay, { choose, book }) {
       html("h3", { title: nameOf(home) }, nameOf(home)),
       slot.market && html("p.market", {}, slot.market),
       html("p.faint", {}, kindOf(home)),
-      slot.check_in && html("p.shifted", {}, `Other dates: ${stayText(slot)}`),
+      slot.check_in && html("p.shifted", {}, "Other dates: ", html("span", {}, stayText(slot))),
       pricesOf(slot),
       html("p.reason", {}, slot.explore ? chance : slot.reason),
       ribbon(home, stay),
