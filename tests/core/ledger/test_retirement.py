@@ -254,3 +254,8 @@ def test_an_export_that_would_need_a_deleted_entry_is_refused(event, needy, reme
     check_complete(whole, marks)
     with pytest.raises(UnavailableError, match=remedy):
         check_complete(baseline_of(**needy), marks)
+
+
+def test_nights_that_tie_with_a_retired_event_are_closed_all_the_same():
+    logged = (nights(0, 15, 20), OLD), (nights(0, 15, 18), NEW)
+    assert closed_days(baseline_of(closed=[]), *logged) == STAY

@@ -92,7 +92,6 @@ class Replica:
         self._upkeep = Upkeep(settings, self.store, self._ledger, self._sessions, ready, snapshot)
         self._memories = Memories(self._sessions)
         self.remember = self._memories.remember
-        self._stale_seconds = settings.stale_seconds
         self.publisher: Publisher | None = None
         if settings.kafka is not None:
             from coview.runtime.kafka import publisher
@@ -138,7 +137,7 @@ class Replica:
         age, memory = follower.catch_up("" if unstored else session_id)
         if follower.backlog.markets:
             follower.apply_for_request(listing_ids)
-        stale = age > self._stale_seconds
+        stale = age > self.settings.stale_seconds
         return View(follower.index, age, stale, unstored.memory if unstored else memory)
 
     def apply(self, events: Sequence[Event], seconds: float = math.inf) -> list[int]:

@@ -93,6 +93,7 @@ class Upkeep:
                     _log.warning("%s", error)
                 except Exception:
                     _log.exception("The replica's upkeep failed, and goes on.")
+                    self._stopping.wait(_FOLLOW_SECONDS)
 
     def _idle_seconds(self) -> float:
         if self.follower and not self.fault and self.follower.backlog.markets:

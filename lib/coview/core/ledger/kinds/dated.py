@@ -4,15 +4,26 @@ A listing's dates are stored under one key, since one event may set hundreds of 
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import compress, groupby
 from operator import or_
+from typing import NamedTuple
 
+from coview.core.days import Horizon
 from coview.core.ledger.baseline import Baseline
 from coview.core.ledger.entry import Entry, Marks
 from coview.core.ledger.fields import days_of
 from coview.core.ledger.kinds.kind import Kind
+
+
+class Claim(NamedTuple):
+    """An entry's dates, as masks."""
+
+    entry: Entry
+    won: int
+    # Lost on a tie. If it closes them it still counts, since the winner may have been retired.
+    tied: int
 
 
 class DatedKind(Kind):
@@ -33,14 +44,15 @@ class DatedKind(Kind):
             first_day = max(first_day, carried_until or baseline.horizon.first_day)
         return first_day, end_day
 
-    def winning(self, ranked: Sequence[Entry]) -> list[Entry]:
-        """Those that have a date which no earlier one of them has."""
-        kept, taken = [], 0
-        for entry, mask in zip(ranked, self._masks(ranked), strict=True):
-            if mask & ~taken:
-                kept.append(entry)
-                taken |= mask
-        return kept
+    def claims(self, ranked: Sequence[Entry], horizon: Horizon | None = None) -> Iterator[Claim]:
+        """With no horizon, the masks tell only whether they are empty."""
+        masks = [horizon.mask(*self.days(e)) for e in ranked] if horizon else self._masks(ranked)
+        order, taken, taken_by_newer = None, 0, 0
+        for entry, mask in zip(ranked, masks, strict=True):
+            if entry.order != order:
+                order, taken_by_newer = entry.order, taken
+            yield Claim(entry, mask & ~taken, mask & taken & ~taken_by_newer)
+            taken |= mask
 
     def end_day(self, entries: Sequence[Entry]) -> int:
         return max(self.days(entry)[1] for entry in entries)

@@ -34,18 +34,16 @@ class NightsKind(DatedKind):
         return [_AVAILABLE]
 
     def merge(self, entries: list[Entry]) -> list[Entry]:
-        return self.winning(entries)
+        return [one for one, won, tied in self.claims(entries) if won or (tied and one.closes)]
 
     def apply(
         self, entries: Sequence[Entry], baseline: Baseline, row: int | None, changes: Changes
     ) -> None:
         horizon, rules = baseline.horizon, []
-        taken = changes.set_nights = changes.opened_nights = 0
-        for entry in entries:
+        changes.set_nights = changes.opened_nights = 0
+        for entry, won, tied in self.claims(entries, horizon):
             nights = entry.event.nights
             # A retired entry still beats older ones, and leaves its nights to the export.
-            won = horizon.mask(*self.days(entry)) & ~taken
-            taken |= won
             mask = horizon.mask(*self.unretired(entry, _AVAILABLE, baseline, row)) & won
             rules += RuleChange.of(nights, mask, horizon)
             if nights.open:
@@ -54,7 +52,7 @@ class NightsKind(DatedKind):
                     mask &= ~baseline.nights(row).closed
                 changes.opened_nights |= mask
             elif entry.last_logged >= baseline.cut:
-                mask = won
+                mask = won | tied
             changes.set_nights |= mask
         changes.rules = tuple(rules)
 

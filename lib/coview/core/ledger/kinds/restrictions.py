@@ -32,7 +32,12 @@ class RestrictionsKind(DatedKind):
         return [f"calendar.{name}" for name in _given(entry.event)]
 
     def merge(self, entries: list[Entry]) -> list[Entry]:
-        kept = {e.canonical for name in _STRICTER for e in self.winning(_ranked(entries, name))}
+        kept = {
+            entry.canonical
+            for name in _STRICTER
+            for entry, won, tied in self.claims(_ranked(entries, name))
+            if won or (tied and (name == "units_left" or getattr(entry.event.restrictions, name)))
+        }
         return [entry for entry in entries if entry.canonical in kept]
 
     def apply(
@@ -40,14 +45,13 @@ class RestrictionsKind(DatedKind):
     ) -> None:
         horizon, restrictions = baseline.horizon, []
         for name in _STRICTER:
-            taken = 0
-            for entry in _ranked(entries, name):
-                won = horizon.mask(*self.days(entry)) & ~taken
-                taken |= won
+            for entry, won, tied in self.claims(_ranked(entries, name), horizon):
+                value = int(getattr(entry.event.restrictions, name))
                 if entry.last_logged < baseline.cut:
                     won &= horizon.mask(*self.unretired(entry, f"calendar.{name}", baseline, row))
+                elif tied:
+                    restrictions.append(Restriction(name, tied, value, replaces_export=False))
                 if won:
-                    value = int(getattr(entry.event.restrictions, name))
                     is_newer = entry.logged_at > baseline.calendar_moment
                     restrictions.append(Restriction(name, won, value, replaces_export=is_newer))
         changes.restrictions = tuple(restrictions)
