@@ -1,6 +1,6 @@
 """Every command from its start to its exit, on a simulated site and on one ten times as large.
 
-python -m benchmarks.commands [--listings N] [--sessions N]
+python -m benchmarks.commands [--listings N] [--sessions N] [--warm]
 
 Listings, sessions, logged strips and events all grow tenfold. A command that took over ten times as
 long would be growing faster than its job. `demo` has one size, and `consume` never exits.
@@ -48,27 +48,25 @@ _FINISHED = 0, 3, 4
 class Cost(NamedTuple):
     seconds: float
     processor_seconds: float
-    megabytes: float
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--listings", type=int, default=2000)
     parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--warm", action="store_true", help="the kernels are already compiled")
     flags = parser.parse_args()
-    # The first run leaves the compiled kernels.
-    sizes = [(flags.listings * scale, flags.sessions * scale) for scale in (1, 1, 10)]
-    _, small, large = (_sweep(*size) for size in sizes)
+    scales = (1, 10) if flags.warm else (1, 1, 10)
+    *_, small, large = (_sweep(flags.listings * n, flags.sessions * n) for n in scales)
     report(
         f"{flags.listings:,} listings and {flags.sessions:,} sessions, and ten times both",
-        ["Command", "Seconds", "Tenfold", "Growth", "Processor growth", "Peak MB", "Tenfold"],
+        ["Command", "Seconds", "Tenfold", "Processor seconds", "Tenfold", "Growth"],
         [
             (
                 name,
                 *(f"{cost.seconds:.1f}" for cost in (one, ten)),
-                f"{ten.seconds / one.seconds:.1f}x",
+                *(f"{cost.processor_seconds:.1f}" for cost in (one, ten)),
                 f"{ten.processor_seconds / one.processor_seconds:.1f}x",
-                *(f"{cost.megabytes:,.0f}" for cost in (one, ten)),
             )
             for name, one in small.items()
             for ten in [large[name]]
@@ -126,10 +124,8 @@ def _serve(ids, strips, costs, run):
     start = time.monotonic()
     with Process(command, log, lambda: "Serving gRPC" in log.read_text()) as server:
         server.wait_ready()
-        process = psutil.Process(server.pid)
-        costs["serve, until ready"] = Cost(
-            time.monotonic() - start, sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
-        )
+        spent = psutil.Process(server.pid).cpu_times()
+        costs["serve, until ready"] = Cost(time.monotonic() - start, spent.user + spent.system)
         with Client(f"127.0.0.1:{port}", timeout=60) as client:
             for first in range(0, len(asked), 500):
                 batch = BatchGetSimilarListingsRequest(requests=asked[first : first + 500])
@@ -147,7 +143,7 @@ def _cost(command):
         if child.returncode not in _FINISHED:
             said.seek(0)
             sys.exit(f"{command} failed:\n{said.read()[-2000:]}")
-    return Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+    return Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime)
 
 
 if __name__ == "__main__":

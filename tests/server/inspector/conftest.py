@@ -44,7 +44,7 @@ def inspecting(tmp_path_factory, markup, photos):
         1: {"photo": f"{photos}gone.png"},
         4: {"photo": "/srv/photos/4.png", "cleaning_fee": 1000.0, "bedrooms": 3},
         5: {"cleaning_fee": math.nan},
-        17: {"bedrooms": 4},
+        17: {"bedrooms": 4, "weekly_discount": 0.15},
         18: {"bedrooms": 5},
         **{number: {"host_id": "big"} for number in (6, 7, 8)},
     }

@@ -173,6 +173,7 @@ def test_a_rule_is_named_and_a_pinned_slot_is_labelled(browser, inspecting):
         browser.one(".card[data-id='17'] .badge", "2 Promoted")
         browser.one(".verdict.shown", "A rule pinned it")
         browser.one("#why .rules", "paid")
+        assert browser.one("#why .terms").text == "15% off from 7 nights"
         browser.click(".card[data-id='4']")
         browser.one("#why .bars li", "Rule: big")
         browser.one("#find-candidate input").send_keys("18", Keys.ENTER)

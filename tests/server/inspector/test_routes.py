@@ -1,7 +1,15 @@
 import json
+from dataclasses import replace
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
+
+from coview.core.catalogue.attributes import BUILT_IN, Attribute
+from coview.core.catalogue.listing import listings_table
+from coview.core.days import Clock
+from coview.core.index.index import Index
+from coview.server.inspector.homes import describe_home
+from tests.support.catalogue import TODAY, export_of, home, snapshot_of
 
 TOKEN = "a-reading-token"
 
@@ -62,3 +70,16 @@ def test_the_page_and_its_data_need_the_servers_token(inspecting):
 def test_it_can_be_turned_off(inspecting):
     with inspecting(inspector=False) as url:
         assert get(url).status == get(f"{url}api/about").status == 404
+
+
+def test_a_private_attribute_is_not_shown_whether_built_in_or_declared():
+    declared = [Attribute("margin", "number", public=False), Attribute("beds", "number")]
+    attributes = BUILT_IN | {"host_id": BUILT_IN["host_id"]._replace(public=False)}
+    attributes |= {each.name: each for each in declared}
+    export = export_of([home(0, host_id="big", rating=4.5)])
+    listings = listings_table(
+        [home(0, host_id="big", rating=4.5, attributes={"margin": 0.3, "beds": 2})], attributes
+    )
+    export = replace(export, listings=listings, attributes=attributes)
+    shown = describe_home(Index.of(export, snapshot_of(export), Clock(TODAY)), "0")
+    assert (shown["host_id"], shown["rating"], shown["attributes"]) == (None, 4.5, {"beds": 2})

@@ -12,6 +12,8 @@ _SHOWN = (
     *("capacity", "bedrooms", "host_id", "property_type", "room_type", "amenities"),
     *("minimum_nights", "photo", "rating", "review_count", "cleaning_fee", "check_in_days"),
     *("check_out_days", "advance_notice_days", "preparation_nights", "identical_units"),
+    *("booking_window_days", "extra_guest_fee", "guests_included", "fee_rate"),
+    *("weekly_discount", "monthly_discount"),
 )
 
 
@@ -22,10 +24,11 @@ def describe_home(index: Index, listing_id: str) -> dict[str, Any]:
     open_nights = market.calendar(row)[0] >> max(0, today - horizon.first_day)
     known = min(market.profile.calendar_end or today, horizon.end_day) - today
     nights = "".join(str(open_nights >> night & 1) for night in range(known))
-    shown = {name: getattr(listing, name) for name in _SHOWN}
+    public = public_attributes(index)
+    private = index.export.attributes.keys() - public
+    shown = {name: None if name in private else getattr(listing, name) for name in _SHOWN}
     # A fee that could not be read is NaN, which JSON lacks.
     shown = {name: value if value == value else None for name, value in shown.items()}
-    public = public_attributes(index)
     shown["attributes"] = {name: x for name, x in listing.attributes.items() if name in public}
     # A photo may also be a path on the machine that built the export.
     if not (listing.photo or "").lower().startswith(("http://", "https://")):

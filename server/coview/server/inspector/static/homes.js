@@ -24,9 +24,15 @@ export function pricesOf({ nightly_price, total_price, currency }) {
 
 /** The fees and the rules of a stay, other than its length. */
 export function termsOf(home) {
+  const percent = (fraction) => `${+(100 * fraction).toFixed(4)}%`;
   const days = (bits) => WEEKDAYS.filter((_, day) => (bits >> day) & 1).join(", ");
   return joined(
     home.cleaning_fee && `cleaning ${money(home.cleaning_fee, home.currency)}`,
+    home.extra_guest_fee && `${money(home.extra_guest_fee, home.currency)} a night for each guest over ${home.guests_included ?? 1}`,
+    home.weekly_discount && `${percent(home.weekly_discount)} off from 7 nights`,
+    home.monthly_discount !== null && `${percent(home.monthly_discount)} off from 28 nights`,
+    home.fee_rate && `${percent(home.fee_rate)} in fees and taxes`,
+    home.booking_window_days !== null && `days bookable ahead: ${home.booking_window_days}`,
     home.check_in_days && `check-in on ${days(home.check_in_days)}`,
     home.check_out_days && `check-out on ${days(home.check_out_days)}`,
     home.advance_notice_days && `days of notice: ${home.advance_notice_days}`,
