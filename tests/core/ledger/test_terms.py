@@ -224,3 +224,18 @@ def test_each_attribute_is_its_own_key():
 def test_a_call_with_a_name_that_the_export_does_not_know_is_refused(bad, message):
     with pytest.raises(InputError, match=message):
         clean_events([bad], baseline_of().export)
+
+
+@pytest.mark.parametrize(
+    ("column", "stricter", "looser", "stored"),
+    [
+        ("booking_window_days", 5, 300, 5),
+        ("maximum_nights", 2, 0, 2),
+        ("capacity", 2, 4, 2),
+        ("check_in_days", ["mon"], ["sat", "sun"], 1),
+        ("cleaning_fee", "100", "20", 100),
+    ],
+)
+def test_a_tie_between_updates_goes_to_the_stricter_value(column, stricter, looser, stored):
+    logged = [(update(0, **{column: value}), NEW) for value in (stricter, looser)]
+    assert catalogue_of(baseline_of(), *logged).value(column, "0") == stored

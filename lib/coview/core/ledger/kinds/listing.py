@@ -1,6 +1,7 @@
 """`listing`, `listing_update` and `delist`: a listing's columns, each settled by itself."""
 
 import difflib
+import math
 from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 from typing import Any
@@ -18,11 +19,14 @@ from coview.v1.inventory_pb2 import Event, Listing
 
 # A whole `listing` writes these even if it leaves them out, and newer ones only if it gives them.
 _FIRST_COLUMNS = frozenset(name for name, c in COLUMNS.items() if c.since == 1) - {"listing_id"}
+_WEEKDAYS = ("check_in_days", "check_out_days")
+_UNKNOWN_IS_NO_LIMIT = ("maximum_nights", "booking_window_days", *_WEEKDAYS)
 # A tie goes to the dearer and the stricter value. These signs make that the higher one.
 _TIES = {
     **dict.fromkeys(["price", "cleaning_fee", "extra_guest_fee", "fee_rate"], 1),
     **dict.fromkeys(["minimum_nights", "advance_notice_days", "preparation_nights"], 1),
     **dict.fromkeys(["weekly_discount", "monthly_discount", "identical_units"], -1),
+    **dict.fromkeys(["capacity", "guests_included", *_UNKNOWN_IS_NO_LIMIT], -1),
 }
 _NEVER_UNREAD = 2**31 - 1
 
@@ -165,9 +169,13 @@ def _settle(entries: Sequence[Entry]) -> list[tuple[Entry, set[str]]]:
 
 
 def _tie(entry: Entry, column: str) -> float:
-    return (
-        _TIES[column] * float(getattr(_given(entry.event), column) or 0) if column in _TIES else 0
-    )
+    if column not in _TIES:
+        return 0
+    given = _given(entry.event)
+    if column not in _names(given):
+        return -math.inf if column in _UNKNOWN_IS_NO_LIMIT else 0
+    value = COLUMNS[column].type.parse(getattr(given, column))
+    return _TIES[column] * float(value.bit_count() if column in _WEEKDAYS else value)
 
 
 def _unretired(entry: Entry, won: set[str], baseline: Baseline, row: int | None) -> set[str]:
