@@ -130,7 +130,7 @@ class TrainingIndex:
                 snapshot.price_weight, party_weight, self.log_rates(anchor), guests=filters.guests
             )
             recent = views[markets == markets[-1]][:-1]
-            query = StripQuery(anchor, recent, SHORTLIST // 2, weights, 0, False)
+            query = StripQuery(anchor, recent, SHORTLIST // 2, 0, False, weights)
             yield _weigh(self.columns, filters, query, model, self.session(views), mask)
 
     def in_blocks(

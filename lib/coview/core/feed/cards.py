@@ -119,8 +119,7 @@ class PageBuilder:
         if slot.shift and (dates := self.scope.trip.find(DatesFilter)):
             message.check_in, message.check_out = dates.shifted(slot.shift)
         if fields:
-            index = self.scope.cache.index
-            write_fields(message.fields, fields, index, message.listing_id, card.market, slot.row)
+            write_fields([message], fields, self.scope.cache.index, [card.market], [slot.row])
 
 
 class FeedPage(NamedTuple):

@@ -35,7 +35,8 @@ class AmenitiesFilter(TripFilter):
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
         names, readings = trip.amenities[:], index.attributes.readings
-        return readings.get(key := (cls, *names)) or readings.keep(key, cls(names, index))
+        known = readings.get(key := (cls, *names))
+        return known or readings.keep(key, cls(names, index), sum(map(len, names)))
 
     def prepare(self, search: Search) -> dict[str, Any]:
         if not search.market.profile.has_amenities:

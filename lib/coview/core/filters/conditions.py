@@ -3,7 +3,8 @@
 import difflib
 import math
 import weakref
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 from coview.core.catalogue.attributes import find_attribute
@@ -65,21 +66,24 @@ class AttributeCondition:
             self.attribute, anchor[0].attributes.value(self.attribute, anchor[1])
         )
 
-    def masks(self, market: Market, anchor: Anchor) -> Iterator[Array]:
-        """A row must be in them all."""
-        same = (OneOf(self.attribute, frozenset([key])) for key in self.anchor_keys(anchor))
-        yield from map(market.attributes.mask, (*self._musts, *same))
+    def masks(self, market: Market) -> Iterator[Array]:
+        """A row must be in them all, and in those of `like_anchor`."""
+        yield from map(market.attributes.mask, self._musts)
         if self._must_not:
             yield ~market.attributes.mask(self._must_not)
 
+    def like_anchor(self, market: Market, anchor: Anchor) -> list[Array]:
+        return [self._having(market, key) for key in self.anchor_keys(anchor)]
+
     def admits(self, market: Market, anchor: Anchor, row: int) -> bool:
-        return all(is_set(mask, row) for mask in self.masks(market, anchor))
+        masks = (*self.masks(market), *self.like_anchor(market, anchor))
+        return all(is_set(mask, row) for mask in masks)
 
     def unmatched(self, market: Market) -> Iterator[str]:
         """A sentence for each value that it asks for and that no listing of a market has."""
         name, sets = self.attribute.name, self._source.sets
         for key in self._wanted[:_CHECKED]:
-            if not market.attributes.mask(OneOf(self.attribute, frozenset([key]))).any():
+            if not self._having(market, key).any():
                 common = sets[name].common if name in sets else []
                 close = difflib.get_close_matches(str(key)[:60], common, n=1, cutoff=0.75)
                 hint = f" Did you mean {close[0]!r}?" if close and close[0] != key else ""
@@ -94,6 +98,9 @@ class AttributeCondition:
         parts += [f"at most {shown(given.max)}"] * given.HasField("max")
         parts += ["the same as the anchor's"] * given.same_as_anchor
         return f"{self.attribute.name} must {verb} {' and '.join(parts)}"
+
+    def _having(self, market: Market, key: Any) -> Array:
+        return market.attributes.mask(OneOf(self.attribute, frozenset([key])))
 
     def _keys(self, texts: Iterable[str]) -> list[Any]:
         return list(dict.fromkeys(map(self._key, texts)))
@@ -128,24 +135,23 @@ class Conditions:
 
     def __init__(self, each: Iterable[AttributeCondition], *, possible: bool = True) -> None:
         self.each, self._possible = list(each), possible
-        self.is_relative = any(one.message.same_as_anchor for one in self.each)
-        self._always_asks = not possible or any(one.has_own_values for one in self.each)
+        self.relative = [one for one in self.each if one.message.same_as_anchor]
+        # Whatever the anchor.
+        self.always_ask = not possible or any(one.has_own_values for one in self.each)
 
-    def asks_anything(self, anchor: Anchor) -> bool:
-        return self._always_asks or any(one.anchor_keys(anchor) for one in self.each)
-
-    def key(self, anchor: Anchor) -> Hashable:
-        """Equal keys have equal masks."""
-        return (self, *[x.anchor_keys(anchor) for x in self.each]) if self.is_relative else self
+    def ask_anything(self, anchor: Anchor) -> bool:
+        return self.always_ask or any(one.anchor_keys(anchor) for one in self.relative)
 
     def mask(self, market: Market, anchor: Anchor) -> Array:
-        return market.attributes.combined(self.key(anchor), self._combine, market, anchor)
-
-    def _combine(self, market: Market, anchor: Anchor) -> Array:
-        passing = market.attributes.everyone()
-        for one in self.each:
-            for mask in one.masks(market, anchor):
+        passing = market.attributes.combined(self, self._whatever_the_anchor, market)
+        for one in self.relative:
+            for mask in one.like_anchor(market, anchor):
                 passing = both(passing, mask)
+        return passing
+
+    def _whatever_the_anchor(self, market: Market) -> Array:
+        masks = (mask for one in self.each for mask in one.masks(market))
+        passing = reduce(both, masks, market.attributes.everyone())
         return passing if self._possible else passing & 0
 
 

@@ -95,6 +95,8 @@ class Trip(dict[type[TripFilter], TripFilter]):
     """What the traveller has stated, by the kind of filter."""
 
     find: Callable[[type[Stated]], Stated | None] = dict.get  # type: ignore[assignment]
+    # For `strip.response`: how it reads in a response, when the request stated it all.
+    described: bytes | None = None
 
 
 @dataclass(slots=True)

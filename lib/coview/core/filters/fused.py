@@ -72,10 +72,14 @@ else:
 
 
 def read_trip(message: similar_pb2.Trip, index: Index) -> Trip:
-    trip = Trip()
-    for field, _ in message.ListFields():
-        if (kind := _OWNERS.get(field)) and kind not in trip:
-            trip[kind] = kind.read(message, index)
+    """Requests that state the same share one Trip, so it must not be changed."""
+    given, readings = message.SerializeToString(), index.attributes.readings
+    if (trip := readings.get(given)) is None:
+        trip = Trip()
+        for field, _ in message.ListFields():
+            if (kind := _OWNERS.get(field)) and kind not in trip:
+                trip[kind] = kind.read(message, index)
+        readings.keep(given, trip, len(given))
     return trip
 
 
@@ -102,10 +106,10 @@ def prepare(search: Search, others: Iterable[Filter]) -> Search:
         asked += (_BOOKABLE_SOON,)
     arguments = _DEFAULTS.copy()
     for one in asked:
-        within = arguments["within"]
-        arguments.update(one.prepare(search))
-        if within is not NO_WORDS and (other := arguments["within"]) is not within:
-            arguments["within"] = both(within, other)
+        own = one.prepare(search)
+        if "within" in own and arguments["within"] is not NO_WORDS:
+            own = own | {"within": both(arguments["within"], own["within"])}
+        arguments |= own
     search.asked, search.filters = asked, tuple.__new__(Filters, arguments.values())
     return search
 

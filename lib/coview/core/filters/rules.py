@@ -3,6 +3,7 @@
 import logging
 import weakref
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from coview.core.filters.filter import Filter, Keep, Search, keep_within
 from coview.core.filters.rule_settings import Rule, RuleCondition
 from coview.core.index.attributes import Attributes, Memo
 from coview.core.index.index import Index
+from coview.core.index.market import Market
 from coview.core.index.masks import both, is_set
 from coview.core.parts import Array
 from coview.v1 import similar_pb2
@@ -36,29 +38,26 @@ class BoundRule(NamedTuple):
 
 
 class _OfRules(Filter):
+    """Its arguments are kept for each market. A request adds what depends on its anchor."""
+
     def __init__(self, rules: Sequence[BoundRule]) -> None:
         self.rules = rules
-        self._relative = [each.where for each in rules if each.where.is_relative]
-
-    def prepare(self, search: Search) -> dict[str, Any]:
-        key = (self, *[where.key(search.anchor) for where in self._relative])
-        return search.market.attributes.combined(key, self._arguments, search)
-
-    def _arguments(self, search: Search) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _masks(self, search: Search) -> list[Array]:
-        return [each.where.mask(search.market, search.anchor) for each in self.rules]
+        self._relative = [place for place, each in enumerate(rules) if each.where.relative]
 
 
 class HiddenFilter(_OfRules):
     steps: ClassVar[dict[str, Keep]] = {"hidden": keep_within}
 
-    def _arguments(self, search: Search) -> dict[str, Any]:
-        shown = search.market.attributes.everyone()
-        for mask in self._masks(search):
-            shown = both(shown, ~mask)
+    def prepare(self, search: Search) -> dict[str, Any]:
+        market = search.market
+        shown = market.attributes.combined(self, self._shown, market)
+        for place in self._relative:
+            shown = both(shown, ~self.rules[place].where.mask(market, search.anchor))
         return {"within": shown}
+
+    def _shown(self, market: Market) -> Array:
+        masks = (~x.where.mask(market, None) for x in self.rules if not x.where.relative)
+        return reduce(both, masks, market.attributes.everyone())
 
     def why(self, step: str, search: Search, listing: Listing, row: int) -> str:
         names = (each.rule.name for each in self.rules if each.matches(search, row))
@@ -74,14 +73,24 @@ class Favours(_OfRules):
         "effects": np.zeros(0, EFFECT),
     }
 
-    def _arguments(self, search: Search) -> dict[str, Any]:
-        masks = self._masks(search)
+    def __init__(self, rules: Sequence[BoundRule]) -> None:
+        super().__init__(rules)
+        self._effects = np.array([(x.rule.boost or 0, x.rule.pin or 0) for x in rules], EFFECT)
+
+    def prepare(self, search: Search) -> dict[str, Any]:
+        market = search.market
+        favoured = market.attributes.combined(self, self._stacked, market)
+        favoured = favoured.copy() if self._relative else favoured
+        for place in self._relative:
+            favoured[place] = self.rules[place].where.mask(market, search.anchor)[
+                : favoured.shape[1]
+            ]
+        return {"favoured": favoured, "effects": self._effects}
+
+    def _stacked(self, market: Market) -> Array:
+        masks = [each.where.mask(market, None) for each in self.rules]
         words = min(map(len, masks))
-        effects = [(each.rule.boost or 0, each.rule.pin or 0) for each in self.rules]
-        return {
-            "favoured": np.stack([mask[:words] for mask in masks]),
-            "effects": np.array(effects, EFFECT),
-        }
+        return np.stack([mask[:words] for mask in masks])
 
 
 class AppliedRules(NamedTuple):
@@ -140,7 +149,7 @@ class Rules:
 def _applying(rules: list[BoundRule], surface: str, anchor: Anchor) -> Iterator[int]:
     for place, (rule, where, when) in enumerate(rules):
         # With no anchor's value to compare, "the same host" would hide every home.
-        if (rule.surfaces and surface not in rule.surfaces) or not where.asks_anything(anchor):
+        if (rule.surfaces and surface not in rule.surfaces) or not where.ask_anything(anchor):
             continue
         if when is None or (anchor and is_set(when.mask(anchor[0], None), anchor[1])):
             yield place

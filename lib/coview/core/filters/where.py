@@ -41,7 +41,7 @@ class WhereFilter(TripFilter):
         # Copies, which do not keep the whole request in memory.
         messages = map(similar_pb2.Condition.FromString, given)
         each = (AttributeCondition(x, source, "trip.where", private_too=False) for x in messages)
-        return source.readings.keep(given, cls(Conditions(each)))
+        return source.readings.keep(given, cls(Conditions(each)), sum(map(len, given)))
 
     def prepare(self, search: Search) -> dict[str, Any]:
         return {"within": self._conditions.mask(search.market, search.anchor)}

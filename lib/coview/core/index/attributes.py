@@ -19,8 +19,8 @@ from coview.core.parts import Array, Part
 
 _PART = "values_of_{}"
 # For each market: the masks of single tests, and those combined from them.
-_KEPT_TESTS, _KEPT_COMBINED = 256, 64
-_KEPT_READINGS = 4096
+_KEPT_TESTS, _KEPT_COMBINED = 256, 256
+_KEPT_READINGS = 16_384
 
 Made = TypeVar("Made")
 
@@ -45,11 +45,14 @@ class Memo(dict[Hashable, Any]):
     """Remembers at most so many results. When it is full, it starts again."""
 
     def __init__(self, most: int) -> None:
-        self._most = most
+        self._most, self._held = most, 0
 
-    def keep(self, key: Hashable, made: Made) -> Made:
-        if len(self) >= self._most:
+    def keep(self, key: Hashable, made: Made, size: int = 0) -> Made:
+        """`size` is that of what a caller sent, in bytes. A large one counts as several."""
+        self._held += 1 + size // 256
+        if self._held > self._most:
             self.clear()
+            self._held = 1 + size // 256
         self[key] = made
         return made
 
@@ -130,6 +133,8 @@ class MarketAttributes:
 
     def mask(self, test: Test) -> Array:
         """The rows that pass. Events keep it up to date, so it must not be written to."""
+        if (mask := self._masks.get(test)) is not None:
+            return mask  # type: ignore[no-any-return]
         with self._lock:
             if (mask := self._masks.get(test)) is None:
                 passes = np.zeros(self._words * 64, bool)

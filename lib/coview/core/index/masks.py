@@ -18,7 +18,7 @@ def packed(flags: Array) -> Array:
 
 @kernel(inline="always")
 def has(mask: Array, row: int) -> bool:
-    return bool(mask[row >> 6] >> np.uint64(row & 63) & _ONE)
+    return bool(mask[np.uint64(row >> 6)] >> np.uint64(row & 63) & _ONE)
 
 
 @kernel(inline="always")

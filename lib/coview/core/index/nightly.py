@@ -61,7 +61,7 @@ def encode_runs(days: Array, prices: Array, first_day: int, nights: int) -> Arra
 @kernel()
 def block_length(heap: Array, start: int, nights: int) -> int:
     bits = (_run_of(heap, start, nights - 1) + 1) * _width(heap, start)
-    return _whole_lines(_codes_at(nights) + (bits + 63) // 64) if start else 0
+    return _whole_lines(_codes_at(nights) + (bits + 63) // 64)
 
 
 @kernel(nogil=True)
@@ -82,35 +82,31 @@ def repacked(heap: Array, starts: Array, nights: int, spare: int) -> Array:
 
 
 @kernel(inline="always")
-def sum_nights(columns: Columns, row: int, start: int, check_in: int, nights: int) -> int:
-    """The amount of a stay's nights, or UNKNOWN. `start` is that of the row's block, or 0."""
-    heap, first = columns.price_runs, check_in - columns.first_day
-    total, at_base = 0, nights
-    if start and first >= 0 and first + nights <= len(columns.bits) - NIGHTS:
-        codes, width = start + _codes_at(len(columns.bits) - NIGHTS), _width(heap, start)
-        run, unreadable, at_base = _run_of(heap, start, first - 1), False, 0
-        for night in range(first, first + nights):
-            run += int64(heap[uint64(start + 1 + (night >> 6))] >> uint64(night & 63) & _ONE)
-            code = _code(heap, codes, width, run)
-            total += max(code - 1, 0)
-            at_base += code == _BASE
-            unreadable |= code == _UNREADABLE
-        if unreadable:
-            return UNKNOWN
-        total *= _unit(heap, start)
-    if not at_base:
-        return total
-    base = amount_of(columns.prices[row])
-    return UNKNOWN if base == UNKNOWN else total + at_base * base
+def fetch_run(heap: Array, start: int, night: int, horizon: int) -> int:
+    """The run that holds a night. Its code is on its way from memory when this returns."""
+    run = _run_of(heap, start, night)
+    prefetch(heap, start + _codes_at(horizon) + (run * _width(heap, start) >> 6))
+    return run
 
 
 @kernel(inline="always")
-def prefetch_night(columns: Columns, start: int, day: int) -> None:
-    """The line that holds a night's code. The block's first line should have been asked for."""
-    heap, nights = columns.price_runs, len(columns.bits) - NIGHTS
-    if start and 0 <= day - columns.first_day < nights:
-        bit = _run_of(heap, start, day - columns.first_day) * _width(heap, start)
-        prefetch(heap, start + _codes_at(nights) + (bit >> 6))
+def sum_runs(
+    heap: Array, start: int, run: int, first: int, nights: int, horizon: int
+) -> tuple[int, int]:
+    """The amount of a stay's own prices or UNKNOWN, and how many nights have the base price.
+
+    `run` is that of its first night.
+    """
+    codes, width = start + _codes_at(horizon), _width(heap, start)
+    total, at_base, unreadable = 0, 0, False
+    for night in range(first, first + nights):
+        changes = heap[uint64(start + 1 + (night >> 6))] >> uint64(night & 63) & _ONE
+        run += int64(changes) & (night > first)
+        code = _code(heap, codes, width, run)
+        total += code - 1
+        at_base += code == _BASE
+        unreadable |= code == _UNREADABLE
+    return UNKNOWN if unreadable else (total + at_base) * _unit(heap, start), at_base
 
 
 @kernel()
@@ -131,12 +127,10 @@ def decode_runs(columns: Columns, start: int) -> tuple[Array, Array]:
 
 @kernel(inline="always")
 def _run_of(heap: Array, start: int, night: int) -> int:
-    """-1 for the night before the first."""
-    before, words = -1, night + 1 >> 6
-    for word in range(words):
-        before += count_bits(heap[uint64(start + 1 + word)])
-    earlier = (_ONE << uint64(night + 1 & 63)) - _ONE
-    return before + count_bits(heap[uint64(start + 1 + words)] & earlier)  # type: ignore[no-any-return]
+    run = count_bits(heap[uint64(start + 1 + (night >> 6))] << uint64(63 - (night & 63))) - 1
+    for word in range(night >> 6):
+        run += count_bits(heap[uint64(start + 1 + word)])
+    return run  # type: ignore[no-any-return]
 
 
 @kernel(inline="always")

@@ -12,11 +12,13 @@ from coview.core.catalogue.stay_price import (
     WHOLE,
     Stay,
     StayPrice,
+    amount_of,
     discount_of,
     price_stay,
 )
 from coview.core.index.columns import Columns
-from coview.core.index.nightly import decode_runs, prefetch_night, sum_nights
+from coview.core.index.layout import NIGHTS
+from coview.core.index.nightly import decode_runs, fetch_run, sum_runs
 from coview.core.kernels.casts import float32, int64, uint32, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
@@ -29,6 +31,7 @@ _STEPS = 255
 _STEP, _ONE = float32(1 / _STEPS), float32(1)
 _NEXT_AMOUNT = float32(1 + 2**-7)
 _NAN = 0x7FC0
+_AHEAD = 24
 
 
 @kernel(inline="always")
@@ -48,7 +51,12 @@ def price_at(columns: Columns, row: int, stay: Stay) -> StayPrice:
     minor_unit = columns.currencies[currency_of(columns, row)].minor_unit
     start, nights = start_of(columns, row) if stay.nights else 0, max(stay.nights, 1)
     fees = columns.fees[row] if len(columns.fees) else _NO_FEES[0]
-    amount = sum_nights(columns, row, start, stay.check_in, nights)
+    heap, amount, at_base = columns.price_runs, 0, nights
+    night, horizon = stay.check_in - columns.first_day, len(columns.bits) - NIGHTS
+    if start and night >= 0 and night + nights <= horizon:
+        run = fetch_run(heap, start, night, horizon)
+        amount, at_base = sum_runs(heap, start, run, night, nights, horizon)
+    amount = _with_base(columns, row, amount, at_base)
     price = price_stay(amount, nights, stay.guests, fees, minor_unit)
     return price if stay.nights else StayPrice(price.nightly, np.nan)
 
@@ -56,22 +64,37 @@ def price_at(columns: Columns, row: int, stay: Stay) -> StayPrice:
 @kernel()
 def nights_sums(columns: Columns, rows: Array, stay: Stay) -> Array:
     """float32: the sum of a stay's nights at each row, or NaN. The market must have sketches."""
-    sketches, heap, sums = columns.sketches, columns.price_runs, np.empty(len(rows), np.float32)
+    sketches, heap, count = columns.sketches, columns.price_runs, len(rows)
+    night, horizon = stay.check_in - columns.first_day, len(columns.bits) - NIGHTS
+    known = night >= 0 and night + stay.nights <= horizon
+    starts, runs = np.empty(count, np.uint32), np.empty(count, np.int32)
+    for place in range(count):
+        starts[place] = sketches[uint32(rows[place])].start if known else 0
     # A row waits for memory twice. Each wait begins some rows before its answer is needed.
-    ahead = 16
-    for place in range(len(rows) + 2 * ahead):
-        if place < len(rows):
-            prefetch(heap, sketches[uint32(rows[place])].start)
-        if ahead <= place < len(rows) + ahead:
-            row = uint32(rows[uint64(place - ahead)])
-            prefetch_night(columns, int64(sketches[row].start), stay.check_in)
-            prefetch(columns.prices, row)
-        if place >= 2 * ahead:
-            row = uint32(rows[uint64(place - 2 * ahead)])
-            start = int64(sketches[row].start)
-            amount = sum_nights(columns, row, start, stay.check_in, stay.nights)
-            sums[uint64(place - 2 * ahead)] = np.nan if amount == UNKNOWN else amount / AMOUNT
+    sums = np.empty(count, np.float32)
+    for place in range(count + 2 * _AHEAD):
+        if place < count:
+            prefetch(heap, starts[place])
+        at = uint64(place - _AHEAD)
+        if _AHEAD <= place < count + _AHEAD and starts[at]:
+            runs[at] = fetch_run(heap, int64(starts[at]), night, horizon)
+        if place >= 2 * _AHEAD:
+            at = uint64(place - 2 * _AHEAD)
+            amount, at_base = 0, stay.nights
+            if starts[at]:
+                start, run = int64(starts[at]), int64(runs[at])
+                amount, at_base = sum_runs(heap, start, run, night, stay.nights, horizon)
+            amount = _with_base(columns, uint32(rows[at]), amount, at_base)
+            sums[at] = np.nan if amount == UNKNOWN else amount * (1 / AMOUNT)
     return sums
+
+
+@kernel(inline="always")
+def _with_base(columns: Columns, row: int, amount: int, nights_at_base: int) -> int:
+    if amount == UNKNOWN or not nights_at_base:
+        return amount
+    base = amount_of(columns.prices[row])
+    return UNKNOWN if base == UNKNOWN else amount + nights_at_base * base
 
 
 @kernel()

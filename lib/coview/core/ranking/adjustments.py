@@ -4,9 +4,9 @@ import numpy as np
 
 from coview.core.filters.flexible import SHIFTS
 from coview.core.filters.fused import Filters, Offers
-from coview.core.kernels.casts import uint64
+from coview.core.index.masks import has, rows_of
+from coview.core.kernels.casts import float32
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import count_bits, lowest_bit
 from coview.core.parts import Array
 
 # For each day.
@@ -17,15 +17,16 @@ NO_ADJUSTMENTS = np.zeros(0, np.float32)
 @kernel()
 def adjustments_of(found: Offers, filters: Filters) -> Array:
     """float32, for each eligible row in order. Empty if nothing could move a score."""
-    mask, effects, count = found.mask, filters.effects, 0
-    for word in range(len(mask) if len(effects) or len(found.shifted) else 0):
-        count += count_bits(mask[word])
-    adjustments = np.zeros(count, np.float32)
+    effects = filters.effects
+    if len(effects) == len(found.shifted) == 0:
+        return np.empty(0, np.float32)
+    rows = rows_of(found.mask)
+    adjustments = np.zeros(len(rows), np.float32)
     for place in range(len(found.shifted)):
-        _add(adjustments, mask, found.shifted[place], -SHIFT_COST * abs(SHIFTS[place + 1]))
+        _add(adjustments, rows, found.shifted[place], float32(-SHIFT_COST * abs(SHIFTS[place + 1])))
     for place in range(len(effects)):
         if effects[place].boost:
-            _add(adjustments, mask, filters.favoured[place], np.float64(effects[place].boost))
+            _add(adjustments, rows, filters.favoured[place], effects[place].boost)
     return adjustments
 
 
@@ -36,12 +37,10 @@ def adjust(scores: Array, adjustments: Array) -> None:
 
 
 @kernel()
-def _add(adjustments: Array, mask: Array, chosen: Array, amount: float) -> None:
-    before, one = 0, uint64(1)
-    for word in range(min(len(mask), len(chosen))):
-        rest = mask[word] & chosen[word]
-        while rest:
-            earlier = mask[word] & (one << uint64(lowest_bit(rest))) - one
-            adjustments[uint64(before + count_bits(earlier))] += amount
-            rest &= rest - one
-        before += count_bits(mask[word])
+def _add(adjustments: Array, rows: Array, chosen: Array, amount: float) -> None:
+    count = len(rows)
+    # The market may have grown since that mask was made.
+    while count and rows[count - 1] >> 6 >= len(chosen):
+        count -= 1
+    for place in range(count):
+        adjustments[place] += amount * float32(has(chosen, rows[place]))

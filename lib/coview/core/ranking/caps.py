@@ -6,7 +6,7 @@ import numpy as np
 
 from coview.core.index.layout import ANGLE, NOWHERE
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import prefetch
+from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.parts import Array
 
 _METRES = np.float32(np.radians(1 / ANGLE) * 6_371_000)
@@ -82,7 +82,7 @@ def open_pool(facts: Array, rows: Array, anchor: int, shown: Array, caps: Caps) 
 
 @kernel()
 def _gather(pool: Pool, facts: Array, rows: Array) -> None:
-    latitude, longitude, hosts, clusters, _ = pool
+    latitude, longitude, hosts, clusters, _ = borrowed(pool)
     for place in range(len(rows)):
         prefetch(facts, rows[np.uint64(min(place + _AHEAD, len(rows) - 1))])
         listing = facts[np.uint32(rows[place])]
@@ -92,7 +92,7 @@ def _gather(pool: Pool, facts: Array, rows: Array) -> None:
 
 @kernel()
 def count_slot(pool: Pool, facts: Array, row: int, caps: Caps) -> None:
-    latitude, longitude, hosts, clusters, tally = pool
+    latitude, longitude, hosts, clusters, tally = borrowed(pool)
     origin, reach = centre(facts, row), np.float32(caps.metres**2)
     host, cluster = facts[row].host, facts[row].cluster
     for place in range(len(tally)):

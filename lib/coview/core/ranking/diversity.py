@@ -6,6 +6,7 @@ import numpy as np
 
 from coview.core.index.scan import Scored
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 from coview.core.parts import Array
 from coview.core.ranking.caps import (
     Caps,
@@ -66,7 +67,7 @@ def open_shortlist(
 
 @kernel()
 def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rates: Array) -> None:
-    pool, log_prices, likeness = shortlist.pool, shortlist.log_prices, shortlist.likeness
+    _, pool, log_prices, likeness, _ = borrowed(shortlist)
     count_slot(pool, facts, row, caps)
     origin, host, price = centre(facts, row), facts[row].host, log_price(facts, row, log_rates)
     for place in range(len(likeness)):
@@ -82,6 +83,7 @@ def note_slot(shortlist: Shortlist, facts: Array, row: int, caps: Caps, log_rate
 @kernel()
 def next_place(shortlist: Shortlist, crowded: bool, caps: Caps) -> int:
     """Where the best candidate for the next slot stands, or -1 if the caps leave none."""
+    shortlist = borrowed(shortlist)
     scores, tally, likeness = shortlist.found.scores, shortlist.pool.tally, shortlist.likeness
     penalty = np.float32(shortlist.penalty)
     # Each value carries its place in its low bits, so that one vector maximum finds both.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from google.protobuf.struct_pb2 import NULL_VALUE, Struct
+from google.protobuf.struct_pb2 import NULL_VALUE
 
 from coview.core.catalogue.column_types import Weekdays, weekday_names
 from coview.core.catalogue.listing import COLUMNS, Listing
@@ -36,25 +36,29 @@ def read_fields(names: Sequence[str], index: Index) -> Sequence[CardField]:
 
 
 def write_fields(
-    card: Struct,
+    cards: Sequence[Any],
     fields: Sequence[CardField],
     index: Index,
-    listing_id: str,
-    market: Market,
-    row: int,
+    markets: Sequence[Market],
+    rows: Sequence[int],
 ) -> None:
-    changed, values = index.changed_listing(listing_id), card.fields
-    for name, column, plain in fields:
-        if changed is None:
-            value = column[market.profile.first + row].as_py()
-        else:
-            value = _value(changed, name)
-        if type(value) is str:
-            values[name].string_value = value
-        elif value is None or value != value:  # NaN could not be read.
-            values[name].null_value = NULL_VALUE
-        else:
-            card[name] = plain(value) if plain else value
+    """`cards` are SimilarListing or FeedListing messages, each of a market and a row there."""
+    for card, market, row in zip(cards, markets, rows, strict=True):
+        changed, struct = index.changed_listing(card.listing_id), card.fields
+        values, export_row = struct.fields, market.profile.first + row
+        for name, column, plain in fields:
+            if changed is None:
+                value = column[export_row].as_py()
+            else:
+                value = _value(changed, name)
+            if (kind := type(value)) is str:
+                values[name].string_value = value
+            elif value is None or value != value:  # NaN could not be read.
+                values[name].null_value = NULL_VALUE
+            elif kind is float:
+                values[name].number_value = value
+            else:
+                struct[name] = plain(value) if plain else value
 
 
 def field_columns(

@@ -1,6 +1,6 @@
 """Filling a strip from the anchor's market, in one kernel call."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from coview.core.index.layout import HAS_UNIT_ID, OFFERED
 from coview.core.index.masks import has
 from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import prefetch
+from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.ranking.adjustments import adjustments_of
 from coview.core.ranking.caps import Caps
-from coview.core.ranking.guesses import Guess
+from coview.core.ranking.guesses import Guess, GuessWeights
 from coview.core.ranking.likeness import keeps_to_like
 from coview.core.ranking.placing import claims_of, fill_slots
 from coview.core.ranking.query import Policy, StripQuery
@@ -45,7 +45,6 @@ def caps_for(columns: Columns, filters: Filters, anchor: int, caps: Caps) -> Cap
     return Caps(caps.host, caps.nearby, caps.metres, hides)
 
 
-@kernel()
 def fill_strip(
     columns: Columns,
     filters: Filters,
@@ -53,7 +52,18 @@ def fill_strip(
     policy: Policy,
     session: SessionQuery | None,
 ) -> Filled:
-    """With no session, the anchor alone is the query."""
+    """With no session, the anchor alone is the query.
+
+    Records go in and out as plain tuples. numba takes a microsecond or two over each named one.
+    """
+    plain = filters[:], query[:-1], query.weights[:], policy.caps[:], policy[1:]
+    records, ids, eligible_count, log_price, party = _fill(columns, plain, session)
+    return Filled(Slots(records, ids), eligible_count, Guess(log_price, party))
+
+
+@kernel()
+def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
+    filters, query, policy = _named(columns, borrowed(plain))
     prefetch(columns.lines, query.anchor)
     # Filter.
     found = offers(columns, filters, np.zeros(0, np.uint64))
@@ -67,14 +77,19 @@ def fill_strip(
         candidates, reason = weighed.candidates, LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
     # Pin, diversify and explore.
     rows, like_first = candidates.survivors.rows, keeps_to_like(columns, query.anchor)
-    policy = Policy(
-        caps_for(columns, filters, query.anchor, policy.caps),
-        policy.diversity,
-        policy.explore_slots,
-    )
     claims = claims_of(columns, filters, rows)
     records = fill_slots(columns.facts, columns, candidates, query, policy, like_first, claims)
     # Price each slot, and say why it is shown.
-    slots = describe(columns, filters, found.shifted, records)
+    ids = describe(columns, filters, found.shifted, records).ids
     give_reasons(columns, records, query, stay_of(filters, 0), int64(reason))
-    return Filled(slots, len(rows), candidates.guessed)
+    return records, ids, len(rows), candidates.guessed.log_price, candidates.guessed.party
+
+
+@kernel()
+def _named(columns: Columns, plain: Any) -> tuple[Filters, StripQuery, Policy]:
+    arguments, asked, weights, caps, (diversity, explore_slots) = plain
+    anchor, recent, count, seed, explore_all = asked
+    filters = Filters(*arguments)
+    query = StripQuery(anchor, recent, count, seed, explore_all, GuessWeights(*weights))
+    own_caps = caps_for(columns, filters, anchor, Caps(*caps))
+    return filters, query, Policy(own_caps, diversity, explore_slots)

@@ -35,9 +35,10 @@ def claims_of(columns: Columns, filters: Filters, rows: Array) -> Claims:
     for effect in effects:
         any_claim |= effect.pin > 0
     homes = np.zeros((len(effects) + 1, len(rows) if any_claim else 0), np.bool_)
-    for rule, favoured in enumerate(filters.favoured):
-        for place, row in enumerate(rows[: len(rows) if effects[rule].pin else 0]):
-            homes[rule, place] = row >> 6 < len(favoured) and has(favoured, row)
+    for rule in range(len(effects)):
+        favoured = filters.favoured[rule]
+        for place in range(len(rows) if effects[rule].pin else 0):
+            homes[rule, place] = rows[place] >> 6 < len(favoured) and has(favoured, rows[place])
     for place, row in enumerate(rows[: len(rows) if filters.any_season else 0]):
         homes[-1, place] = columns.soonest[row] <= filters.soon_nights
     return Claims(homes, effects)

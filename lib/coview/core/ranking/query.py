@@ -24,10 +24,10 @@ class StripQuery(NamedTuple):
     anchor: int
     recent: Array  # int32 rows, oldest first
     count: int  # type: ignore[assignment]
-    weights: GuessWeights
     # Decides the random slots.
     seed: int
     explore_all: bool
+    weights: GuessWeights
 
 
 class Candidates(NamedTuple):

@@ -101,7 +101,7 @@ class Recommender:
         model = index.snapshot
         weights = guess_weights(home, model.price_weight, model.party_weight, model.spare_weight)
         query = StripQuery(
-            anchor, recent, request.count * self._shows, weights, draw >> 20, explore_all
+            anchor, recent, request.count * self._shows, draw >> 20, explore_all, weights
         )
         rules = self.rules.applying(index, SURFACES[surface], home.anchor)
         others, legs = [*request.filters, *rules.filters], None

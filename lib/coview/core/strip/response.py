@@ -1,16 +1,18 @@
 """The response to a strip's request."""
 
 import math
-from functools import cache
-from itertools import repeat
+from functools import cache, lru_cache
 
 from coview.core.filters.dates import DatesFilter
+from coview.core.filters.filter import Trip
 from coview.core.filters.flexible import NO_SHIFT, FlexibleDates, first_shift
+from coview.core.filters.guests import GuestsFilter
+from coview.core.filters.price import PriceFilter
+from coview.core.filters.total import TotalFilter
 from coview.core.index.market import Market
 from coview.core.parts import Array
 from coview.core.ranking.fields import write_fields
 from coview.core.ranking.fill import Filled
-from coview.core.ranking.guesses import Guess
 from coview.core.strip.plan import Plan
 from coview.core.strip.shortfall import shortfall
 from coview.core.strip.wire import response_with
@@ -28,22 +30,26 @@ def respond(
     plan: Plan, filled: Filled, markets: list[Market] | None, reach: float
 ) -> GetSimilarListingsResponse:
     """`markets` are the slots' own, if they are not the anchor's."""
-    response, records = response_with(filled.slots), filled.slots.records
-    response.eligible_count = filled.eligible_count
-    response.snapshot_version = plan.home.index.snapshot_version
-    response.request_id = plan.request_id
-    _describe_trip(response.trip, plan, filled.guessed)
+    request, home, (slots, eligible_count, guessed) = plan.request, plan.home, filled
+    trip, records = request.trip, slots.records
+    known = _described(trip, request.stated) + _stamp(home.currency, home.index.snapshot_version)
+    response = response_with(slots, known)
+    response.eligible_count, response.request_id = eligible_count, plan.request_id
+    if GuestsFilter not in trip and guessed.party > 0:
+        used = response.trip
+        used.guests, used.guests_source = int(guessed.party), SOURCE_GUESS
+    if PriceFilter not in trip and TotalFilter not in trip and not math.isnan(guessed.log_price):
+        used, price = response.trip, math.exp(guessed.log_price)
+        used.min_price = used.max_price = f"{price:.0f}" if price >= 10 else f"{price:.2f}"
+        used.price_source = SOURCE_GUESS
     if markets:
         for slot, market in zip(response.listings, markets, strict=True):
             slot.market = market.name
-    if FlexibleDates in plan.request.trip:
+    if FlexibleDates in trip:
         _give_dates(response, plan, records)
-    if fields := plan.request.fields:
-        homes = markets or repeat(plan.home.market)
-        for slot, market, row in zip(
-            response.listings, homes, records["row"].tolist(), strict=False
-        ):
-            write_fields(slot.fields, fields, plan.home.index, slot.listing_id, market, row)
+    if request.fields:
+        homes = markets or [home.market] * len(records)
+        write_fields(response.listings, request.fields, home.index, homes, records["row"].tolist())
     if len(records) < plan.query.count or not plan.query.count:
         why = shortfall(plan, len(records), filled.eligible_count, reach)
         response.shortfall_code, response.shortfall = why
@@ -66,18 +72,17 @@ def _give_dates(response: GetSimilarListingsResponse, plan: Plan, records: Array
             response.anchor_check_in, response.anchor_check_out = dates.shifted(shift)
 
 
-def _describe_trip(used: UsedTrip, plan: Plan, guessed: Guess) -> None:
-    stated, trip = plan.request.stated, plan.request.trip
-    used.MergeFromString(
-        b"".join([one.message + _source(kind.source, kind in stated) for kind, one in trip.items()])
+def _described(trip: Trip, stated: Trip) -> bytes:
+    """A response that has only the trip, and where each of its filters came from."""
+    if trip is stated and trip.described is not None:
+        return trip.described
+    used = b"".join(
+        [one.message + _source(kind.source, kind in stated) for kind, one in trip.items()]
     )
-    if plan.home.currency:
-        used.currency = plan.home.currency
-    if not used.guests and guessed.party > 0:
-        used.guests, used.guests_source = int(guessed.party), SOURCE_GUESS
-    if not (used.price_source or used.total_source) and (price := math.exp(guessed.log_price)) > 0:
-        used.min_price = used.max_price = f"{price:.0f}" if price >= 10 else f"{price:.2f}"
-        used.price_source = SOURCE_GUESS
+    described = GetSimilarListingsResponse(trip=UsedTrip.FromString(used)).SerializeToString()
+    if trip is stated:
+        trip.described = described
+    return described
 
 
 @cache
@@ -86,3 +91,11 @@ def _source(field: str, is_stated: bool) -> bytes:
     if field:
         setattr(used, field, SOURCE_REQUEST if is_stated else SOURCE_SESSION)
     return used.SerializeToString()
+
+
+@lru_cache(maxsize=1024)
+def _stamp(currency: str | None, snapshot_version: str) -> bytes:
+    trip = UsedTrip(currency=currency or "")
+    return GetSimilarListingsResponse(
+        trip=trip, snapshot_version=snapshot_version
+    ).SerializeToString()

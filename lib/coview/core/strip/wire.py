@@ -34,10 +34,12 @@ _TOTAL_PRICE = SimilarListing.TOTAL_PRICE_FIELD_NUMBER << 3 | _DELIMITED
 _CURRENCY = SimilarListing.CURRENCY_FIELD_NUMBER << 3 | _DELIMITED
 _PROMOTED = SimilarListing.PROMOTED_FIELD_NUMBER << 3 | _VARINT
 _ZERO, _POINT = b"0."
+_parse = GetSimilarListingsResponse.FromString
 
 
-def response_with(slots: Slots) -> GetSimilarListingsResponse:
-    return GetSimilarListingsResponse.FromString(_encode(slots.records, slots.ids).tobytes())
+def response_with(slots: Slots, others: bytes) -> GetSimilarListingsResponse:
+    """`others` are more of its fields, serialised."""
+    return _parse(b"".join((_encode(*slots), others)))  # type: ignore[arg-type]
 
 
 @kernel()
