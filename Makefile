@@ -12,7 +12,7 @@ QUICK := tests/core tests/runtime tests/storage tests/reporting tests/test_names
 	tests/indexer/inputs tests/server/replica/test_calendar.py tests/server/api/test_http.py \
 	tests/cli --ignore tests/cli/test_demo.py
 
-.PHONY: demo demo-cluster check test test-oldest lint protos protos-current lock benchmarks-env
+.PHONY: demo demo-cluster check test test-bounds test-oldest lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
@@ -26,6 +26,10 @@ check: lint
 
 test: lint protos-current
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs --no-fold-skipped
+
+# The kernels' tests, with every index checked. The kernels are compiled afresh for it.
+test-bounds: .venv/test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/test_oracle.py tests/test_oracle_events.py
 
 # The same tests, with each dependency at its lower bound.
 test-oldest: .venv/oldest

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow as pa
 
+from coview.core.catalogue.attributes import BUILT_IN, Attribute
 from coview.core.catalogue.export import BLOCKS, Export, StayRules
 from coview.core.catalogue.listing import Listing, listings_table
 from coview.core.catalogue.twins import founders
@@ -15,6 +16,11 @@ from coview.storage.releases import Store
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 TODAY = date(2027, 7, 1)
+# An export has each of these that one of its listings has a value for.
+DECLARED = {
+    "plan": Attribute("plan", "category"),
+    "margin": Attribute("margin", "number", public=False),
+}
 
 
 def home(listing_id, market="Lisbon", **fields):
@@ -28,7 +34,9 @@ def homes(count, market="Lisbon", prefix="", **fields):
 def export_of(listings, blocks=(), **fields):
     """`blocks` are (listing_id, block_id, check_in, check_out[, other columns]), or None."""
     listings = sorted(listings, key=lambda x: (x.market, x.price or np.inf, x.listing_id))
-    table = listings_table(listings)
+    given = {name for listing in listings for name in listing.attributes}
+    known = BUILT_IN | {name: each for name, each in DECLARED.items() if name in given}
+    table = listings_table(listings, fields.setdefault("attributes", known))
     if blocks is not None:
         rows = {listing.listing_id: row for row, listing in enumerate(listings)}
         records = [

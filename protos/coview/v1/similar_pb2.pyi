@@ -239,22 +239,38 @@ class Area(_message.Message):
     NORTH_FIELD_NUMBER: _builtins.int
     EAST_FIELD_NUMBER: _builtins.int
     south: _builtins.float
+    """All four are required."""
     west: _builtins.float
     north: _builtins.float
     east: _builtins.float
     def __init__(
         self,
         *,
-        south: _builtins.float = ...,
-        west: _builtins.float = ...,
-        north: _builtins.float = ...,
-        east: _builtins.float = ...,
+        south: _builtins.float | None = ...,
+        west: _builtins.float | None = ...,
+        north: _builtins.float | None = ...,
+        east: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_east", b"_east", "_north", b"_north", "_south", b"_south", "_west", b"_west", "east", b"east", "north", b"north", "south", b"south", "west", b"west"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["east", b"east", "north", b"north", "south", b"south", "west", b"west"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_east", b"_east", "_north", b"_north", "_south", b"_south", "_west", b"_west", "east", b"east", "north", b"north", "south", b"south", "west", b"west"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__east: _TypeAlias = _typing.Literal["east"]  # noqa: Y015
+    _WhichOneofArgType__east: _TypeAlias = _typing.Literal["_east", b"_east"]  # noqa: Y015
+    _WhichOneofReturnType__north: _TypeAlias = _typing.Literal["north"]  # noqa: Y015
+    _WhichOneofArgType__north: _TypeAlias = _typing.Literal["_north", b"_north"]  # noqa: Y015
+    _WhichOneofReturnType__south: _TypeAlias = _typing.Literal["south"]  # noqa: Y015
+    _WhichOneofArgType__south: _TypeAlias = _typing.Literal["_south", b"_south"]  # noqa: Y015
+    _WhichOneofReturnType__west: _TypeAlias = _typing.Literal["west"]  # noqa: Y015
+    _WhichOneofArgType__west: _TypeAlias = _typing.Literal["_west", b"_west"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__east) -> _WhichOneofReturnType__east | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__north) -> _WhichOneofReturnType__north | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__south) -> _WhichOneofReturnType__south | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__west) -> _WhichOneofReturnType__west | None: ...
 
 Global___Area: _TypeAlias = Area  # noqa: Y015
 
@@ -268,20 +284,32 @@ class Near(_message.Message):
     LONGITUDE_FIELD_NUMBER: _builtins.int
     KM_FIELD_NUMBER: _builtins.int
     latitude: _builtins.float
+    """All three are required."""
     longitude: _builtins.float
     km: _builtins.float
     def __init__(
         self,
         *,
-        latitude: _builtins.float = ...,
-        longitude: _builtins.float = ...,
-        km: _builtins.float = ...,
+        latitude: _builtins.float | None = ...,
+        longitude: _builtins.float | None = ...,
+        km: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_km", b"_km", "_latitude", b"_latitude", "_longitude", b"_longitude", "km", b"km", "latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["km", b"km", "latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_km", b"_km", "_latitude", b"_latitude", "_longitude", b"_longitude", "km", b"km", "latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__km: _TypeAlias = _typing.Literal["km"]  # noqa: Y015
+    _WhichOneofArgType__km: _TypeAlias = _typing.Literal["_km", b"_km"]  # noqa: Y015
+    _WhichOneofReturnType__latitude: _TypeAlias = _typing.Literal["latitude"]  # noqa: Y015
+    _WhichOneofArgType__latitude: _TypeAlias = _typing.Literal["_latitude", b"_latitude"]  # noqa: Y015
+    _WhichOneofReturnType__longitude: _TypeAlias = _typing.Literal["longitude"]  # noqa: Y015
+    _WhichOneofArgType__longitude: _TypeAlias = _typing.Literal["_longitude", b"_longitude"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__km) -> _WhichOneofReturnType__km | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__latitude) -> _WhichOneofReturnType__latitude | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__longitude) -> _WhichOneofReturnType__longitude | None: ...
 
 Global___Near: _TypeAlias = Near  # noqa: Y015
 
@@ -729,7 +757,8 @@ class ExplainResponse(_message.Message):
     @_builtins.property
     def skipped_by(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
         """What kept an eligible candidate out of a slot that its score would have won: twin, host_cap,
-        nearby_cap, anchor_cap, diversity, explore, pin, unlike or shortlist. Empty if outranked.
+        nearby_cap, anchor_cap, diversity, explore, pin, season, unlike or shortlist. Empty if it was
+        outranked.
         """
 
     @_builtins.property

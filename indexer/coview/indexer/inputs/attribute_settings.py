@@ -52,6 +52,8 @@ def _check_built_in(attribute: Attribute, given: Declaration) -> None:
     name = attribute.name
     if given.type not in (None, attribute.type):
         raise ValueError(f"{name} is built in, as a {attribute.type}. Choose another name")
+    if not given.public and name in ("amenities", "capacity", "room_type", "property_type"):
+        raise ValueError(f"{name} cannot be private, since trips and the feed's cards reveal it")
     if given.column not in (None, name, *COLUMNS[name].aliases):
         raise ValueError(f'{name} is built in. Write columns.listings.{name} = "{given.column}"')
 

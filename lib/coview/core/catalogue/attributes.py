@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import pyarrow as pa
@@ -33,6 +33,8 @@ class Attribute(NamedTuple):
     similarity: bool = False
     # Requests may filter on it and ask for it. Rules can test every attribute.
     public: bool = True
+    # The column of coview's own that it is read from, if any. Events that write that write this.
+    follows: str | None = None
 
     @property
     def column(self) -> str:
@@ -76,13 +78,20 @@ def find_attribute(
     visible = {key: each for key, each in attributes.items() if each.public or private_too}
     if name in visible:
         return visible[name]
-    name = name[:80]
-    nearest = difflib.get_close_matches(name.lower(), visible, 1, 0)
+    if name == "price":
+        advice = "Bound it with the trip's min_price and max_price."
+        raise unknown_name(field, name, "an attribute", (), advice)
+    raise unknown_name(field, name, "an attribute", visible, "Declare your own under [attributes].")
+
+
+def unknown_name(
+    field: str, name: str, wanted: str, known: Iterable[str], advice: str = ""
+) -> InputError:
+    """The error for a name that is none of `known`, with the nearest of them."""
+    nearest = difflib.get_close_matches(name[:80].lower(), known, 1)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
-    raise InputError(
-        f"{field}: {name!r} is not an attribute. {hint}Declare your own under [attributes].",
-        code="unknown_attribute",
-    )
+    fault = f"{field}: {name[:80]!r} is not {wanted}. {hint}{advice}"
+    return InputError(fault.rstrip(), code="unknown_attribute")
 
 
 def with_attributes(columns: pa.Schema, attributes: Mapping[str, Attribute]) -> pa.Schema:

@@ -2,16 +2,17 @@
 
 from coview.core.errors import InputError
 from coview.core.feed.cache import FeedCache
+from coview.core.filters.rules import AppliedRules
 from coview.core.index.layout import OFFERED
 from coview.core.index.market import Market
-from coview.core.index.masks import has
+from coview.core.index.masks import is_set
 from coview.v1.feed_pb2 import ListArchetypesResponse
 
 DEFAULT_COUNT = 12
 _TAGS = 5
 
 
-def list_archetypes(cache: FeedCache, count: int) -> ListArchetypesResponse:
+def list_archetypes(cache: FeedCache, rules: AppliedRules, count: int) -> ListArchetypesResponse:
     if count < 0:
         raise InputError(f"count must not be negative, as {count} is")
     index, space = cache.index, cache.space
@@ -19,7 +20,7 @@ def list_archetypes(cache: FeedCache, count: int) -> ListArchetypesResponse:
     ids = index.snapshot.listings["listing_id"]
     for row, share in zip(space.archetypes.tolist(), space.shares.tolist(), strict=True):
         listing_id = ids[row].as_py()
-        if listing_id in index and _is_offered(*index.find(listing_id)):
+        if listing_id in index and _may_be_shown(*index.find(listing_id), rules):
             listing = index.listing(listing_id)
             response.archetypes.add(
                 listing_id=listing_id,
@@ -33,5 +34,6 @@ def list_archetypes(cache: FeedCache, count: int) -> ListArchetypesResponse:
     return response
 
 
-def _is_offered(market: Market, row: int) -> bool:
-    return has(market.arrays.bits[OFFERED], row)
+def _may_be_shown(market: Market, row: int, rules: AppliedRules) -> bool:
+    hidden = any(is_set(each.where.mask(market, None), row) for each in rules.hiding)
+    return is_set(market.arrays.bits[OFFERED], row) and not hidden

@@ -94,7 +94,8 @@ class Feeds:
         return self._page(index, generation, now, lambda: None)
 
     def archetypes(self, index: Index, request: ListArchetypesRequest) -> ListArchetypesResponse:
-        return list_archetypes(self.cache(index), request.count)
+        rules = self.rules.applying(index, "feed", None)
+        return list_archetypes(self.cache(index), rules, request.count)
 
     def cache(self, index: Index) -> FeedCache:
         if index not in self._caches:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from coview.core.catalogue.listing import Listing
 from coview.core.errors import InputError
-from coview.core.filters.filter import Keep, Search, TripFilter
+from coview.core.filters.filter import Keep, Search, TripFilter, all_given
 from coview.core.index.columns import Columns
 from coview.core.index.index import Index
 from coview.core.index.layout import ANGLE
@@ -55,8 +55,7 @@ class AreaFilter(TripFilter):
 
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
-        area = trip.area
-        return cls.checked((area.south, area.west, area.north, area.east))
+        return cls.checked(all_given(trip.area, "area"))
 
     def prepare(self, search: Search) -> dict[str, Any]:
         return self._arguments

@@ -81,13 +81,23 @@ class AttributeCondition:
 
     def unmatched(self, market: Market) -> Iterator[str]:
         """A sentence for each value that it asks for and that no listing of a market has."""
-        name, sets = self.attribute.name, self._source.sets
         for key in self._wanted[:_CHECKED]:
             if not self._having(market, key).any():
-                common = sets[name].common if name in sets else []
-                close = difflib.get_close_matches(str(key)[:60], common, n=1, cutoff=0.75)
-                hint = f" Did you mean {close[0]!r}?" if close and close[0] != key else ""
-                yield f"No listing in {market.name} has {shown(key)} for {name}.{hint}"
+                yield self._lacking(f"No listing in {market.name}", key)
+
+    def absent(self) -> Iterator[str]:
+        """Likewise for each value of a category or a set that it names, in the whole export."""
+        if sets := self._source.sets.get(self.attribute.name):
+            named = {*self._wanted, *(self._must_not.values if self._must_not else ())}
+            for key in sorted(sets.absent(named))[:_CHECKED]:
+                yield self._lacking("No exported listing", key)
+
+    def _lacking(self, subject: str, key: Any) -> str:
+        name, sets = self.attribute.name, self._source.sets
+        common = sets[name].common if name in sets else []
+        close = difflib.get_close_matches(str(key)[:60], common, n=1, cutoff=0.75)
+        hint = f" Did you mean {close[0]!r}?" if close and close[0] != key else ""
+        return f"{subject} has {shown(key)} for {name}.{hint}"
 
     def __str__(self) -> str:
         """Such as "bedrooms must be at least 2"."""

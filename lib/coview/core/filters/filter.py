@@ -8,10 +8,11 @@ from operator import attrgetter
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
+from google.protobuf.message import Message
 
 from coview.core.catalogue.listing import Listing
 from coview.core.catalogue.stay_price import Stay
-from coview.core.errors import MissingDataError
+from coview.core.errors import InputError, MissingDataError
 from coview.core.filters.money import Rates
 from coview.core.index.index import Index
 from coview.core.index.market import Market
@@ -126,6 +127,15 @@ class Search:
             f"{self.market.name} has no {what}, so it cannot be filtered by {asked}. "
             f"Leave that out of the trip, or build with {what}."
         )
+
+
+def all_given(message: Message, field: str) -> tuple[Any, ...]:
+    """The values of a message whose fields are all required."""
+    given, names = message.ListFields(), message.DESCRIPTOR.fields_by_name
+    if len(given) < len(names):
+        missing = [name for name in names if not message.HasField(name)]
+        raise InputError(f"{field} lacks {' and '.join(missing)}")
+    return tuple([value for _, value in given])
 
 
 def unmatched(search: Search) -> str:

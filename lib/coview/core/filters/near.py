@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from coview.core.catalogue.listing import Listing
 from coview.core.errors import InputError
-from coview.core.filters.filter import Keep, Search, TripFilter
+from coview.core.filters.filter import Keep, Search, TripFilter, all_given
 from coview.core.index.columns import Columns
 from coview.core.index.index import Index
 from coview.core.index.layout import ANGLE, NOWHERE
@@ -69,8 +69,7 @@ class NearFilter(TripFilter):
 
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:
-        near = trip.near
-        return cls.checked((near.latitude, near.longitude, near.km))
+        return cls.checked(all_given(trip.near, "near"))
 
     def prepare(self, search: Search) -> dict[str, Any]:
         return self._arguments

@@ -109,16 +109,16 @@ NO_RULES = AppliedRules()
 class Rules:
     def __init__(self, rules: Sequence[Rule] = ()) -> None:
         self._rules, self._checked = rules, False
-        self._bound = weakref.WeakKeyDictionary[Index, tuple[list[BoundRule], Memo]]()
+        self._bound = weakref.WeakKeyDictionary[Attributes, tuple[list[BoundRule], Memo]]()
 
     def check(self, index: Index) -> tuple[list[BoundRule], Memo]:
         """Refuse a rule that the first index cannot test, such as one on an unknown attribute.
 
         If a later export drops an attribute, every listing's value of it counts as unknown.
         """
-        if (bound := self._bound.get(index)) is None:
+        if (bound := self._bound.get(index.attributes)) is None:
             rules = [self._bind(rule, index.attributes) for rule in self._rules]
-            bound = self._bound[index] = rules, Memo(_KEPT_CHOICES)
+            bound = self._bound[index.attributes] = rules, Memo(_KEPT_CHOICES)
             self._checked = True
         return bound
 
@@ -141,6 +141,9 @@ class Rules:
                         raise
                     _log.warning("%s Until then, every listing's value counts as unknown.", error)
                     possible &= not given.needs_a_value
+            for one in each:
+                for text in one.absent():
+                    _log.warning("rule %r: %s", rule.name, text)
             return Conditions(each, possible=possible)
 
         return BoundRule(rule, read(rule.where), read(rule.when) if rule.when else None)

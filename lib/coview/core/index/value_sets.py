@@ -52,6 +52,10 @@ class ValueSets:
         order = np.argsort(-np.asarray(pc.binary_length(self._sets)), kind="stable")
         return self._names.take(order[:200]).to_pylist()  # type: ignore[no-any-return]
 
+    def absent(self, keys: Iterable[str]) -> list[str]:
+        asked = pa.array(keys, pa.string())
+        return asked.filter(pc.invert(pc.is_in(asked, self._names))).to_pylist()  # type: ignore[no-any-return]
+
     def rows(self, keys: Iterable[str], first: int, count: int) -> Array:
         """Which of `count` rows of the export, counted from `first`, have any of these keys."""
         places = pc.indices_nonzero(pc.is_in(self._names, pa.array(keys, pa.string()))).to_pylist()

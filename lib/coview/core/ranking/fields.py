@@ -1,6 +1,5 @@
 """The `fields` of a card: a listing's columns and attributes, as the site gave them."""
 
-import difflib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from google.protobuf.struct_pb2 import NULL_VALUE
 
+from coview.core.catalogue.attributes import unknown_name
 from coview.core.catalogue.column_types import Weekdays, weekday_names
 from coview.core.catalogue.listing import COLUMNS, Listing
 from coview.core.errors import InputError
@@ -47,10 +47,7 @@ def write_fields(
         changed, struct = index.changed_listing(card.listing_id), card.fields
         values, export_row = struct.fields, market.profile.first + row
         for name, column, plain in fields:
-            if changed is None:
-                value = column[export_row].as_py()
-            else:
-                value = _value(changed, name)
+            value = _value(changed, name) if changed else column[export_row].as_py()
             if (kind := type(value)) is str:
                 values[name].string_value = value
             elif value is None or value != value:  # NaN could not be read.
@@ -97,11 +94,7 @@ def _field(name: str, index: Index) -> CardField:
     private = {each.name for each in attributes.values() if not each.public}
     known = (COLUMNS.keys() | attributes.keys()) - private
     if name not in known:
-        (nearest,) = difflib.get_close_matches(name[:80].lower(), known, 1, 0)
-        raise InputError(
-            f"fields: {name[:80]!r} is not a column or an attribute. Did you mean {nearest!r}?",
-            code="unknown_attribute",
-        )
+        raise unknown_name("fields", name, "a column or an attribute", known)
     column = index.export.listings[name if name in COLUMNS else attributes[name].column]
     if name in COLUMNS and isinstance(COLUMNS[name].type, Weekdays):
         return CardField(name, column, weekday_names)

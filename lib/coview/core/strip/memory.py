@@ -46,19 +46,11 @@ def _remembered(stored: similar_pb2.Trip, index: Index) -> Trip:
         return read_trip(stored, index)
     except InputError:
         for place in reversed(range(len(stored.where))):
-            if not _can_read(similar_pb2.Trip(where=[stored.where[place]]), index):
+            try:
+                read_trip(similar_pb2.Trip(where=[stored.where[place]]), index)
+            except InputError:
                 del stored.where[place]
-        if not _can_read(stored, index):
-            stored.ClearField("amenities")
         return read_trip(stored, index)
-
-
-def _can_read(trip: similar_pb2.Trip, index: Index) -> bool:
-    try:
-        read_trip(trip, index)
-    except InputError:
-        return False
-    return True
 
 
 def recall_views(memory: SessionMemory, anchor_id: str, viewed_ids: list[str]) -> list[str]:

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from coview.core.catalogue.listing import Listing
+from coview.core.days import date_of
+from coview.core.filters.dates import DatesFilter
 from coview.core.filters.filter import Filter, Search
 from coview.core.filters.flexible import SHIFTS
 from coview.core.filters.fused import FILTERS, Filters, eligible
@@ -33,17 +36,17 @@ def funnel(plan: Plan, candidate_id: str) -> tuple[list[FunnelStep], list[Obstac
     for search in searches:
         listed = eligible(search.market.columns, Filters())
         removed["listed"] += search.market.size - _count(listed)
-        by_shift = [list(_steps(search, listed, shift)) for shift in _shifts(search)]
+        by_shift = {shift: list(_steps(search, listed, shift)) for shift in _shifts(search)}
         remaining, count = [listed] * len(by_shift), _count(listed)
         # With flexible dates, a listing remains for as long as it does at some shift.
-        for steps in zip(*by_shift, strict=True):
+        for steps in zip(*by_shift.values(), strict=True):
             remaining = [left & step.passes for left, step in zip(remaining, steps, strict=True)]
             before, count = count, _count(np.bitwise_or.reduce(remaining))
             removed[steps[0].name] += before - count
         if home is search.market and not is_set(listed, row):
             obstacles.append(Obstacle(name="listed", detail="it is delisted or inactive"))
         elif home is search.market and not any(is_set(left, row) for left in remaining):
-            obstacles += _obstacles(search, by_shift[0], index.listing(candidate_id), row)
+            obstacles += _obstacles(search, by_shift, index.listing(candidate_id), row)
     names = [search.market.name for search in searches]
     if home is not None and home.name not in names:
         detail = f"it is in {home.name}, not {' or '.join(names) or 'a destination'}"
@@ -57,12 +60,20 @@ def funnel(plan: Plan, candidate_id: str) -> tuple[list[FunnelStep], list[Obstac
     return counts, obstacles
 
 
-def _obstacles(search: Search, steps: list[_Step], listing: Listing, row: int) -> list[Obstacle]:
-    """On the dates asked for."""
+def _obstacles(
+    search: Search, by_shift: dict[int, list[_Step]], listing: Listing, row: int
+) -> list[Obstacle]:
+    """At the shift that gets furthest down the funnel."""
+    shift = max(by_shift, key=lambda shift: [is_set(step.passes, row) for step in by_shift[shift]])
+    failed, note = [step for step in by_shift[shift] if not is_set(step.passes, row)], ""
+    if shift and (dates := search.trip.find(DatesFilter)):
+        moved = DatesFilter(*dates.shifted(shift))
+        failed = [step._replace(filter=moved) if step.filter is dates else step for step in failed]
+        search = replace(search, filters=search.filters._replace(check_in=moved.check_in))
+        note = f" (for the stay from {date_of(moved.check_in)})"
     return [
-        Obstacle(name=step.name, detail=step.filter.why(step.name, search, listing, row))
-        for step in steps
-        if not is_set(step.passes, row)
+        Obstacle(name=name, detail=one.why(name, search, listing, row) + note)
+        for name, one, _ in failed
     ]
 
 
