@@ -105,6 +105,15 @@ def test_postgresqls_types_keep_their_meaning(postgres, read):
     assert block["expires_at"] is None
 
 
+def test_money_is_not_read_as_its_cents(postgres, read):
+    with postgres.connect() as connection:
+        connection.execute("create domain fee as money")
+    query = """select 1 as listing_id, 'Faro' as market, 1250.5::money as price,
+        25::money::fee as cleaning_fee"""
+    inputs = read([], database=postgres.url, queries={"listings": query})
+    assert (column(inputs, "price"), column(inputs, "cleaning_fee")) == ({"1": 1250.5}, {"1": 25})
+
+
 def test_a_standby_is_as_old_as_its_last_replayed_commit(postgres, read):
     with Postgres(standby_of=postgres) as standby, standby.connect() as replica:
         with postgres.connect() as primary:

@@ -92,13 +92,26 @@ class PostgresSnapshot:
     def run(self, query: str) -> tuple[list[str], pa.RecordBatchReader]:
         schema = self._cursor.adbc_execute_schema(f"SELECT * FROM ({query}) AS q")
         names = [f"c{place}" for place in range(len(schema))]
-        columns = ", ".join(map(_portable, names, schema.types))
-        self._cursor.execute(f"SELECT {columns} FROM ({query}) AS q({', '.join(names)})")
+        result = f"({query}) AS q({', '.join(names)})"
+        columns = ", ".join(map(_portable, names, schema.types, self._are_money(names, result)))
+        self._cursor.execute(f"SELECT {columns} FROM {result}")
         return schema.names, self._cursor.fetch_record_batch()
 
+    def _are_money(self, names: list[str], result: str) -> list[bool]:
+        """The driver gives `money` as an integer of cents, which would pass for a whole price."""
+        # COALESCE turns a domain into its base type, and the join gives one row of nulls.
+        tests = (f"pg_typeof(COALESCE({name}, NULL)) = 'money'::regtype" for name in names)
+        self._cursor.execute(
+            f"SELECT {', '.join(tests)} FROM (SELECT) AS one"
+            f" LEFT JOIN (SELECT * FROM {result} LIMIT 0) AS no_rows ON true"
+        )
+        return list(self._cursor.fetchall()[0])
 
-def _portable(column: str, kind: pa.DataType) -> str:
+
+def _portable(column: str, kind: pa.DataType, is_money: bool) -> str:
     """PostgreSQL's SQL for a column in a type that Arrow has. A uuid or numeric becomes text."""
+    if is_money:
+        return f"{column}::numeric::text"
     if pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return column
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
