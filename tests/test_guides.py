@@ -116,7 +116,8 @@ def test_the_guide_to_a_site(tmp_path, monkeypatch, capsys):
 
         relay = [sys.executable, *commands(blocks, "python")[0]]
         relay[1] = ROOT / relay[1]
-        with server(serve, port), Process(relay, tmp_path / "relay.log"):
+        database = {"COVIEW_DATABASE": postgres.url}
+        with server(serve, port), Process(relay, tmp_path / "relay.log", environment=database):
             best = offered()[0]
             shop.execute("insert into stays values (1, %s, %s, %s, false)", [best, *stay])
             wait_until(lambda: best not in offered(), "the booking to arrive")

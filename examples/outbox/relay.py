@@ -1,7 +1,8 @@
-"""Sends the outbox's events to coview: python relay.py postgresql://... 127.0.0.1:50051"""
+"""Sends the events in the outbox of COVIEW_DATABASE to coview: python relay.py 127.0.0.1:50051"""
 
 import logging
 import os
+import re
 import sys
 import time
 
@@ -29,20 +30,26 @@ def _send(database: psycopg.Connection, coview: Client, rows: list[tuple[int, di
     except grpc.RpcError as error:
         if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
             raise
-        # One bad event refuses its whole call, and must not hold back the others.
-        if len(rows) > 1:
-            _send(database, coview, rows[: len(rows) // 2])
-            _send(database, coview, rows[len(rows) // 2 :])
-        else:
-            logging.error("coview refused outbox row %s: %s", ids[0], error.details())
-            database.execute(
-                "update coview_outbox set error = %s where id = %s", [error.details(), ids[0]]
-            )
+        reason = error.details()
+    except ValueError as error:  # The client could not even make a message of it.
+        reason = str(error)
     else:
         database.execute("delete from coview_outbox where id = any(%s)", [ids])
+        return
+    # One bad event refuses its whole call, and must not hold back the others.
+    if len(rows) > 1:
+        _send(database, coview, rows[: len(rows) // 2])
+        _send(database, coview, rows[len(rows) // 2 :])
+    else:
+        logging.error("coview refused outbox row %s: %s", ids[0], reason)
+        database.execute("update coview_outbox set error = %s where id = %s", [reason, ids[0]])
 
 
-def main(database_url: str, *regions: str) -> None:
+def main(*regions: str) -> None:
+    if not regions or "COVIEW_DATABASE" not in os.environ:
+        sys.exit(__doc__)
+    # coview also takes SQLAlchemy's postgresql+psycopg://, which psycopg would refuse and print.
+    database_url = re.sub(r"^(\w+)\+\w+://", r"\1://", os.environ["COVIEW_DATABASE"].strip())
     with (
         psycopg.connect(database_url, autocommit=True) as database,
         Client(regions, token=os.environ.get("COVIEW_WRITE_TOKEN")) as coview,
