@@ -1,11 +1,24 @@
+import pyarrow as pa
 import pytest
 
+from coview.core.days import Clock
 from coview.core.errors import NotFoundError
+from coview.core.index.index import Index
 from coview.core.strip.explain.answer import explain
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.v1.similar_pb2 import ExplainRequest
-from tests.support.catalogue import home, homes, ids_of, july, north, ranked, request
+from tests.support.catalogue import (
+    export_of,
+    home,
+    homes,
+    ids_of,
+    july,
+    north,
+    ranked,
+    request,
+    snapshot_of,
+)
 
 GOOD = {"price": 100, "currency": "EUR", "capacity": 4, "amenities": ["wifi"]}
 TRIP = {"guests": 3, "max_price": "150", "amenities": ["wifi"], "exclude_ids": ["unwanted"]}
@@ -62,6 +75,14 @@ def test_every_filter_that_a_home_fails_is_named():
     index = ranked(listings, [("b", "x", july(12), july(20))])
     answer = why(index, request("a", july(10), july(14), guests=2), "b")
     assert [obstacle.name for obstacle in answer.removed_by] == ["nights", "stay_rules", "guests"]
+
+
+def test_an_unreadable_rule_is_not_called_a_delisting():
+    unread = pa.table({"row": [1], "columns": [["check_in_days"]], "active": [True]})
+    export = export_of([home("a"), home("b", active=False)], unread_rules=unread)
+    index = Index.of(export, snapshot_of(export), Clock(july(1)))
+    [obstacle] = why(index, request("a"), "b").removed_by
+    assert obstacle.detail == "its check_in_days could not be read in the export"
 
 
 def test_the_funnel_ends_in_the_strip(index):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from coview.core.catalogue.attributes import Attribute, similarity_columns
+from coview.core.catalogue.attributes import BUILT_IN, Attribute, find_attribute, similarity_columns
 from coview.core.catalogue.export import Export
 from coview.core.catalogue.listing import listing_at, listings_table
+from coview.core.errors import InputError
 from coview.indexer.content.attributes import attribute_vectors
 from coview.indexer.inputs import listings as reading
 from coview.indexer.inputs.settings import InputSettings
@@ -71,6 +72,8 @@ def test_too_many_values_are_refused(read, monkeypatch):
         ({"price": {"type": "number"}}, "under another name"),
         ({"rating": {"type": "flag"}}, "built in, as a number"),
         ({"rating": {"column": "stars"}}, 'columns.listings.rating = "stars"'),
+        ({"amenities": {"public": False}}, "cannot be private"),
+        ({"room_type": {"public": False}}, "cannot be private"),
         ({"Rating": {"type": "number"}}, "only in its case"),
         ({f"a{n}": {"type": "flag"} for n in range(201)}, "at most 200"),
     ],
@@ -106,3 +109,8 @@ def test_the_report_lists_attributes_and_the_columns_that_could_be_some(read):
     }
     text = "\n".join(report.lines(with_attributes=True))
     assert "3 listings, for rules alone" in text and "flag:     pets" in text
+
+
+def test_a_name_that_is_like_no_attribute_gets_no_guess():
+    with pytest.raises(InputError, match=r"'colour' is not an attribute\. Declare"):
+        find_attribute(BUILT_IN, "colour", "trip.where")

@@ -54,3 +54,23 @@ def test_empty_lists_are_no_amenities_to_filter_on(read):
 def test_says_when_an_unused_column_may_withdraw_rows(read):
     notes = read("id,market,unpublished_on\n1,m,2027-01-01").report.warnings
     assert any("unpublished_on" in note and "active" in note for note in notes)
+
+
+RULE = '{{ name = "r", hide = true, where = [{{ attribute = "{}", any_of = ["{}"] }}] }}'
+ARM = 'experiment = "e"\narms = [{{ name = "a", share = 1, settings.rules = [{}] }}]'
+
+
+@pytest.mark.parametrize("settings", ["rules = [{}]", ARM])
+def test_rules_are_checked_against_the_listings(check, read, settings):
+    read.save("homes.csv", "id,market,plan\na,Faro,Banned\nb,Faro,gold")
+
+    def checked(attribute, value):
+        rules = settings.format(RULE.format(attribute, value))
+        read.save("coview.toml", f'listings = "homes.csv"\nattributes.plan = "category"\n{rules}')
+        return check()
+
+    code, _, message = checked("plna", "banned")
+    assert code == 1 and "'plna' is not an attribute. Did you mean 'plan'?" in message
+    assert "has 'baned' for plan. Did you mean 'banned'?" in checked("plan", "baned")[1]
+    code, report, _ = checked("plan", "banned")
+    assert code == 0 and "rule 'r'" not in report

@@ -21,7 +21,7 @@ OPTIONS = {
     "Text and photos": ("EncoderSettings",),
     "Building on Dask": ("DaskSettings",),
     "Access and load": ("ApiSettings", "InspectorSettings"),
-    "Ranking": ("StripSettings", "RankerSettings"),
+    "Ranking": ("StripSettings", "RankerSettings", "RuleSettings"),
     "Experiments": ("ExperimentSettings", "SignificanceSettings", "SizeSettings"),
     "The calendar": ("ClockSettings", "IndexSettings", "LedgerSettings", "ReplicaSettings"),
     "Sessions and visitors": ("SessionMemorySettings", "VisitorSettings"),

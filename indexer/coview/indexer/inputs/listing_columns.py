@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from coview.core.catalogue import column_types as types
-from coview.core.catalogue.attributes import BUILT_IN, Attribute
+from coview.core.catalogue.attributes import BUILT_IN, Attribute, AttributeType
 from coview.core.catalogue.listing import COLUMNS
 from coview.core.errors import InputError
 from coview.indexer.inputs.attribute_settings import Declaration, attributes_of
@@ -97,7 +97,6 @@ _CURRENCY = "coalesce(currency, CASE WHEN price > 0 THEN code_in(price_cell::VAR
 _OFFERED = " AND ".join(
     [
         "coalesce(active, active_cell IS NULL AND status IS NOT true)",
-        are_read(_STAY_RULES),
         *(
             f"coalesce({name} IN (-2, 0), {name}_cell IS NULL OR is_no_time({name}_cell::VARCHAR))"
             for name in _WITHDRAWALS
@@ -113,8 +112,9 @@ _CLEANED = {name: f"nullif({name}, 0)" for name, of in COLUMNS.items() if of.zer
     **{name: money.or_unreadable(name, _CURRENCY) for name in _FEES},
     **{name: money.or_unreadable(name) for name in _FRACTIONS},
     "bathrooms": "coalesce(bathrooms, bathrooms_text)",
-    "active": _OFFERED,
+    "active": f"{_OFFERED} AND {are_read(_STAY_RULES)}",
 }
+_UNREAD = ", ".join(f"CASE WHEN NOT {are_read([name])} THEN '{name}' END" for name in _STAY_RULES)
 _CHECKS = (
     RowCheck(
         Effect.UNREADABLE,
@@ -151,12 +151,15 @@ class ListingColumns:
         # The markets that were named after a file, with that file.
         self.named_markets: dict[str, str] = {}
         self.are_inside_airbnb = False
+        # For each attribute, the column of coview's own that is read from the same header, if any.
+        self.follows: dict[str, str | None] = {}
 
     def adapt(self, source: Source, file: File, layout: FileLayout) -> InputTable:
         keys = {header_key(cell.header) for cell in layout.cells}
         columns = {column.name: column for column in self.table.columns}
         select = {name: _CLEANED.get(name, name) for name in COLUMNS}
         select |= {column.name: column.name for column in self.attributes.values()}
+        select |= {"unread_rules_": f"concat_ws(' ', {_UNREAD})", "said_active_": _OFFERED}
         self.are_inside_airbnb |= bool(keys & _INSIDE_AIRBNB)
         if keys & _INSIDE_AIRBNB and not source.market:
             # Such a file is one city. Its old layout has a market column, with gaps.
@@ -171,6 +174,8 @@ class ListingColumns:
                 # Whatever the file has in that column is no fault.
                 value = replace(columns[name].value, expected=None, valid=None, placeholder=None)
                 columns[name], select[name] = InputColumn(name, value, given=str(given)), name
+        if self.attributes:
+            self._note_followers(source, file, layout, columns)
         if self._has_local_photos(source, file, layout):
             folder = literal(f"{Path(file.path).parent}/")
             absolute = f"regexp_matches(photo, '{_ABSOLUTE}')"
@@ -182,6 +187,21 @@ class ListingColumns:
             columns=list(columns.values()),
             select=", ".join(f"{sql} AS {name}" for name, sql in select.items()),
         )
+
+    def _note_followers(
+        self, source: Source, file: File, layout: FileLayout, columns: Mapping[str, InputColumn]
+    ) -> None:
+        read = [name for name in COLUMNS if name != "active" and columns[name].given is None]
+        owners = {self.table.find(name, layout, source, file): name for name in read}
+        for attribute, column in self.attributes.items():
+            if cell := self.table.find(column.name, layout, source, file):
+                owner = owners.get(cell)
+                fault = f"attributes.{attribute.name}: in {file.name}, {cell.header!r} is"
+                if self.follows.setdefault(attribute.name, owner) != owner:
+                    raise InputError(f"{fault} not read as in the other files. Rename it there.")
+                if owner and (kind := _attribute_type(COLUMNS[owner].type)) != attribute.type:
+                    remedy = f'Write type = "{kind}"' if kind else "No attribute can hold that"
+                    raise InputError(f"{fault} coview's own column {owner}. {remedy}.")
 
     def _has_local_photos(self, source: Source, file: File, layout: FileLayout) -> bool:
         """Whether relative paths lead to files here. If not they are the site's, for its cards."""
@@ -213,6 +233,19 @@ class ListingColumns:
         if len(self.embeddings) > MAX_EMBEDDING_COLUMNS:
             raise InputError(f"{file.name}: over {MAX_EMBEDDING_COLUMNS} embedding columns.")
         return found
+
+
+def _attribute_type(kind: types.ColumnType) -> AttributeType | None:
+    match kind:
+        case types.Number():
+            return "number"
+        case types.Flag():
+            return "flag"
+        case types.Names():
+            return "set"
+        case types.Date() | types.Weekdays():
+            return None
+    return "category"
 
 
 def _attribute_column(attribute: Attribute, header: str) -> InputColumn:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from coview.core.catalogue.amenities import canonical_aliases, canonical_amenity
 from coview.core.catalogue.attributes import MAX_VALUES, Attribute
 from coview.core.catalogue.blank_columns import with_blank
+from coview.core.catalogue.export import UNREAD_RULES
 from coview.core.catalogue.listing import COLUMNS, listings_schema
 from coview.core.errors import InputError
 from coview.core.parts import Array
@@ -31,6 +32,8 @@ class Listings(NamedTuple):
     staged: Staged
     # As in `Export`.
     carried: dict[str, list[str]]
+    attributes: dict[str, Attribute]
+    unread_rules: pa.Table | None
     are_inside_airbnb: bool
 
 
@@ -60,6 +63,11 @@ def read_listings(
     carried = {name: _markets_lacking(stager, staged, kept[name]) for name in newer if name in kept}
     staged.report.repeated = staged.report.kept - table.num_rows
     table = _without_host_zero(table, staged.report)
+    attributes = {
+        name: each._replace(follows=columns.follows.get(name))
+        for name, each in attributes_of(settings.attributes).items()
+    }
+    table = _with_followers(table, attributes)
     for attribute in columns.attributes:
         _refuse_too_many_values(attribute, table[attribute.column])
     stager.know_listings(table["listing_id"], _zones(table), table["currency"])
@@ -72,7 +80,31 @@ def read_listings(
         f"{file} has no market column, so its market is {market!r}. Pass --market for another."
         for market, file in columns.named_markets.items()
     ]
-    return Listings(table, embeddings, staged, carried, columns.are_inside_airbnb)
+    unread = _unread_rules(stager, staged)
+    return Listings(
+        table, embeddings, staged, carried, attributes, unread, columns.are_inside_airbnb
+    )
+
+
+def _with_followers(table: pa.Table, attributes: Mapping[str, Attribute]) -> pa.Table:
+    """They take their column's values as coview reads them, since events will give them those."""
+    for each in attributes.values():
+        if each.follows:
+            place, own = table.column_names.index(each.column), table[each.follows]
+            if each.type == "number":
+                own = pc.if_else(own.is_null(nan_is_null=True), None, own.cast("double"))
+            table = table.set_column(place, table.field(place), own)
+    return table
+
+
+def _unread_rules(stager: Stager, staged: Staged) -> pa.Table | None:
+    query = f"""
+        SELECT row, list_sort(list_distinct(split(string_agg(unread_rules_, ' '), ' '))),
+            bool_and(said_active_)
+        FROM {staged.rows} JOIN listing_ids USING (listing_id)
+        WHERE unread_rules_ <> '' GROUP BY row ORDER BY row
+    """
+    return stager.collect(query, UNREAD_RULES) or None
 
 
 def _sorted_table(

@@ -16,7 +16,6 @@ from coview.core.catalogue.twins import founders
 from coview.core.days import CLOCK_ERROR
 from coview.core.errors import InputError
 from coview.core.parts import Array
-from coview.indexer.inputs.attribute_settings import attributes_of
 from coview.indexer.inputs.blocks import read_blocks
 from coview.indexer.inputs.calendar import read_calendar
 from coview.indexer.inputs.database import run_queries
@@ -175,7 +174,8 @@ def _listings_export(
         blocks=None,
         as_of=as_of,
         amenity_aliases=canonical_aliases(settings.amenity_aliases),
-        attributes=attributes_of(settings.attributes),
+        attributes=listings.attributes,
+        unread_rules=listings.unread_rules,
         carried=listings.carried,
         fee_rate=settings.fee_rate,
     )

@@ -37,6 +37,8 @@ class InputReport:
     listings: int
     markets: int
     delisted: int
+    # Not delisted, but not offered, since a rule of a stay could not be read.
+    withheld: int
     # Listings that share a cluster with another, and those clusters.
     twins: int
     twin_clusters: int
@@ -44,7 +46,7 @@ class InputReport:
     coverage: dict[str, float]
     # The share of the listings that each filter can judge. The others fail it.
     filters: dict[str, float]
-    # Each attribute's type, similarity and public, and how many `listings` have a value.
+    # Each attribute's type, similarity, public and follows, and how many `listings` have a value.
     attributes: dict[str, dict[str, Any]]
     # The likely type of each unused column that could be declared as an attribute.
     declarable: dict[str, str]
@@ -60,6 +62,8 @@ class InputReport:
         lines = [f"{_count(self.listings, 'listing')} in {_count(self.markets, 'market')}"]
         if self.delisted:
             lines[0] += f", {self.delisted:,} delisted"
+        if self.withheld:
+            lines[0] += f", {self.withheld:,} withheld for an unreadable rule of a stay"
         if self.twins:
             lines[0] += f"; {self.twins:,} are twins, in {_count(self.twin_clusters, 'cluster')}"
         for table in self.tables:
@@ -80,6 +84,7 @@ class InputReport:
         for name, facts in self.attributes.items():
             line = f"  {name:<{width}}  {facts['type']:<8}  {_count(facts['listings'], 'listing')}"
             line += ", for similarity too" if facts["similarity"] else ""
+            line += f", follows {facts['follows']}" if facts["follows"] else ""
             lines.append(line if facts["public"] else f"{line}, for rules alone")
         if self.declarable:
             lines.append("Unused columns that could be declared under [attributes] in coview.toml:")
@@ -138,6 +143,7 @@ def report_on(
             "type": each.type,
             "similarity": each.similarity,
             "public": each.public,
+            "follows": each.follows,
             "listings": round(coverage[each.column] * count),
         }
         for name, each in export.attributes.items()
@@ -182,10 +188,12 @@ def report_on(
         tables.insert(2 if calendar else 1, blocks)
     for each in tables:
         warnings += [*each.notes, *_unused_withdrawals(each)]
+    withheld = pc.sum(export.unread_rules["active"]).as_py() if export.unread_rules else 0
     return InputReport(
         listings=count,
         markets=len(sizes),
-        delisted=count - pc.sum(table["active"]).as_py(),
+        delisted=count - pc.sum(table["active"]).as_py() - withheld,
+        withheld=withheld,
         twins=int(clusters[clusters > 1].sum()),
         twin_clusters=int((clusters > 1).sum()),
         coverage={name.removeprefix(PREFIX): share for name, share in coverage.items()},

@@ -1,5 +1,6 @@
 """An export: the user's listings, calendar and blocks at one moment."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -39,6 +40,12 @@ BLOCKS = pa.schema(
         ("expires_at", pa.timestamp("us", "UTC")),
         ("units", pa.int32()),  # Null is one, or all for a host's block.
     ]
+)
+
+# The listings with rules of a stay that could not be read. In the table of listings these are not
+# active, and here `active` is what the files said.
+UNREAD_RULES = pa.schema(
+    [("row", pa.int32()), ("columns", pa.list_(pa.string())), ("active", pa.bool_())]
 )
 
 
@@ -129,6 +136,15 @@ class Export:
     fee_rate: float | None = None
     # Every attribute by name: the built-in ones, and then the site's own.
     attributes: dict[str, Attribute] = field(default_factory=BUILT_IN.copy)
+    # UNREAD_RULES, sorted by row, or None if every rule could be read.
+    unread_rules: pa.Table | None = None
+
+    def unread_at(self, row: int) -> dict[str, Any] | None:
+        """A listing's record in `unread_rules`."""
+        if (table := self.unread_rules) is None:
+            return None
+        found = table.slice(bisect_left(table["row"], row, key=lambda x: x.as_py()), 1).to_pylist()
+        return next((record for record in found if record["row"] == row), None)
 
     def carries(self, column: str, market: str) -> bool:
         """Whether the export tells of a column, even if only that it is blank."""
@@ -185,6 +201,8 @@ class Export:
             facts["calendar_span"] = [int(value) for value in self.calendar.span]
         if self.blocks is not None:
             parts["blocks"] = without_blank(self.blocks, ["units"])
+        if self.unread_rules is not None:
+            parts["unread_rules"] = self.unread_rules
         for name in _RUNS:
             if runs := getattr(self, name):
                 parts |= {f"{name}_{part}": array for part, array in runs._asdict().items()}
@@ -207,6 +225,7 @@ class Export:
         return cls(
             **by_date,
             attributes=attributes,
+            unread_rules=parts.get("unread_rules"),
             carried=facts.get("carried", {}),
             fee_rate=facts.get("fee_rate"),
             listings=with_blank(parts["listings"], listings_schema(attributes)),

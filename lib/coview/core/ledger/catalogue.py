@@ -69,6 +69,9 @@ class Catalogue:
         row = self.baseline.row_of(listing_id)
         if changes.withheld or (row is None and changes.columns is None):
             return False
+        if row is not None and (unread := self.baseline.export.unread_at(row)):
+            is_listed = unread["active"] if changes.listed is None else changes.listed
+            return is_listed and all(name in (changes.columns or ()) for name in unread["columns"])
         if changes.listed is not None:
             return changes.listed
         return row is not None and self.baseline.value("active", row) is not False

@@ -26,7 +26,20 @@ class RankerSettings(Settings):
     """Let gradient-boosted trees reorder a session's shortlist, if they win on held-out ones."""
 
 
-class StripSettings(RankerSettings):
+class RuleSettings(Settings):
+    rules: list[Rule] = Field(default_factory=list, max_length=MAX_RULES)
+    """Rules that hide, boost or pin the homes whose attributes match, such as [{"name": "ads",
+    "where": [{"attribute": "plan", "any_of": ["gold"]}], "pin": 3}]."""
+
+    @field_validator("rules")
+    @classmethod
+    def _names_differ(cls, rules: list[Rule]) -> list[Rule]:
+        if len({rule.name for rule in rules}) < len(rules):
+            raise ValueError("two rules have the same name.")
+        return rules
+
+
+class StripSettings(RuleSettings, RankerSettings):
     explore_slots: int = Field(default=1, ge=0, le=10)
     """How many of every ten slots are drawn at random from the best cold listings. 0 is none."""
 
@@ -54,17 +67,6 @@ class StripSettings(RankerSettings):
 
     rates: dict[CurrencyCode, Annotated[Decimal, Field(gt=0)]] = Field(default_factory=dict)
     """How much of each currency buys the same thing, such as {"EUR": 1, "USD": 1.08}."""
-
-    rules: list[Rule] = Field(default_factory=list, max_length=MAX_RULES)
-    """Rules that hide, boost or pin the homes whose attributes match, such as [{"name": "ads",
-    "where": [{"attribute": "plan", "any_of": ["gold"]}], "pin": 3}]."""
-
-    @field_validator("rules")
-    @classmethod
-    def _names_differ(cls, rules: list[Rule]) -> list[Rule]:
-        if len({rule.name for rule in rules}) < len(rules):
-            raise ValueError("two rules have the same name.")
-        return rules
 
 
 class Arm(Settings):

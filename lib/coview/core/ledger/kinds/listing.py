@@ -45,6 +45,10 @@ class ListingKind(Kind):
                 event.listing.ClearField("active")
 
     def check(self, event: Event, export: Export) -> None:
+        for column in _written(event):
+            each = export.attributes.get(column.removeprefix(PREFIX))
+            if each and each.follows:
+                raise InputError(f"{each.name} follows {each.follows}. Write that column instead")
         field = "listing" if event.HasField("listing") else "listing_update.set"
         check_attributes(_given(event), export.attributes, field)
         for name in (name.removeprefix(PREFIX) for name in event.listing_update.clear):
@@ -93,6 +97,11 @@ class ListingKind(Kind):
             # The setting stands in for a rate that is unknown.
             rate = columns.get("fee_rate")
             columns["fee_rate"] = export.fee_rate if rate is None else rate
+        for each in export.attributes.values():
+            if each.follows in columns:
+                columns.setdefault("attributes", {})[each.name] = columns[each.follows]
+            elif each.follows:
+                columns.get("attributes", {}).pop(each.name, None)
         # An update waits for the event that creates its listing.
         exists = row is not None or _FIRST_COLUMNS - {"active"} <= columns.keys()
         changes.columns = columns if columns and exists else None

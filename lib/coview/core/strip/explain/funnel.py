@@ -13,6 +13,7 @@ from coview.core.filters.dates import DatesFilter
 from coview.core.filters.filter import Filter, Search
 from coview.core.filters.flexible import SHIFTS
 from coview.core.filters.fused import FILTERS, Filters, eligible
+from coview.core.index.index import Index
 from coview.core.index.masks import is_set
 from coview.core.parts import Array
 from coview.core.strip.plan import Plan
@@ -44,7 +45,7 @@ def funnel(plan: Plan, candidate_id: str) -> tuple[list[FunnelStep], list[Obstac
             before, count = count, _count(np.bitwise_or.reduce(remaining))
             removed[steps[0].name] += before - count
         if home is search.market and not is_set(listed, row):
-            obstacles.append(Obstacle(name="listed", detail="it is delisted or inactive"))
+            obstacles.append(Obstacle(name="listed", detail=_why_unlisted(index, candidate_id)))
         elif home is search.market and not any(is_set(left, row) for left in remaining):
             obstacles += _obstacles(search, by_shift, index.listing(candidate_id), row)
     names = [search.market.name for search in searches]
@@ -75,6 +76,14 @@ def _obstacles(
         Obstacle(name=name, detail=one.why(name, search, listing, row) + note)
         for name, one, _ in failed
     ]
+
+
+def _why_unlisted(index: Index, listing_id: str) -> str:
+    listing, (row,) = index.listing(listing_id), index.export_rows([listing_id])
+    unread = index.export.unread_at(row) or {"columns": ()}
+    if names := [name for name in unread["columns"] if getattr(listing, name) is None]:
+        return f"its {' and '.join(names)} could not be read in the export"
+    return "it is delisted or inactive"
 
 
 def _shifts(search: Search) -> list[int]:
