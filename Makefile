@@ -12,7 +12,7 @@ QUICK := tests/core tests/runtime tests/storage tests/reporting tests/test_names
 	tests/indexer/inputs tests/server/replica/test_calendar.py tests/server/api/test_http.py \
 	tests/cli --ignore tests/cli/test_demo.py
 
-.PHONY: demo demo-cluster check test test-bounds test-oldest lint protos protos-current lock benchmarks-env
+.PHONY: demo demo-cluster check test test-bounds test-oldest test-install lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
@@ -34,6 +34,16 @@ test-bounds: .venv/test
 # The same tests, with each dependency at its lower bound.
 test-oldest: .venv/oldest
 	.venv/oldest/bin/python -m pytest --numprocesses 2 --dist loadfile
+
+# Installs from a wheel and from git, outside the checkout. Choose the version with PYTHON=python3.14.
+test-install: | $(BIN)/uv
+	set -e; uv=$(CURDIR)/$(BIN)/uv; cd $$(mktemp -d); trap "rm -rf $$PWD" EXIT; \
+	$$uv build --quiet $(CURDIR) --out-dir .; \
+	for source in ./*.whl git+file://$(CURDIR); do \
+		$$uv venv --quiet --clear --python $(PYTHON) env; \
+		$$uv pip install --quiet --python env $$source; \
+		env/bin/coview demo --json; \
+	done
 
 lint: .venv/test
 	$(BIN)/ruff check

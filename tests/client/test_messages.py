@@ -16,6 +16,11 @@ def test_an_event_takes_a_database_rows_values():
     assert event == Event(listing_id="9223372036854775808", occurred_at=NOON, block=stay)
 
 
+def test_a_data_frames_floats_and_midnights_are_ids_and_dates():
+    event = to_message(Event, {"listing_id": 41.0, "block": {"check_in": NOON.replace(hour=0)}})
+    assert (event.listing_id, event.block.check_in) == ("41", "2027-01-01")
+
+
 def test_a_decimal_has_no_exponent_and_an_empty_message_is_set():
     assert to_message(Event, {"listing": {"price": Decimal("1E+2")}}).listing.price == "100"
     assert to_message(Event, {"delist": {}}).HasField("delist")
@@ -28,6 +33,7 @@ def test_a_decimal_has_no_exponent_and_an_empty_message_is_set():
         ({"delist": {}, "block": {}}, "either delist or block"),
         ({"block": {"checkin": "2027-07-04"}}, 'in block: .* no field named "checkin"'),
         ({"listing_id": False}, "not a flag"),
+        ({"listing_id": 1004978540001566331.0}, "lost digits"),
         ({"listing_id": [1]}, "not list"),
         ({"block": "B-17"}, "fields of Block"),
     ],

@@ -1,7 +1,7 @@
 """Messages from the values that a program has at hand: numbers, dates, decimals and flags."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
@@ -33,12 +33,12 @@ def _fill(message: Message, fields: Mapping[str, Any]) -> None:
         elif value is None:
             continue
         elif field.type == Field.TYPE_STRING and field.is_repeated:
-            texts = [each if type(each) is str else _text(each, key) for each in _items(value)]
+            texts = [each if type(each) is str else as_text(each, key) for each in _items(value)]
             getattr(message, field.name).extend(texts)
         elif field.type == Field.TYPE_STRING:
             if isinstance(value, bool):
                 raise ValueError(f"{key} needs text or a number, not a flag")
-            setattr(message, field.name, _text(value, key))
+            setattr(message, field.name, as_text(value, key))
         elif field.message_type and field.message_type.file.package != "google.protobuf":
             _fill_nested(message, field, value)
         else:
@@ -74,13 +74,22 @@ def _items(value: Any) -> Iterable[Any]:
     return value if several else [value]
 
 
-def _text(value: Any, key: str) -> str:
+def as_text(value: Any, key: str) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Decimal):
         return f"{value:f}"
+    # In pandas, ids become floats when their column has a gap, and dates are times at midnight.
+    if isinstance(value, float) and value.is_integer():
+        if abs(value) >= 2**53:
+            raise ValueError(
+                f"{key} has the float {value}, which has lost digits. Give it as text."
+            )
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time.min:
+        return str(value.date())
     if value is None or isinstance(value, Iterable):
         raise ValueError(f"{key} needs text or a number, not {type(value).__name__}")
     return str(value)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from coview.api.keywords import Location, settings_of
 from coview.api.table import strip_table
 from coview.client import to_message
+from coview.client.messages import as_text
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.ranking.fields import field_columns, read_fields
@@ -83,9 +84,10 @@ class OpenStore:
         given = {key: one for key, one in arguments.items() if key not in trip} | {"trip": trip}
         try:
             request = to_message(GetSimilarListingsRequest, given)
+            ids: Any = [anchor_ids] if is_one else anchor_ids
+            anchors = [as_text(each, "anchor_id").strip() for each in ids]
         except ValueError as error:
             raise InputError(str(error)) from None
-        anchors = map(_as_id, [anchor_ids] if is_one else anchor_ids)  # type: ignore[arg-type]
         # In a request an empty list is no filter.
         has_no_candidate = arguments.get("candidate_ids") is not None and not request.candidate_ids
         index = self._current.read()
@@ -127,10 +129,3 @@ def strips(
         yield table
         if len(anchors) < _STRIPS_IN_A_BATCH:
             return
-
-
-def _as_id(anchor_id: object) -> str:
-    """A column of whole numbers turns into floats in pandas as soon as it has a gap."""
-    if isinstance(anchor_id, float) and anchor_id.is_integer() and abs(anchor_id) < 2**53:
-        return str(int(anchor_id))
-    return str(anchor_id).strip()
