@@ -135,5 +135,5 @@ def _next_commands(built: "Built", snapshot: "Snapshot", options: BuildSettings)
         flags += ["--today", str(today)]
     return [
         shlex.join(["coview", "similar", anchor["listing_id"], *flags]),
-        shlex.join(["coview", "serve", *flags, "--port", "50051"]),
+        shlex.join(["coview", "serve", *flags, "--http-port", "8080"]),
     ]

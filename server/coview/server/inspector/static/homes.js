@@ -98,8 +98,9 @@ export function card(home, slot, place, stay, { choose, book }) {
       slot.check_in && html("p.shifted", {}, "Other dates: ", html("span", {}, stayText(slot))),
       pricesOf(slot),
       html("p.reason", {}, slot.explore ? chance : slot.reason),
+      html("small", {}, `Score ${slot.score.toFixed(2)}`),
       ribbon(home, stay),
-      html("div.foot", {}, html("small", { title: "Score" }, slot.score.toFixed(2)), buttons),
+      html("div.foot", {}, buttons),
     ),
   );
 }

@@ -41,6 +41,7 @@ export function fillForm(view, spared) {
     else if (field !== spared) field.value = value;
     if (value) field.closest("details")?.setAttribute("open", "");
   }
+  find("#any-dates").hidden = !view.check_in && !view.check_out;
   if (nightsOf(view) > 0) nights = nightsOf(view);
 }
 
