@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from coview.runtime.kafka.connection import open_admin
 from coview.runtime.kafka.settings import KafkaSettings
 
 _ANSWER_MS, _RETRY_MS = 1500, 200
+_MAX_ASKERS = 32
 
 
 class LogId(NamedTuple):
@@ -38,8 +40,10 @@ class Topics:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._admin = open_admin(settings, request_timeout_ms=_ANSWER_MS)
+        self._askers = ThreadPoolExecutor(_MAX_ASKERS, "offsets")
 
     def close(self) -> None:
+        self._askers.shutdown()
         self._admin.close()
 
     def check(self, topic: str) -> None:
@@ -72,10 +76,15 @@ class Topics:
         for number in numbers:
             if (leader := description.leaders[number]) >= 0:
                 by_leader.setdefault(leader, []).append(number)
-        ends: dict[int, int] = {}
-        for led in by_leader.values():
+        topic, ends = description.log_id.topic, dict[int, int]()
+        # At the same time, since each leader may be in another region, or not answer at all.
+        asked = [
+            self._askers.submit(self._offsets, topic, led, OffsetSpec.LATEST)
+            for led in by_leader.values()
+        ]
+        for answer in asked:
             with suppress(KafkaError):
-                ends |= self._offsets(description.log_id.topic, led, OffsetSpec.LATEST)
+                ends |= answer.result()
         return ends
 
     def first_offset(self, topic: str, number: int) -> int:
