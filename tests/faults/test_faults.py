@@ -59,5 +59,5 @@ def test_killing_one_machine_straight_after_an_acknowledgement_loses_nothing(tmp
         for home in 1, 2, 3:
             InventoryStub(channel).ApplyEvents(ApplyEventsRequest(events=[book(home, "A", 15, 18)]))
         server.kill()
-    index = open_current(machine.settings())
+    index = open_current(machine.settings(region="local"))
     assert set(RECOMMENDER.eligible(index, request(0, july(15), july(18)))) == {"4", "5"}
