@@ -11,6 +11,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -32,7 +33,9 @@ def misbehave(caller, over):
         for way in caller.ways:
             if over.wait(2):
                 return outcomes
-            outcomes[way.__name__] += way()
+            # Its channel is closed when the run ends.
+            with suppress(ValueError):
+                outcomes[way.__name__] += way()
 
 
 def watch_memory(processes, over):
@@ -66,7 +69,8 @@ def main():
         cluster.start(options.pace)
         watched = {"server": cluster.replicas[0], "consumer": cluster.consumers[0]}
         memory = pool.submit(watch_memory, watched, over)
-        outcomes = pool.submit(misbehave, BadCaller(cluster, seconds=2), over)
+        caller = BadCaller(cluster, seconds=2)
+        outcomes = pool.submit(misbehave, caller, over)
         end, due = time.monotonic() + options.seconds, []
         try:
             while time.monotonic() < end:
@@ -76,6 +80,7 @@ def main():
                 time.sleep(cluster.outage_seconds)
         finally:
             over.set()
+            caller.channel.close()
         outcomes, peaks = outcomes.result(), {k: thirds(v) for k, v in memory.result().items()}
         history = cluster.finish()
 

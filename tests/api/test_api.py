@@ -103,6 +103,12 @@ def test_every_column_can_be_a_field_and_shows_what_an_event_set(tmp_path):
         assert (row["name"] == "New") == (row["listing_id"] == "2")
 
 
+def test_ids_and_dates_may_be_as_pandas_holds_them(store):
+    stay = {name: pd.Timestamp(day) for name, day in STAY.items()}
+    assert shown(store.similar(1, exclude_ids=pd.Series([3.0]), **stay)) == {LARGE}
+    assert shown(store.similar(1, candidate_ids=[3.0])) == {"3"}
+
+
 def test_no_anchor_or_candidate_gives_the_same_columns_and_no_row(store):
     for table in store.similar([]), store.similar("1", candidate_ids=[]):
         assert not len(table) and table.schema == store.similar("1").schema
@@ -130,7 +136,7 @@ def test_an_open_store_follows_events_and_releases(tmp_path):
 def test_mistakes_are_named(store, folder, tmp_path):
     with pytest.raises(NotFoundError, match="'9'"):
         store.similar(["1", "9"])
-    with pytest.raises(InputError, match="checkin"):
+    with pytest.raises(InputError, match="did you mean check_in"):
         store.similar("1", checkin="2027-07-04")
     with pytest.raises(InputError, match="did you mean explore_slots"):
         open_store(folder, explore_slot=0)
@@ -138,6 +144,8 @@ def test_mistakes_are_named(store, folder, tmp_path):
         build(listings="x.csv", store=tmp_path, currency="euros")
     with pytest.raises(InputError, match=r"listings must be .* int cannot"):
         build(listings=5, store=tmp_path)
+    with pytest.raises(InputError, match="scratch"):
+        build(listings="x.csv", store=tmp_path, scratch=tmp_path / "missing")
     with pytest.raises(CoviewError, match="force"):
         build(listings=pa.table(LISTINGS), store=folder, today=TODAY)
 

@@ -10,7 +10,7 @@ import grpc
 
 from coview.client.channels import Tls
 from coview.client.failover import Failover
-from coview.client.messages import to_message
+from coview.client.messages import similar_request, to_message
 from coview.client.transports import AsyncTransport, Transport
 from coview.v1.admin_pb2_grpc import AdminStub
 from coview.v1.feed_pb2_grpc import FeedStub
@@ -19,7 +19,6 @@ from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import (
     Area,
     Condition,
-    GetSimilarListingsRequest,
     GetSimilarListingsResponse,
     Near,
 )
@@ -105,7 +104,7 @@ class _Calls(Generic[Strip, Applied]):
 
         An empty `candidate_ids` gives no listings, and None allows them all.
         """
-        trip = {
+        given = {
             "check_in": check_in,
             "check_out": check_out,
             "flexible_days": flexible_days,
@@ -119,10 +118,6 @@ class _Calls(Generic[Strip, Applied]):
             "where": where,
             "area": area,
             "near": near,
-        }
-        given = {
-            "anchor_id": anchor_id,
-            "trip": trip,
             "count": count,
             "surface": surface,
             "session_id": session_id,
@@ -133,10 +128,7 @@ class _Calls(Generic[Strip, Applied]):
             "candidate_ids": candidate_ids,
             "fields": fields,
         }
-        request = to_message(GetSimilarListingsRequest, given)
-        # On the wire an empty list is no filter. The anchor is the one id that is never shown.
-        if candidate_ids is not None and not request.candidate_ids:
-            request.candidate_ids.append(request.anchor_id)
+        request = similar_request(anchor_id, given)
         return cast(Strip, self.similar_listings.GetSimilarListings(request, timeout=timeout))
 
     def apply_events(

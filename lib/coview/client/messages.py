@@ -10,6 +10,8 @@ from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 
+from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+
 M = TypeVar("M", bound=Message)
 
 
@@ -22,6 +24,18 @@ def to_message(kind: type[M], fields: Mapping[str, Any]) -> M:
     message = kind()
     _fill(message, fields)
     return message
+
+
+def similar_request(anchor_id: Any, arguments: Mapping[str, Any]) -> GetSimilarListingsRequest:
+    """From the fields of the request and of its Trip, side by side."""
+    in_trip = Trip.DESCRIPTOR.fields_by_name
+    given = {name: value for name, value in arguments.items() if name not in in_trip}
+    given["trip"] = {name: value for name, value in arguments.items() if name in in_trip}
+    request = to_message(GetSimilarListingsRequest, {"anchor_id": anchor_id, **given})
+    # On the wire an empty list is no filter. The anchor is the one id that is never shown.
+    if given.get("candidate_ids") is not None and not request.candidate_ids:
+        request.candidate_ids.append(request.anchor_id)
+    return request
 
 
 def _fill(message: Message, fields: Mapping[str, Any]) -> None:

@@ -56,7 +56,9 @@ def build(
 
     tables = {"listings": listings, "calendar": calendar, "blocks": blocks}
     tables |= {"interactions": interactions, "reviews": reviews}
-    with tempfile.TemporaryDirectory(prefix="coview-", dir=settings.get("scratch")) as folder:
+    if (scratch := settings.get("scratch")) and not Path(scratch).is_dir():
+        raise InputError(f"scratch: {scratch} is not a folder")
+    with tempfile.TemporaryDirectory(prefix="coview-", dir=scratch) as folder:
         for name, table in tables.items():
             if table is not None:
                 parts = table if isinstance(table, list | tuple) else [table]

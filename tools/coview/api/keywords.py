@@ -3,6 +3,7 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,12 +16,17 @@ Location: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T", bound=Settings)
 
 
+def refuse_unknown(given: Iterable[str], known: Collection[str], noun: str) -> None:
+    for name in given:
+        if name not in known:
+            hints = [f"; did you mean {one}?" for one in difflib.get_close_matches(name, known, 1)]
+            raise InputError(f"{name} is no {noun}{''.join(hints)}")
+
+
 def settings_of(kind: type[T], config: Location | None, keywords: dict[str, Any]) -> T:
     """`config` is a coview.toml, in which the keys of other commands are passed over."""
     names = kind.flat_fields()
-    for name in keywords.keys() - names:
-        close = difflib.get_close_matches(name, names, n=1)
-        raise InputError(f"{name} is no setting" + (f"; did you mean {close[0]}?" if close else ""))
+    refuse_unknown(keywords, names, "setting")
     try:
         written = tomllib.loads(Path(config).read_text("utf-8-sig")) if config else {}
     except (OSError, ValueError) as error:

@@ -8,10 +8,9 @@ from typing import Any, Self, TypedDict, Unpack
 
 import pyarrow as pa
 
-from coview.api.keywords import Location, settings_of
+from coview.api.keywords import Location, refuse_unknown, settings_of
 from coview.api.table import strip_table
-from coview.client import to_message
-from coview.client.messages import as_text
+from coview.client.messages import as_text, similar_request
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.ranking.fields import field_columns, read_fields
@@ -20,7 +19,7 @@ from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
 from coview.storage.ledger.current import CurrentIndex
 from coview.storage.ledger.settings import CurrentSettings
-from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 _STRIPS_IN_A_BATCH = 500
 
@@ -44,6 +43,8 @@ class SimilarArguments(TypedDict, total=False):
     count: int
     surface: str
     session_id: str
+    visitor_id: str
+    forget_trip: bool
     recent_listing_ids: Iterable[str | int]
     exclude_ids: Iterable[str | int]
     candidate_ids: Iterable[str | int]
@@ -79,20 +80,16 @@ class OpenStore:
         self, anchor_ids: str | int | Iterable[str | int], **arguments: Unpack[SimilarArguments]
     ) -> pa.Table:
         """A row for each slot of the strip of one anchor, or of each of many."""
-        is_one = isinstance(anchor_ids, str) or not isinstance(anchor_ids, Iterable)
-        trip = {key: one for key, one in arguments.items() if key in Trip.DESCRIPTOR.fields_by_name}
-        given = {key: one for key, one in arguments.items() if key not in trip} | {"trip": trip}
+        refuse_unknown(arguments, SimilarArguments.__annotations__, "argument")
+        if isinstance(anchor_ids, str) or not isinstance(anchor_ids, Iterable):
+            anchor_ids = [anchor_ids]
         try:
-            request = to_message(GetSimilarListingsRequest, given)
-            ids: Any = [anchor_ids] if is_one else anchor_ids
-            anchors = [as_text(each, "anchor_id").strip() for each in ids]
+            # No listing has this id, so an empty `candidate_ids` admits none.
+            request = similar_request("\0", arguments)
+            anchors = [as_text(one, "anchor_id").strip() for one in anchor_ids]
         except ValueError as error:
             raise InputError(str(error)) from None
-        # In a request an empty list is no filter.
-        has_no_candidate = arguments.get("candidate_ids") is not None and not request.candidate_ids
-        index = self._current.read()
-        batches = strips(index, self._recommender, request, () if has_no_candidate else anchors)
-        return pa.concat_tables(batches)
+        return pa.concat_tables(strips(self._current.read(), self._recommender, request, anchors))
 
 
 def open_store(
