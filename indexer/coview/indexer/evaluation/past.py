@@ -13,7 +13,7 @@ from coview.core.days import Clock, Horizon, date_of
 from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.blocks import Booked, Rooms
+from coview.core.ledger.blocks import Booked, Occupancy
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
@@ -130,7 +130,7 @@ class PastIndex:
 
     def _open_nights(self, row: int, moment: int) -> int:
         horizon, baseline = self.index.horizon, self._baseline
-        rooms = Rooms(
+        rooms = Occupancy(
             horizon,
             baseline.value("identical_units", row) or 1,
             baseline.value("preparation_nights", row) or 0,

@@ -8,7 +8,7 @@ import numpy as np
 
 from coview.core.catalogue.export import NO_COUNT
 from coview.core.ledger.baseline import Baseline
-from coview.core.ledger.blocks import Booked, Rooms
+from coview.core.ledger.blocks import Booked, Occupancy
 from coview.core.ledger.changes import Changes
 from coview.core.ledger.runs import ListingRuns, mask_of, nights_in
 from coview.core.ledger.stay_rules import stay_rules
@@ -32,7 +32,7 @@ def column_value(name: str, baseline: Baseline, row: int | None, changes: Change
 
 
 def availability(baseline: Baseline, row: int | None, changes: Changes, now: float) -> Availability:
-    rooms = Rooms(
+    rooms = Occupancy(
         baseline.horizon,
         column_value("identical_units", baseline, row, changes) or 1,
         column_value("preparation_nights", baseline, row, changes) or 0,

@@ -30,7 +30,7 @@ class Booked(NamedTuple):
     expires_at: float
 
 
-class Rooms(NamedTuple):
+class Occupancy(NamedTuple):
     """How blocks count for one listing. Each block is given as its versions, which unite."""
 
     horizon: Horizon
