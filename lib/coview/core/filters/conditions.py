@@ -146,23 +146,36 @@ class Conditions:
     def __init__(self, each: Iterable[AttributeCondition], *, possible: bool = True) -> None:
         self.each, self._possible = list(each), possible
         self.relative = [one for one in self.each if one.message.same_as_anchor]
-        # Whatever the anchor.
-        self.always_ask = not possible or any(one.has_own_values for one in self.each)
-
-    def ask_anything(self, anchor: Anchor) -> bool:
-        return self.always_ask or any(one.anchor_keys(anchor) for one in self.relative)
 
     def mask(self, market: Market, anchor: Anchor) -> Array:
         passing = market.attributes.combined(self, self._whatever_the_anchor, market)
-        for one in self.relative:
-            for mask in one.like_anchor(market, anchor):
-                passing = both(passing, mask)
-        return passing
+        return (
+            reduce(both, self._like_anchor(market, anchor), passing) if self.relative else passing
+        )
+
+    def _like_anchor(self, market: Market, anchor: Anchor) -> list[Array]:
+        return [mask for one in self.relative for mask in one.like_anchor(market, anchor)]
 
     def _whatever_the_anchor(self, market: Market) -> Array:
         masks = (mask for one in self.each for mask in one.masks(market))
         passing = reduce(both, masks, market.attributes.everyone())
         return passing if self._possible else passing & 0
+
+
+class RuleConditions(Conditions):
+    """If they are left asking nothing, no listing matches.
+
+    With no anchor's value to compare, "the same host" would otherwise hide every home.
+    """
+
+    def __init__(self, each: list[AttributeCondition], *, possible: bool) -> None:
+        self._only_relative = possible and not any(one.has_own_values for one in each)
+        super().__init__(each, possible=possible and not self._only_relative)
+
+    def mask(self, market: Market, anchor: Anchor) -> Array:
+        if self._only_relative and (masks := self._like_anchor(market, anchor)):
+            return reduce(both, masks)
+        return super().mask(market, None if self._only_relative else anchor)
 
 
 def shown(value: Any) -> str:

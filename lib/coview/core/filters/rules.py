@@ -10,7 +10,7 @@ import numpy as np
 
 from coview.core.catalogue.listing import Listing
 from coview.core.errors import InputError
-from coview.core.filters.conditions import Anchor, AttributeCondition, Conditions
+from coview.core.filters.conditions import Anchor, AttributeCondition, Conditions, RuleConditions
 from coview.core.filters.filter import Filter, Keep, Search, keep_within
 from coview.core.filters.rule_settings import Rule, RuleCondition
 from coview.core.index.attributes import Attributes, Memo
@@ -126,8 +126,14 @@ class Rules:
         if not self._rules:
             return NO_RULES
         rules, choices = self.check(index)
-        places = tuple(_applying(rules, surface, anchor))
-        return choices.get(places) or choices.keep(places, _applied([rules[at] for at in places]))
+        # Which of the rules that have a `when` hold for this anchor.
+        holds = [
+            bool(anchor and is_set(when.mask(anchor[0], anchor), anchor[1]))
+            for _, _, when in rules
+            if when
+        ]
+        key = (surface, *holds)
+        return choices.get(key) or choices.keep(key, _applied(rules, surface, iter(holds)))
 
     def _bind(self, rule: Rule, source: Attributes) -> BoundRule:
         def read(conditions: list[RuleCondition]) -> Conditions:
@@ -144,21 +150,14 @@ class Rules:
             for one in each:
                 for text in one.absent():
                     _log.warning("rule %r: %s", rule.name, text)
-            return Conditions(each, possible=possible)
+            return RuleConditions(each, possible=possible)
 
         return BoundRule(rule, read(rule.where), read(rule.when) if rule.when else None)
 
 
-def _applying(rules: list[BoundRule], surface: str, anchor: Anchor) -> Iterator[int]:
-    for place, (rule, where, when) in enumerate(rules):
-        # With no anchor's value to compare, "the same host" would hide every home.
-        if (rule.surfaces and surface not in rule.surfaces) or not where.ask_anything(anchor):
-            continue
-        if when is None or (anchor and is_set(when.mask(anchor[0], None), anchor[1])):
-            yield place
-
-
-def _applied(rules: list[BoundRule]) -> AppliedRules:
+def _applied(every: list[BoundRule], surface: str, holds: Iterator[bool]) -> AppliedRules:
+    rules = [each for each in every if each.when is None or next(holds)]
+    rules = [each for each in rules if surface in (each.rule.surfaces or [surface])]
     hiding = [each for each in rules if each.rule.hide]
     favouring = [each for each in rules if not each.rule.hide]
     filters = (kind(own) for kind, own in ((HiddenFilter, hiding), (Favours, favouring)) if own)
