@@ -188,7 +188,7 @@ def test_card_fields_are_as_exported_or_as_an_event_left_them():
         "plan": "gold",
         "amenities": None,
     }
-    for change in {}, {"name": "Attic", "amenities": ["tv"]}:
+    for change in {}, {}, {"name": "Attic", "amenities": ["tv"]}:
         if change:
             index.set_listings([replace(index.listing("1"), **change)])
         (slot,) = PLAIN.strip(index, request(0, fields=list(expected))).response.listings

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from coview.core.catalogue.attributes import find_attribute
 from coview.core.errors import InputError
-from coview.core.index.attributes import Attributes, Between, OneOf, Test
+from coview.core.index.attributes import Between, ExportAttributes, OneOf, Test
 from coview.core.index.market import Market
 from coview.core.index.masks import both, is_set
 from coview.core.parts import Array
@@ -41,7 +41,12 @@ class AttributeCondition:
     """One condition, read under an export's schema."""
 
     def __init__(
-        self, given: similar_pb2.Condition, source: Attributes, field: str, *, private_too: bool
+        self,
+        given: similar_pb2.Condition,
+        source: ExportAttributes,
+        field: str,
+        *,
+        private_too: bool,
     ) -> None:
         attribute = find_attribute(
             source.schema, given.attribute.strip(), field, private_too=private_too

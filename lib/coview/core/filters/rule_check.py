@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from coview.core.catalogue.export import Export
 from coview.core.filters.conditions import AttributeCondition
 from coview.core.filters.rule_settings import Rule
-from coview.core.index.attributes import Attributes, inverted_parts
+from coview.core.index.attributes import ExportAttributes, inverted_parts
 from coview.v1.similar_pb2 import Condition
 
 
@@ -13,7 +13,7 @@ def check_rules(rules: Sequence[Rule], export: Export) -> list[str]:
     """Refuses what a server would refuse, and returns what it would warn of."""
     if not rules:
         return []
-    source, warnings = Attributes(export, inverted_parts(export)), []
+    source, warnings = ExportAttributes(export, inverted_parts(export)), []
     for rule in rules:
         for given in (*rule.where, *rule.when):
             message, field = Condition(**given.model_dump()), f"rule {rule.name!r}"

@@ -13,7 +13,7 @@ from coview.core.errors import InputError
 from coview.core.filters.conditions import Anchor, AttributeCondition, Conditions, RuleConditions
 from coview.core.filters.filter import Filter, Keep, Search, keep_within
 from coview.core.filters.rule_settings import Rule, RuleCondition
-from coview.core.index.attributes import Attributes, Memo
+from coview.core.index.attributes import ExportAttributes, Memo
 from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.core.index.masks import both, is_set
@@ -109,7 +109,7 @@ NO_RULES = AppliedRules()
 class Rules:
     def __init__(self, rules: Sequence[Rule] = ()) -> None:
         self._rules, self._checked = rules, False
-        self._bound = weakref.WeakKeyDictionary[Attributes, tuple[list[BoundRule], Memo]]()
+        self._bound = weakref.WeakKeyDictionary[ExportAttributes, tuple[list[BoundRule], Memo]]()
 
     def check(self, index: Index) -> tuple[list[BoundRule], Memo]:
         """Refuse a rule that the first index cannot test, such as one on an unknown attribute.
@@ -135,7 +135,7 @@ class Rules:
         key = (surface, *holds)
         return choices.get(key) or choices.keep(key, _applied(rules, surface, iter(holds)))
 
-    def _bind(self, rule: Rule, source: Attributes) -> BoundRule:
+    def _bind(self, rule: Rule, source: ExportAttributes) -> BoundRule:
         def read(conditions: list[RuleCondition]) -> Conditions:
             each, possible = [], True
             for given in conditions:
@@ -157,7 +157,7 @@ class Rules:
 
 def _applied(every: list[BoundRule], surface: str, holds: Iterator[bool]) -> AppliedRules:
     rules = [each for each in every if each.when is None or next(holds)]
-    rules = [each for each in rules if surface in (each.rule.surfaces or [surface])]
+    rules = [each for each in rules if surface in each.rule.surfaces or not each.rule.surfaces]
     hiding = [each for each in rules if each.rule.hide]
     favouring = [each for each in rules if not each.rule.hide]
     filters = (kind(own) for kind, own in ((HiddenFilter, hiding), (Favours, favouring)) if own)

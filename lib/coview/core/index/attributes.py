@@ -20,13 +20,13 @@ from coview.core.parts import Array, Part
 _PART = "values_of_{}"
 # For each market: the masks of single tests, and those combined from them.
 _KEPT_TESTS, _KEPT_COMBINED = 256, 256
-_KEPT_READINGS = 16_384
+_KEPT_READINGS, _KEPT_CARDS = 16_384, 65_536
 
 Made = TypeVar("Made")
 
 
 class OneOf(NamedTuple):
-    """The listing has one of these values, which are as `Attributes.keys` gives them."""
+    """The listing has one of these values, which are as `ExportAttributes.keys` gives them."""
 
     attribute: Attribute
     values: frozenset[Any]
@@ -68,7 +68,7 @@ def inverted_parts(export: Export) -> dict[str, Part]:
     }
 
 
-class Attributes:
+class ExportAttributes:
     """Those of an export."""
 
     def __init__(self, export: Export, parts: Mapping[str, Part]) -> None:
@@ -81,6 +81,8 @@ class Attributes:
         }
         # What requests and rules have been read as under this schema.
         self.readings = Memo(_KEPT_READINGS)
+        # The fields of the cards that were shown lately, serialised.
+        self.cards = Memo(_KEPT_CARDS)
 
     def keys(self, attribute: Attribute, value: Any) -> frozenset[Any]:
         """A listing's value in the form that is compared. Empty if it is unknown."""
@@ -118,7 +120,7 @@ class Attributes:
 class MarketAttributes:
     """Those of one market, as events have left them."""
 
-    def __init__(self, source: Attributes, first: int, exported: int, words: int) -> None:
+    def __init__(self, source: ExportAttributes, first: int, exported: int, words: int) -> None:
         self.source, self._first, self._exported, self._words = source, first, exported, words
         # By attribute, then row: the values that events have set.
         self._changed: dict[str, dict[int, Any]] = defaultdict(dict)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
 from coview.core.days import Clock, Horizon
-from coview.core.index.attributes import Attributes, inverted_parts
+from coview.core.index.attributes import ExportAttributes, inverted_parts
 from coview.core.index.columns import Links
 from coview.core.index.ids import MISSING, IdTable, Texts
 from coview.core.index.layout import INDEX_COLUMNS, Arrays, IndexColumn, Size, line_bytes
@@ -38,7 +38,7 @@ class Joined:
         self.horizon = Horizon(*bundle.facts["horizon"])
         self.profiles = [Profile(**profile) for profile in bundle.facts["markets"]]
         self.ids = IdTable(Texts(parts["export_id_starts"], parts["id_bytes"]), parts["id_slots"])
-        self.attributes = Attributes(export, parts)
+        self.attributes = ExportAttributes(export, parts)
         self.links = Links.of(snapshot, parts["export_rows"], parts["snapshot_rows"])
         self._export, self._clock = export, clock
         self._shapes = {name: parts[f"{name}_shapes"] for name in _STORED}
@@ -110,7 +110,7 @@ def _join_markets(
     profiles = [_profile(export, first, stop, horizon) for first, stop in pairwise(starts)]
     blocks, line = block_starts(export, starts), line_bytes(snapshot.vectors.shape[1])
     # Writing a market tests no attribute.
-    attributes = Attributes(export, {})
+    attributes = ExportAttributes(export, {})
     shapes: dict[str, list[tuple[int, ...]]] = {name: [] for name in _STORED}
     for number, profile in enumerate(profiles):
         arrays = Arrays.blank(Size(room_for(profile.exported), line, horizon.nights))

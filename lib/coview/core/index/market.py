@@ -10,7 +10,7 @@ from coview.core.catalogue.currencies import minor_digits
 from coview.core.catalogue.listing import Listing
 from coview.core.catalogue.stay_price import AMOUNT
 from coview.core.days import FIRST_ZONE, Clock, Horizon
-from coview.core.index.attributes import Attributes, MarketAttributes
+from coview.core.index.attributes import ExportAttributes, MarketAttributes
 from coview.core.index.columns import Links, attach, new_columns, set_today
 from coview.core.index.layout import (
     CURRENCY,
@@ -75,7 +75,7 @@ class Market:
         profile: Profile,
         arrays: Arrays,
         links: Links,
-        attributes: Attributes,
+        attributes: ExportAttributes,
         horizon: Horizon,
         clock: Clock,
     ) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from google.protobuf.struct_pb2 import NULL_VALUE
+from google.protobuf.struct_pb2 import NULL_VALUE, Struct
 
 from coview.core.catalogue.attributes import unknown_name
 from coview.core.catalogue.column_types import Weekdays, weekday_names
@@ -43,19 +43,27 @@ def write_fields(
     rows: Sequence[int],
 ) -> None:
     """`cards` are SimilarListing or FeedListing messages, each of a market and a row there."""
+    known, names = index.attributes.cards, tuple([field.name for field in fields])
     for card, market, row in zip(cards, markets, rows, strict=True):
-        changed, struct = index.changed_listing(card.listing_id), card.fields
-        values, export_row = struct.fields, market.profile.first + row
-        for name, column, plain in fields:
-            value = _value(changed, name) if changed else column[export_row].as_py()
-            if (kind := type(value)) is str:
-                values[name].string_value = value
-            elif value is None or value != value:  # NaN could not be read.
-                values[name].null_value = NULL_VALUE
-            elif kind is float:
-                values[name].number_value = value
-            else:
-                struct[name] = plain(value) if plain else value
+        export_row = market.profile.first + row
+        if changed := index.changed_listing(card.listing_id):
+            _fill(card.fields, fields, [_value(changed, name) for name in names])
+        elif (written := known.get((names, export_row))) is not None:
+            card.fields.MergeFromString(written)
+        else:
+            _fill(card.fields, fields, [field.column[export_row].as_py() for field in fields])
+            written = card.fields.SerializeToString()
+            known.keep((names, export_row), written, len(written))
+
+
+def _fill(struct: Struct, fields: Sequence[CardField], values: list[Any]) -> None:
+    for (name, _, plain), value in zip(fields, values, strict=True):
+        if type(value) is str:
+            struct.fields[name].string_value = value
+        elif value is None or value != value:  # NaN could not be read.
+            struct.fields[name].null_value = NULL_VALUE
+        else:
+            struct[name] = plain(value) if plain else value
 
 
 def field_columns(

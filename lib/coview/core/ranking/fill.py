@@ -65,6 +65,8 @@ def fill_strip(
 def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
     filters, query, policy = _named(columns, borrowed(plain))
     prefetch(columns.lines, query.anchor)
+    prefetch(columns.snapshot_rows, columns.first + query.anchor)
+    prefetch(columns.stays, query.anchor)
     # Filter.
     found = offers(columns, filters, np.zeros(0, np.uint64))
     # Score.

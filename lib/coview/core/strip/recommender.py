@@ -78,10 +78,11 @@ class Recommender:
         """`memory` is what the last strip of the request's session asked to have stored."""
         # The trip: what the request states, completed from its session.
         request = read_request(index, message, memory)
-        # The filters of each market to search.
+        # The filters, the rules and the query, for each market to search.
         plan = self.plan(index, request)
-        # Filter, score, diversify and explore: `ranking.fill.fill_strip`.
+        # Filter, score, diversify and explore, in one kernel: see `ranking.fill`.
         strip = self.fill(plan)
+        # Log.
         if log:
             log(strip)
         return strip

@@ -121,9 +121,12 @@ class SimilarListings:
         memory: bytes | None,
     ) -> Strip:
         experiment, arm, _, recommender = variant
-        strip = recommender.strip(view.index, request, memory)
+
+        def log(strip: Strip) -> None:
+            self._log.add(strip, view.index, request.visitor_id, view.calendar_age, experiment, arm)
+
+        strip = recommender.strip(view.index, request, memory, log)
         self._sign(strip.response, variant, view)
-        self._log.add(strip, view.index, request.visitor_id, view.calendar_age, experiment, arm)
         return strip
 
     def _sign(self, response: GetSimilarListingsResponse, variant: _Variant, view: View) -> None:
