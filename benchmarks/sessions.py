@@ -1,10 +1,10 @@
-"""The session as the query on Diginetica, from default builds.
+"""The session as the query on standard next-item benchmarks, from default builds.
 
-    python -m benchmarks.sessions DATA_FOLDER [--only categories|one-market] [--reuse-stores]
+    python -m benchmarks.sessions DATA_FOLDER [--only NAME ...] [--reuse-stores]
 
-The papers' next-item protocol, with categories as markets and with one market. Then in-market hit
-rate at 10 through gRPC, beside counting from the anchor. The folder holds
-diginetica/{listings,train,test}.csv.gz. Each build takes about a minute.
+The papers' protocol on Diginetica (with categories as markets, and as one market), Tmall and
+Nowplaying. Then, within Diginetica's categories, hit rate at 10 through gRPC beside counting from
+the anchor. The folder holds {diginetica,tmall,nowplaying}/{listings,train,test}.csv.gz.
 """
 
 import argparse
@@ -30,7 +30,18 @@ from coview.indexer.sessions.cases import Cases
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, GetSimilarListingsRequest
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
-PUBLISHED = ("CM-GNN, as published", "54.7", "19.2")
+# The best published figures that we found, taken from secondary summaries of the papers.
+PUBLISHED = {
+    "diginetica": [("SR-PredictAO", "57.9", "20.5")],
+    "tmall": [("RESTC", "42.5", "18.5")],
+    "nowplaying": [("DHCN", "23.5", ""), ("CM-GNN", "", "8.4")],
+}
+RUNS = {
+    "categories": "diginetica",
+    "one-market": "diginetica",
+    "tmall": "tmall",
+    "nowplaying": "nowplaying",
+}
 
 
 def next_item(title, data, export, snapshot):
@@ -40,7 +51,8 @@ def next_item(title, data, export, snapshot):
     with read_interactions([data / "test.csv.gz"], ids, ReadingSettings()) as log:
         results = evaluate_next_item(Evaluation(export, snapshot, log), EvaluationSettings())
     table = next_item_report(results).sections[0].table
-    report(f"Next item, {title}, {results.cases:,} cases", table.headers, [*table.rows, PUBLISHED])
+    rows = [*table.rows, *PUBLISHED[data.name]]
+    report(f"Next item, {title}, {results.cases:,} cases", table.headers, rows)
 
 
 def in_market(data, work, export):
@@ -93,12 +105,12 @@ def served(work, sessions, flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", choices=("categories", "one-market"))
+    parser.add_argument("--only", nargs="+", choices=RUNS, default=RUNS)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "coview-sessions"))
     parser.add_argument("--reuse-stores", action="store_true", help="Keep the last run's builds.")
     options = parser.parse_args()
-    data = options.data / "diginetica"
-    for name in [options.only] if options.only else ("categories", "one-market"):
+    for name in options.only:
+        data = options.data / RUNS[name]
         work, listings = options.work / name, data / "listings.csv.gz"
         work.mkdir(parents=True, exist_ok=True)
         if name == "one-market":
