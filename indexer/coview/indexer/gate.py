@@ -92,7 +92,7 @@ class Gate:
         rows = pc.index_in(ids, served.listings["listing_id"]).fill_null(-1).to_numpy()
         index = TrainingIndex.sampled(job.listings, served, sessions, rows)
         cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first)
-        _, cases = cases.within_markets(index.starts).split()
+        _, cases = cases.within_markets(index.starts).split(sessions)
         known = (rows >= 0)[index.places >= 0]
         unseen = ~self._seen[cases.sessions - self._late]
         cases = cases.where(unseen & known[cases.anchors] & known[cases.targets])

@@ -23,7 +23,7 @@ from coview.indexer.workers import one_blas_thread
 # From the guessed price, the guessed party, and the party that the trip states.
 _GAPS = ("price_gap", "party_gap", "spare_beds")
 TERMS = ("cosine", *_GAPS, *LISTING_TERMS, *PAIR_TERMS)
-MAX_CASES = 12_000
+MAX_CASES = 20_000
 USUAL_SCALE = 3.8
 
 # In logits. With few cases the weights stay near these, and with none they are these. They were

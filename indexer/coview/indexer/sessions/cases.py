@@ -8,6 +8,8 @@ from coview.core.model.session.features import MAX_VIEWS
 from coview.core.parts import Array
 from coview.indexer.sessions.sessions import NO_ROW, Sessions, spans
 
+# From this many sessions on, a smaller share of the late ones is enough to judge by.
+_LARGE_LOG = 100_000
 # Zero is unstated.
 TRIP = np.dtype([("check_in", np.int32), ("nights", np.int16), ("guests", np.int16)])
 
@@ -106,9 +108,9 @@ class Cases:
         """For cases of the sessions from `first` on, so that each keeps its number in the log."""
         return replace(self, sessions=self.sessions + first)
 
-    def split(self) -> tuple["Cases", "Cases"]:
-        """Those that fit, and those of every fourth session, which no fitting sees."""
-        judges = self.sessions % 4 == 1
+    def split(self, log: Sessions) -> tuple["Cases", "Cases"]:
+        """Those that fit, and those that no fitting sees: of one session in four, or in eight."""
+        judges = self.sessions % (4 if len(log) < _LARGE_LOG else 8) == 1
         return self.where(~judges), self.where(judges)
 
     def within_markets(self, starts: Array) -> "Cases":

@@ -13,12 +13,12 @@ from coview.core.model.session.trees import MAX_LEAVES, Forest
 from coview.core.parts import Array
 from coview.indexer.stages.choices import Choices
 
-MOST_TREES = 150
+MOST_TREES = 200
 _PARAMETERS = {
     "num_leaves": MAX_LEAVES,
-    "learning_rate": 0.15,
+    "learning_rate": 0.12,
     "max_bin": 63,
-    "feature_fraction": 0.4,
+    "feature_fraction": 0.25,
     "min_sum_hessian_in_leaf": 10,
     "lambda_l2": 50,
     "use_missing": False,
@@ -30,7 +30,7 @@ _PARAMETERS = {
 
 
 def fit_trees(choices: Choices, scale: float, threads: int, seed: int) -> lightgbm.Booster:
-    """Its predictions are in logits. The newest tenth of the sessions say when to stop."""
+    """Its predictions are in logits. The newest twentieth of the sessions say when to stop."""
     parameters = _PARAMETERS | {"num_threads": threads, "seed": seed}
     starts = scale * choices.features[..., F.SCORE] + choices.offsets
 
@@ -51,14 +51,14 @@ def fit_trees(choices: Choices, scale: float, threads: int, seed: int) -> lightg
 
     parameters["objective"] = objective
     firsts = np.unique(choices.sessions, return_index=True)[1]
-    cut = firsts[len(firsts) * 9 // 10]
+    cut = firsts[len(firsts) * 19 // 20]
     return lightgbm.train(
         parameters,
         dataset(slice(cut)),
         MOST_TREES,
         valid_sets=[dataset(slice(cut, None))],
         feval=lambda logits, _: ("loss", -np.log(chances(logits)[:, 0]).mean(), False),
-        callbacks=[lightgbm.early_stopping(10, verbose=False)],
+        callbacks=[lightgbm.early_stopping(30, verbose=False)],
     )
 
 

@@ -1,7 +1,7 @@
 """How a snapshot reads sessions: each stage is fitted, and kept only if it proves itself.
 
-It all happens on the rehearsal, whose vectors and counts never saw the late sessions. Three in
-four of those fit, and the rest judge each stage against the best before it.
+It all happens on the rehearsal, whose vectors and counts never saw the late sessions. Most of
+those fit, and the rest judge each stage against the best before it.
 """
 
 from dataclasses import dataclass, field
@@ -25,11 +25,12 @@ from coview.runtime.cores import cores
 
 _LEAST_JUDGED, _MOST_JUDGED = 200, 6000
 # One case for so many of the log's views, within these bounds, so that a small build stays quick.
-_VIEWS_FOR_CASE, _LEAST_CASES, _MOST_CASES = 14, 6000, 80_000
+_VIEWS_FOR_CASE, _LEAST_CASES, _MOST_CASES = 12, 6000, 80_000
 # Cases are also capped by the listings that all their scans add up to.
 _MOST_SCANNED = 4_000_000_000
-# Up to this size the ranker learns on shortlists from the whole catalogue, and not one market.
-_SMALL_CATALOGUE = 100_000
+# The ranker learns on shortlists from the whole catalogue, and not from the anchor's market, up to
+# this size and if at least this share of the steps lead to another market.
+_SMALL_CATALOGUE, _CROSSING = 100_000, 0.1
 
 
 class Trial(NamedTuple):
@@ -106,7 +107,9 @@ def select_stages(
     most = min(max(len(sessions.rows) // _VIEWS_FOR_CASE, _LEAST_CASES), _MOST_CASES)
     first = max(cut, len(sessions) - 10 * _MOST_CASES)
     cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first).at_most(most)
-    fitting, judged = _split(index, cases.within_markets(index.starts).with_recent_views())
+    fitting, judged = _split(
+        index, sessions, cases.within_markets(index.starts).with_recent_views()
+    )
     early, usual = sessions[:cut], SessionModel.usual(snapshot)
     blank = usual._replace(history=history_of(early, market_starts(job.listings)))
     fitted = fit_weights(index, blank, fitting)
@@ -119,24 +122,26 @@ def select_stages(
     if job.settings.query_tower:
         from coview.indexer.stages.tower import fit_tower
 
-        tower = fit_tower(index, _split(index, cases.with_recent_views())[0], job.settings.seed)
+        tower = fit_tower(
+            index, _split(index, sessions, cases.with_recent_views())[0], job.settings.seed
+        )
         towered = fit_weights(index, blank._replace(tower=tower), fitting)
         if page.challenge("query_tower", towered.model.unranked()):
             fitted = towered
-    everywhere = index.size <= _SMALL_CATALOGUE
+    everywhere = _is_one_choice(index, cases)
     ranked = cases if everywhere else cases.within_markets(index.starts)
-    _try_ranker(job, page, "ranker", fitted, ranked, everywhere)
+    _try_ranker(job, page, "ranker", fitted, _split(index, sessions, ranked)[0], everywhere)
 
     bookings = Cases.bookings(sessions[first:], index.places).numbered_from(first)
     bookings = bookings.within_markets(index.starts).at_most(most)
-    fitting, judged = _split(index, bookings)
+    fitting, judged = _split(index, sessions, bookings)
     if not _enough(fitting, judged):
         return SelectedStages(SessionModels(page.best), page.stages, {"listing_page": page.trial})
     job.progress("  the sold-out page")
     sold_out = StageSelection(index, Trial(judged, index.served_ranks(page.best, judged)))
     fitted = fit_weights(index, fitted.model, fitting)
     sold_out.challenge("sold_out", fitted.model.unranked())
-    _try_ranker(job, sold_out, "sold_out_ranker", fitted, bookings, everywhere=False)
+    _try_ranker(job, sold_out, "sold_out_ranker", fitted, fitting, everywhere=False)
     return SelectedStages(
         SessionModels(page.best, sold_out.best),
         page.stages | sold_out.stages,
@@ -161,7 +166,7 @@ def _try_ranker(
         selection.stages[name] = {"kept": False, "fault": f"{error}. Install libgomp1, or libomp"}
         return
     job.progress("  the ranker")
-    (model, scale), cases = fitted, _split(selection.index, cases)[0].partly_unstated()
+    (model, scale), cases = fitted, cases.partly_unstated()
     choices = choices_of(selection.index, model, cases, everywhere=everywhere)
     if len(np.unique(choices.sessions)) < 2:
         return
@@ -171,9 +176,15 @@ def _try_ranker(
     selection.challenge(name, model._replace(forest=forest_of(trees, scale)))
 
 
-def _split(index: TrainingIndex, cases: Cases) -> tuple[Cases, Cases]:
+def _is_one_choice(index: TrainingIndex, cases: Cases) -> bool:
+    """Whether visitors choose from the whole catalogue, as in a shop."""
+    crossing = np.mean(index.markets[cases.anchors] != index.markets[cases.targets])
+    return index.size <= _SMALL_CATALOGUE and (len(index.sizes) == 1 or crossing >= _CROSSING)
+
+
+def _split(index: TrainingIndex, log: Sessions, cases: Cases) -> tuple[Cases, Cases]:
     scanned = index.sizes[index.markets[cases.anchors]].sum()
-    fitting, judged = cases.at_most(int(len(cases) * _MOST_SCANNED / max(scanned, 1))).split()
+    fitting, judged = cases.at_most(int(len(cases) * _MOST_SCANNED / max(scanned, 1))).split(log)
     return fitting, judged.at_most(_MOST_JUDGED)
 
 

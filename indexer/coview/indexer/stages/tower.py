@@ -17,7 +17,7 @@ from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.frequency import Frequencies
 from coview.indexer.stages.index import TrainingIndex, filters_of
 
-MOST_CASES = 30_000
+MOST_CASES = 60_000
 # A batch is made of runs from one market each. Listings of other markets alone are too easy.
 _RUNS, _RUN = 4, 64
 _EPOCHS, _LEAST_BATCHES = 3, 100

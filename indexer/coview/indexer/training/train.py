@@ -1,7 +1,7 @@
 """From sessions to a snapshot.
 
-A build learns twice. A rehearsal on the early sessions meets the late ones as strangers: three
-quarters of those fit the score's weights and the session's stages, and the rest measure them.
+A build learns twice. A rehearsal on the early sessions meets the late ones as strangers: most
+of those fit the score's weights and the session's stages, and the rest measure them.
 Then learning goes on with all the sessions, and keeps those weights and stages.
 """
 
@@ -99,7 +99,7 @@ def usual_cut(sessions: Sessions) -> int:
 def late_cases(job: TrainingJob, sessions: Sessions, cut: int) -> tuple[Cases, Cases]:
     """The cases that tune and those that test, from `cut` on."""
     cases = Cases.next_views(sessions[cut:]).within_markets(market_starts(job.listings))
-    tuning, test = cases.numbered_from(cut).split()
+    tuning, test = cases.numbered_from(cut).split(sessions)
     test = test.at_most(MAX_TEST_CASES)
     return _stressing_bookings(tuning, sessions) if job.settings.booking_context else tuning, test
 
