@@ -35,7 +35,7 @@ from coview.storage.releases import Store
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, GetSimilarListingsRequest
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
-REQUESTS, ENOUGH_LIKE = 1500, 50
+REQUESTS, ENOUGH_LIKE = 600, 50
 MOVES = """
     FROM (SELECT lag(listing_id) OVER guest AS last_id, lag(host_id) OVER guest AS last_host, *
         FROM reviews JOIN listings ON listing_id = listings.id
@@ -69,20 +69,24 @@ class City:
         self.index = open_index(store, *store.current(), clock, clock.horizon(400))
         self.homes = self.index.export.listings.to_pandas()
         self.rows = {listing_id: row for row, listing_id in enumerate(self.homes.listing_id)}
+        self.north, self.east = np.radians(self.homes[["latitude", "longitude"]].to_numpy().T)
+        self.room_types, self.base = (
+            self.homes.room_type.factorize()[0],
+            self.homes.price.to_numpy(),
+        )
         self.first_day = clock.local_day(None)[0]
-        self.nightly = np.tile(self.homes.price.to_numpy()[:, None], 200)
+        self.nightly = np.tile(self.base[:, None], 200)
         for row in range(len(self.homes) if self.index.export.prices else 0):
             for day, price in zip(*self.index.export.prices.of(row), strict=True):
-                self.nightly[row, max(day - self.first_day, 0) :] = price or self.homes.price[row]
+                self.nightly[row, max(day - self.first_day, 0) :] = price or self.base[row]
 
     def describe(self, anchor, nights):
         """Each home's price for a slice of nights, its distance, and whether it is poor."""
-        homes = self.homes
-        prices = self.nightly[:, nights].mean(axis=1) if nights else homes.price.to_numpy()
-        north, east = np.radians(homes[["latitude", "longitude"]].to_numpy().T)
+        prices = self.nightly[:, nights].mean(axis=1) if nights else self.base
+        north, east = self.north, self.east
         km = 6371 * np.hypot(north - north[anchor], (east - east[anchor]) * np.cos(north[anchor]))
         ratios = prices / prices[anchor]
-        other_room = homes.room_type.to_numpy() != homes.room_type[anchor]
+        other_room = self.room_types != self.room_types[anchor]
         return prices, km, other_room | (km > 5) | (ratios < 0.5) | (ratios > 2)
 
     def trips(self, random):

@@ -38,7 +38,7 @@ def snapshot():
 def test_chance_likeness_is_not_taken_for_the_training_log(
     snapshot, tmp_path, monkeypatch, log, held_out, method
 ):
-    monkeypatch.setattr(holdout, "train", lambda *_: replace(snapshot))
+    monkeypatch.setattr(holdout, "train", lambda *_, **__: replace(snapshot))
     lines = [f"s{number},{row}" for number, views in enumerate(log) for row in views]
     (tmp_path / "log.csv").write_text("\n".join(["session_id,listing_id", *lines]))
     ids = EXPORT.listings["listing_id"]

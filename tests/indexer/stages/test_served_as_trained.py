@@ -47,7 +47,7 @@ def test_the_served_query_is_the_trained_one(world):
     model = made_up_model(snapshot)
     rows, inputs, trips = examples_of(index, cases)
     trained, _ = forward(model.tower, vectors_of(index, rows), inputs, trips, jnp)
-    served = [weighed.query for weighed in index.shortlists(model, cases)]
+    served = [weighed.vector for weighed in index.shortlists(model, cases)]
     np.testing.assert_allclose(served, trained, atol=2e-5)
 
 
@@ -73,7 +73,7 @@ def test_the_ranker_is_served_the_features_that_it_learns_on(world):
     served_index = Index.of(export, reading(snapshot, model), Clock(TODAY))
     *viewed, anchor = (f"{row:03}" for row in views)
     asked = request(anchor, recent_listing_ids=viewed)
-    plan = Recommender(StripSettings()).plan(served_index, asked, None)
+    plan = Recommender(StripSettings()).strip(served_index, asked).plan
     columns, mask = plan.request.market.columns, trained.candidates.mask
     served = weigh(columns, plan.home.filters, plan.query, *plan.session, mask, NO_ADJUSTMENTS)
     for name, one, other in zip(FEATURES, served.features, trained.features, strict=True):

@@ -31,7 +31,7 @@ _BATCH_VIEWS = 30_000
 _KNOWN_SHARE, _RESUMED_RATE = 0.2, 0.6
 
 
-class Batch(NamedTuple):
+class SessionBatch(NamedTuple):
     """Some sessions, as in `Sessions`."""
 
     starts: Array
@@ -46,7 +46,7 @@ class EarlierTable(NamedTuple):
 
 
 # Learns from a batch, at a share of the first learning rate.
-Step = Callable[[Batch, float, np.uint64], None]
+Step = Callable[[SessionBatch, float, np.uint64], None]
 
 
 def epochs_for(sessions: Sessions, settings: TrainingSettings) -> int:
@@ -102,7 +102,7 @@ def _softmax(
         table[first:stop] += random.standard_normal(settings.width, np.float32)
     vectors = as_vectors(_normalised(table))
 
-    def step(batch: Batch, share: float, counter: np.uint64) -> None:
+    def step(batch: SessionBatch, share: float, counter: np.uint64) -> None:
         scratch, rate = softmax.SoftmaxBuffers.of(settings.width), np.float32(softmax.RATE * share)
         softmax.softmax(vectors, *batch, sampler, recipe, scratch, rate, counter)
 
@@ -117,7 +117,7 @@ def _skip_gram(
     table *= 0.7 / math.sqrt(settings.width)
     inputs, outputs = as_vectors(table), as_vectors(aligned_zeros(*table.shape))
 
-    def step(batch: Batch, share: float, counter: np.uint64) -> None:
+    def step(batch: SessionBatch, share: float, counter: np.uint64) -> None:
         rows = batch.rows
         # Half of an odd number: batches round it up and down by turns.
         local = (skip_gram.NEGATIVES + int(counter) % 2) // 2 if settings.market_negatives else 0
@@ -178,7 +178,7 @@ def _batch(
     first: int,
     stride: int,
     counter: np.uint64,
-) -> Batch:
+) -> SessionBatch:
     chosen = np.empty(len(booked) // stride + 1, np.int64)
     new_starts = np.empty(len(chosen) + 1, np.int64)
     new_starts[0] = count = 0
@@ -192,7 +192,7 @@ def _batch(
         new_booked[i], shift = booked[chosen[i]], starts[chosen[i]] - new_starts[i]
         for view in range(new_starts[i], new_starts[i + 1]):
             new_rows[view] = rows[view + shift]
-    return Batch(new_starts, new_rows, new_booked)
+    return SessionBatch(new_starts, new_rows, new_booked)
 
 
 def _normalised(table: Array) -> Array:

@@ -8,7 +8,7 @@ from coview.core.model.attributes import (
     COORDINATES,
     EMBEDDING_WEIGHT,
     TOKEN_WEIGHTS,
-    Attributes,
+    AttributeProjection,
     MarketNorms,
     coordinates,
     free_width,
@@ -80,12 +80,12 @@ def _place(latitude: Array, longitude: Array) -> tuple[float, float, float]:
     return centre[0], centre[1], float(np.clip(0.3 * spread, 0.5, 4.0))
 
 
-def _fit_projection(markets: MarketNorms, sample: Features, width: int) -> Attributes:
+def _fit_projection(markets: MarketNorms, sample: Features, width: int) -> AttributeProjection:
     """The directions in which this catalogue's listings differ most."""
     count = len(sample.ids)
     if count < 2:
         embeddings = np.zeros((sample.embeddings.shape[1], free_width(width)), np.float32)
-        return Attributes.unfitted(width)._replace(embeddings=embeddings)
+        return AttributeProjection.unfitted(width)._replace(embeddings=embeddings)
     keys, weights, fields = _vocabulary(sample)
     dense = np.hstack([coordinates(markets, sample), EMBEDDING_WEIGHT * sample.embeddings])
     table = sparse.hstack([sparse.csr_array(dense), sum(fields[1:], fields[0])], format="csr")
@@ -105,7 +105,7 @@ def _fit_projection(markets: MarketNorms, sample: Features, width: int) -> Attri
     tokens = basis[dense.shape[1] :]
     having = [max(np.count_nonzero(np.diff(field.indptr)), 1) for field in fields]
     field_means = [field.sum(axis=0) @ tokens / n for field, n in zip(fields, having, strict=True)]
-    attributes = Attributes(
+    attributes = AttributeProjection(
         coordinates=basis[:COORDINATES],
         embeddings=basis[COORDINATES : dense.shape[1]],
         token_keys=keys,

@@ -47,7 +47,7 @@ class MarketNorms(NamedTuple):
         return cls(keys, np.zeros((0, 3), np.float32), keys, np.zeros(0, np.float32))
 
 
-class Attributes(NamedTuple):
+class AttributeProjection(NamedTuple):
     """A projection of coordinates, embeddings and tokens. Its width is the snapshot's less POLE."""
 
     coordinates: Array  # float32[COORDINATES, width]
@@ -61,7 +61,7 @@ class Attributes(NamedTuple):
     jitter: Array
 
     @classmethod
-    def unfitted(cls, width: int) -> "Attributes":
+    def unfitted(cls, width: int) -> "AttributeProjection":
         def zeros(*shape: int) -> Array:
             return np.zeros(shape, np.float32)
 
@@ -83,7 +83,7 @@ def free_width(width: int) -> int:
 
 
 def from_attributes(
-    markets: MarketNorms, attributes: Attributes, features: Features, width: int
+    markets: MarketNorms, attributes: AttributeProjection, features: Features, width: int
 ) -> Array:
     """Unit vectors, float32[listings, width]."""
     points = project(markets, attributes, features)
@@ -94,7 +94,7 @@ def from_attributes(
     return unit(np.concatenate([2 * points, height * poles], axis=1))
 
 
-def project(markets: MarketNorms, attributes: Attributes, features: Features) -> Array:
+def project(markets: MarketNorms, attributes: AttributeProjection, features: Features) -> Array:
     points: Array = coordinates(markets, features) @ attributes.coordinates - attributes.centre
     if features.embeddings.shape[1]:
         points += EMBEDDING_WEIGHT * features.embeddings @ attributes.embeddings

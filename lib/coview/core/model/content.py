@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coview.core.model.attributes import Attributes, MarketNorms, from_attributes
+from coview.core.model.attributes import AttributeProjection, MarketNorms, from_attributes
 from coview.core.model.blend import mix, unit
 from coview.core.model.features import Features, Field, in_chunks
 from coview.core.model.peers import Contributions, Peers, peer_signals
@@ -17,7 +17,7 @@ from coview.core.parts import Array, Part
 _KNOWN_MARKET = 8.0
 _GROUPS: dict[str, Any] = {
     "markets": MarketNorms,
-    "attributes": Attributes,
+    "attributes": AttributeProjection,
     "peers": Peers,
     "tower": ContentTower,
 }
@@ -26,7 +26,7 @@ _GROUPS: dict[str, Any] = {
 class Content(NamedTuple):
     width: int
     markets: MarketNorms
-    attributes: Attributes
+    attributes: AttributeProjection
     peers: Peers | None = None  # None with no sessions
     tower: ContentTower | None = None  # None where listings have nothing but a market
 
@@ -67,7 +67,7 @@ class Content(NamedTuple):
     @classmethod
     def from_parts(cls, parts: dict[str, Part], width: int) -> "Content":
         if not parts:
-            return cls(width, MarketNorms.none(), Attributes.unfitted(width))
+            return cls(width, MarketNorms.none(), AttributeProjection.unfitted(width))
         groups = {
             name: group(*(parts[f"{name}_{field}"] for field in group._fields))
             for name, group in _GROUPS.items()
