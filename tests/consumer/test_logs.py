@@ -82,6 +82,26 @@ def test_the_ids_give_away_a_new_log_where_no_message_does(scripted_region, chan
         eventually(lambda: refuses_for_a_gap(replica))
 
 
+def test_a_consumer_that_is_pointed_at_another_cluster_stays_out(mock_region, caplog):
+    region, client = mock_region, mock_region.redis.client()
+    with region.consumer(every_loop=True), MockKafka() as staging:
+        replica = region.replica()
+        eventually(lambda: len(client.keys("*checkpoints")) == 3)
+        with region.consumer(every_loop=True, kafka=staging.hosts):
+            eventually(lambda: sum("other consumers read" in one for one in caplog.messages) >= 3)
+            region.send(book(1, "A", 15, 18))
+            eventually(lambda: offered(replica) == set("2345"))
+        assert answers(replica) and "is not the log" not in caplog.text
+
+
+def test_a_consumer_with_a_mistyped_store_takes_only_events(mock_region, tmp_path, caplog):
+    with mock_region.consumer(every_loop=True, store=str(tmp_path / "stroe")):
+        mock_region.replica()
+        eventually(lambda: "Waiting for the store" in caplog.text)
+        assert mock_region.redis.client().keys("*members") == [b"coview:east:members"]
+    assert not (tmp_path / "stroe").exists()
+
+
 def test_an_export_retires_an_event_whose_message_was_lost_unread(region):
     replica = region.replica(ready=False)
     replica.apply([book(1, "A", 15, 18)])

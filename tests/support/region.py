@@ -47,7 +47,7 @@ class Region(ExitStack):
     @contextmanager
     def consumer(self, every_loop=False, **settings):
         stop = threading.Event()
-        settings = ConsumerSettings(store=str(self.folder), **self.cluster | settings)
+        settings = ConsumerSettings(**{"store": str(self.folder)} | self.cluster | settings)
         thread = threading.Thread(
             target=run_every_loop if every_loop else follow_events, args=(settings, stop)
         )

@@ -11,17 +11,19 @@ from coview.consumer.strips import archive_strips
 from coview.consumer.visitors import follow_visitors
 from coview.runtime.kafka.connection import reaching_kafka
 from coview.runtime.kafka.topics import Topics
-from coview.runtime.running import stop_on_signals
+from coview.runtime.running import keep_trying, stop_on_signals
 from coview.runtime.telemetry.process import telemetry
 from coview.storage.discovery import wait_for_places
 from coview.storage.housekeeping import Housekeeper
+from coview.storage.releases import Store
 from coview.storage.sessions.redis import RedisSessions
 from coview.storage.strips.files import StripFiles
 
 
 def consume(settings: ConsumerSettings) -> None:
     with telemetry(settings, "coview-consumer", settings.region) as metrics:
-        metrics.is_ready = is_following
+        topics = settings.events_topic, settings.strips_topic, settings.visitors_topic
+        metrics.is_ready = lambda: is_following(topics)
         run_every_loop(settings, stop_on_signals())
 
 
@@ -36,7 +38,12 @@ def _run_loops_on_the_store(settings: ConsumerSettings, stop: threading.Event) -
             return
         strip_log = settings.archive.strip_log or places["strip_log"]
         settings = settings.replace(store=places["store"], strip_log=strip_log)
-    run_together(settings, [archive_strips, follow_visitors, _keep_house], stop)
+    # With a mistyped store it would log its share of the strips there, and see no erasure.
+    keep_trying(
+        lambda: Store(settings.archive.store).current(), stop, "Waiting for the store", pause=1
+    )
+    if not stop.is_set():
+        run_together(settings, [archive_strips, follow_visitors, _keep_house], stop)
 
 
 def _keep_house(settings: ConsumerSettings, stop: threading.Event) -> None:

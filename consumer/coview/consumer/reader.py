@@ -7,7 +7,7 @@ where the offsets are too. Two that overlap for a moment only repeat each other,
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from prometheus_client import Counter
 from xxhash import xxh32_hexdigest
 
 from coview.consumer.log_times import LogTimes
+from coview.consumer.newcomer import Newcomer
 from coview.consumer.partitions import AnotherLogError, Partition
 from coview.consumer.settings import ConsumerSettings
 from coview.core.errors import UnavailableError
@@ -53,8 +54,8 @@ class Subscription(NamedTuple):
     on_new_log: Callable[[float], None] = lambda now: None
 
 
-def is_following() -> bool:
-    return bool(_following) and all(_following.values())
+def is_following(topics: Iterable[str]) -> bool:
+    return all(map(_following.get, topics))
 
 
 def follow(
@@ -66,15 +67,15 @@ def follow(
 ) -> None:
     """Run `work`, and after any fault run it again from the saved offsets, until it returns."""
     with closing(ProgressStore(settings, subscription.topic, subscription.keys)) as store:
+        newcomer = Newcomer()
 
         def attempt() -> None:
             with reaching_kafka(), ExitStack() as stack:
                 try:
-                    work(TopicReader(settings, subscription, store, stack))
+                    work(TopicReader(settings, subscription, store, newcomer, stack))
                 finally:
                     _following[subscription.topic] = False
 
-        _following[subscription.topic] = False
         warning = f"Waiting to read {subscription.topic}"
         keep_trying(
             attempt, stop, warning, pause=_RETRY_SECONDS, survives=Exception, failures=failures
@@ -92,6 +93,7 @@ class TopicReader:
         settings: ConsumerSettings,
         subscription: Subscription,
         store: ProgressStore,
+        newcomer: Newcomer,
         stack: ExitStack,
     ) -> None:
         self._subscription, self._store, self._topic = subscription, store, subscription.topic
@@ -102,6 +104,8 @@ class TopicReader:
         description = self.topics.describe(self._topic)
         if not self.topics.end_offsets(description, description.leaders):
             raise UnavailableError(f"no partition of {self._topic} has a leader that answers")
+        if not newcomer.has_joined:
+            newcomer.join(store.check_in(0), description.log_id)
         self._consumer = open_consumer(settings)
         stack.callback(self._consumer.close, timeout_ms=0)
         stack.callback(self._commit)
@@ -134,7 +138,9 @@ class TopicReader:
         fresher = [
             one for one in self.partitions if freshness and one.fresh_at > one.saved_fresh_at
         ]
-        if moved or fresher:
+        # Which log is being read is noted even while it is empty.
+        is_unnamed = self._share is not None and self.membership.log_id != self._description.log_id
+        if moved or fresher or is_unnamed:
             log_id, leaders = self._description
             fresh = {one.number: one.fresh_at for one in fresher}
             self._store.save(self.membership, log_id, moved, fresh, len(leaders))
