@@ -12,6 +12,7 @@ for which 50 or more homes are eligible and not poor are counted. `--read` print
 Returning guests: the build gets the reviews up to a year before the newest, no calendar, and the
 listings without their counts of reviews and their ratings. A case is a guest's later review of a
 home of another host than their last. It is a hit if that last home's strip holds the new one.
+The weight of reviews was chosen on the earlier years' moves.
 """
 
 import argparse

@@ -4,7 +4,8 @@
 
 The folder holds trivago-rio/{listings,views,shown}.csv.gz. Its sessions are split by time in
 several places. A default model learns from those before a split, and is judged on those up to
-the next. Each simulated site has ten sessions for a listing, and its newest fifth is held out.
+the next. The usual weights were fitted partly on the first 75% of these sessions, so only later
+ones are a clean test. Each simulated site has ten sessions for a listing, and its newest fifth is held out.
 
 Every strip comes from the serving code with its caps. Counting has no caps, and knows the anchor
 alone. Figures are the share of cases in which a strip of ten held the wanted listing.
@@ -108,11 +109,12 @@ def rio(folder, splits):
     logs = [str(folder / f"{name}.csv.gz") for name in ("views", "shown")]
     export, sessions, pages = read(listings=folder / "listings.csv.gz", interactions=logs)
     rows = []
-    for log, own_pages in ("views", None), ("views and search results", pages):
+    for log, with_pages in ("views", False), ("views and search results", True):
         parts = {"off": [], "on": []}
         for first, stop in pairwise(splits):
             early, late = split(sessions, first, stop)
-            snapshot = train(export, early, RECIPE, pages=own_pages)
+            weighed = replace(pages, weights=pages.weights / sessions.weights[len(early) - 1])
+            snapshot = train(export, early, RECIPE, pages=weighed if with_pages else None)
             for exploring, served in ("off", RANKED), ("on", EXPLORING):
                 parts[exploring].append(outcomes(export, snapshot, early, late, "views", served))
             rows.append((log, "off", f"{first:.0%} to {stop:.0%}", *cells(parts["off"][-1])))
@@ -141,7 +143,7 @@ def simulated(listings, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("--splits", type=float, nargs="+", default=[0.5, 0.75, 1.0])
+    parser.add_argument("--splits", type=float, nargs="+", default=[0.75, 1.0])
     fresh = [secrets.randbelow(10**6) for _ in range(3)]
     parser.add_argument("--seeds", type=int, nargs="+", default=fresh)
     parser.add_argument("--listings", type=int, nargs="*", default=[500, 2000, 20_000])

@@ -14,6 +14,9 @@ MAX_PAGE_LISTINGS = 100
 # A visitor or session with more pages than this in a day is a scraper.
 MAX_PAGES_A_DAY = 500
 NO_SESSION = -1
+# The `page` of a row with no list_id. Such rows are one page until a longer pause than this, since
+# many sites log each card as it is drawn.
+NO_LIST, _PAUSE = 0, 1_000_000
 _DAY = 86_400_000_000
 
 
@@ -33,9 +36,18 @@ def find_pages(connection: Connection, extents: pa.Table, idle: int) -> Pages:
     """
     connection.register("extents", extents)
     connection.execute(f"""
+        CREATE TABLE shown AS
+        SELECT given, owner, row, time, position, CASE WHEN page <> {NO_LIST} THEN page
+            ELSE hash(count(*) FILTER (opens) OVER (PARTITION BY given, owner, page ORDER BY time))
+            END AS page
+        FROM (SELECT *, time > {_PAUSE} + lag(time) OVER (
+                PARTITION BY given, owner, page ORDER BY time) AS opens
+            FROM log WHERE page IS NOT NULL)
+    """)
+    connection.execute(f"""
         CREATE TABLE pages AS
         SELECT given, owner, page, min(time) AS time, min(position) AS position
-        FROM log WHERE page IS NOT NULL GROUP BY given, owner, page
+        FROM shown GROUP BY given, owner, page HAVING min(row) < max(row)
         QUALIFY count(*) OVER (PARTITION BY given, owner, min(time) // {_DAY}) <= {MAX_PAGES_A_DAY}
     """)
     pages = connection.execute(f"""
@@ -47,8 +59,8 @@ def find_pages(connection: Connection, extents: pa.Table, idle: int) -> Pages:
         ORDER BY position
     """).fetchnumpy()
     shown = connection.execute("""
-        SELECT pages.position, row FROM log JOIN pages USING (given, owner, page)
-        GROUP BY pages.position, row ORDER BY pages.position, min(log.position)
+        SELECT pages.position, row FROM shown JOIN pages USING (given, owner, page)
+        GROUP BY pages.position, row ORDER BY pages.position, min(shown.position)
     """).fetchnumpy()
     firsts = np.searchsorted(shown["position"], pages["position"])
     lengths = np.diff(firsts, append=len(shown["row"]))

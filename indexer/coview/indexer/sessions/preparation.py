@@ -13,7 +13,7 @@ import pyarrow as pa
 from coview.core.parts import Array
 from coview.indexer.inputs.interactions import IS_SHOWN, InteractionKind, Interactions
 from coview.indexer.inputs.workspace import Connection
-from coview.indexer.sessions.pages import NO_SESSION, Pages, find_pages
+from coview.indexer.sessions.pages import NO_LIST, NO_SESSION, Pages, find_pages
 from coview.indexer.sessions.sessions import NO_ROW, PER_SESSION, Sessions, offsets, spans
 from coview.indexer.settings import SessionSettings
 from coview.indexer.workers import Workers
@@ -266,7 +266,7 @@ def write_partitions(connection: Connection, folder: Path, page_share: float) ->
                 coalesce(check_in - DATE '1970-01-01', 0)::INT AS check_in,
                 coalesce(try_cast(check_out - check_in AS SMALLINT), 0)::SMALLINT AS nights,
                 coalesce(try_cast(guests AS SMALLINT), 0)::SMALLINT AS guests,
-                CASE WHEN {IS_SHOWN} THEN coalesce(list, hash(time)) END AS page,
+                CASE WHEN {IS_SHOWN} THEN coalesce(list, {NO_LIST}) END AS page,
                 coalesce(session, visitor) % {count} AS part
             FROM {wanted}
         ) TO ? (FORMAT parquet, PARTITION_BY part)""",

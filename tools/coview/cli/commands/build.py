@@ -86,6 +86,8 @@ def _learned(built: "Built") -> list[str]:
         f"{training['bookings']:,} bookings. "
         f"They saw {seen:.0%} of the listings, and {warm:.0%} are warm."
     )
+    if "shown" in built.report.interaction_kinds:
+        lines.append(f"Also learned from {training['pages']:,} pages of search results.")
     if not metrics:
         return [
             *lines,
