@@ -5,7 +5,8 @@
 The folder holds trivago-rio/{listings,views,shown}.csv.gz. Its sessions are split by time in
 several places. A default model learns from those before a split, and is judged on those up to
 the next. The usual weights were fitted partly on the first 75% of these sessions, so only later
-ones are a clean test. Each simulated site has ten sessions for a listing, and its newest fifth is held out.
+ones are a clean test. Each simulated site has ten sessions for a listing, and its newest fifth is
+held out.
 
 Every strip comes from the serving code with its caps. Counting has no caps, and knows the anchor
 alone. Figures are the share of cases in which a strip of ten held the wanted listing.
