@@ -3,7 +3,8 @@
     python -m benchmarks.conditions [--only search|wire|memory]
 
 `search` adds three conditions and an area to the trips of `benchmarks.search`. `wire` loads one
-server core with and without ten rules and five card fields. `memory` adds one attribute at a time.
+server core with and without ten rules and five card fields. `memory` adds one attribute at a time,
+and counts its column of the export and its part of the index.
 """
 
 import tempfile
@@ -120,7 +121,9 @@ def memory():
             return with_attributes(export, rng, {name: DECLARED[name]} if name else {})
 
         change.__name__ = f"with_{name}"
-        sizes[name] = index_bytes(reference_store(markets, change=change)) / sum(markets)
+        store = reference_store(markets, change=change)
+        exported = open_reference(store).export.listings.nbytes
+        sizes[name] = (exported + index_bytes(store)) / sum(markets)
     added = {kind: sizes[name] - sizes[None] for name, kind in DECLARED.items()}
     rows = [[kind, f"{size:.1f}", f"{5 * size:.0f} MB"] for kind, size in added.items()]
     report("One more attribute", ["Type", "Bytes a listing", "Scaled to five million"], rows)

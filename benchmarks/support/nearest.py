@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from coview.core.filters.fused import offers
+from coview.core.filters.fused import Filters, offers
 from coview.core.index.masks import rows_of
 from coview.core.index.scan import Scored, best, score
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 
 
 @kernel()
@@ -24,8 +25,16 @@ def in_order(found):
     return ordered
 
 
-@kernel()
 def nearest(columns, filters, query, count):
-    """The eligible rows nearest to a query by cosine alone, nearest first."""
-    rows = rows_of(offers(columns, filters, np.zeros(0, np.uint64)).mask)
-    return in_order(best(rows, score(columns, rows, query, 0.0), count))
+    """The eligible rows nearest to a query by cosine alone, nearest first.
+
+    As in a strip, records go in and out as plain tuples.
+    """
+    return Scored(*_nearest(columns, filters[:], query, count))
+
+
+@kernel()
+def _nearest(columns, arguments, query, count):
+    rows = rows_of(offers(columns, Filters(*borrowed(arguments)), np.zeros(0, np.uint64)).mask)
+    found = in_order(best(rows, score(columns, rows, query, 0.0), count))
+    return found.rows, found.scores
