@@ -11,7 +11,7 @@ import grpc
 import numpy as np
 
 from benchmarks.support.bookings import bookings, new_listings, own_ledger
-from benchmarks.support.load import Server, give_way
+from benchmarks.support.load import Server
 from benchmarks.support.reference import TODAY, open_reference, requests_for
 from benchmarks.support.report import report
 from coview.lab.services.process import wait_until
@@ -23,6 +23,8 @@ from coview.v1.similar_pb2_grpc import SimilarListingsStub
 from tests.support.processes import Services
 
 _PRICED, _NEW, _PRICES_IN_A_CALL = 30_000, 10_000, 1000
+# The mock broker keeps only a few megabytes of each.
+_PARTITIONS = 32
 _STRIPS_A_SECOND, _BOOKINGS_A_SECOND = 100, 10
 
 
@@ -56,9 +58,9 @@ def _run(folder, store, title, calls, anchors, ledgers):
         with ExitStack() as stack:
             flags = own_ledger(folder / "ledger")
             if ledger == "Redis":
-                services = stack.enter_context(Services(folder, store, TODAY))
+                services = stack.enter_context(Services(folder, store, TODAY, _PARTITIONS))
                 flags = services.region_flags
-                give_way(services.consumer().pid)
+                services.consumer()
             ports = [stack.enter_context(serve(folder, store, flags)).port for _ in range(2)]
             seconds, waits = _load(ports, bodies, requests, sorted(anchors))
         worst = (f"{np.percentile(x, 99) * 1000:.0f}, {max(x) * 1000:.0f}" for x in waits)

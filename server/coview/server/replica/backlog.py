@@ -98,7 +98,8 @@ class Backlog:
         turn = self._long_turn if len(listing_ids) > _SHORT_JOB else nullcontext()
         described: list[str] = []
         while (listing_ids or described) and (start := time.monotonic()) < until:
-            with beside_requests(gives_way_at <= start < self.busy_until, BULK):
+            # After a restart every market waits, so giving way would only make them wait longer.
+            with beside_requests(self.is_loaded and gives_way_at <= start < self.busy_until, BULK):
                 if listing_ids:
                     with turn:
                         described += self._apply_dates(listing_ids, market)

@@ -37,6 +37,8 @@ class Follower:
         self.cursor = Cursor(ledger, self.baseline, self.backlog.add)
         self._change_token = ledger.change_token if isinstance(ledger, SqliteLedger) else None
         self._last_token = b""
+        # A list, since appending to one is atomic and adding to a number is not.
+        self._waiting_requests: list[None] = []
         self._reads = SharedCall[str, _Head]()
 
     def __contains__(self, listing_id: object) -> bool:
@@ -75,11 +77,19 @@ class Follower:
             # First, since an event may have created or moved them.
             backlog.apply_listings(listing_ids, gives_way_at)
             markets = {index.find(one)[0].name.lower() for one in listing_ids if one in index}
-        backlog.apply_markets(markets, gives_way_at)
+        self._waiting_requests.append(None)
+        try:
+            backlog.apply_markets(markets, gives_way_at)
+        finally:
+            self._waiting_requests.pop()
 
     def apply_behind(self, seconds: float = math.inf) -> None:
         """Apply what no request has asked for yet, for at most so long."""
         backlog, until = self.backlog, time.monotonic() + seconds
+        if self._waiting_requests and not backlog.is_loaded:
+            # Their markets come first.
+            time.sleep(min(seconds, _HURRY_SECONDS))
+            return
         backlog.apply_markets(list(backlog.markets), gives_way_at=0, until=until)
         backlog.is_loaded |= time.monotonic() < until
 
