@@ -80,20 +80,23 @@ def coview_server(folder, store, requests, *flags, **options):
     return Server(folder, "benchmarks.support.servers", cycle, *serve, **options)
 
 
+def h2load(server, request, seconds, flags, path=GET_SIMILAR):
+    """What it prints."""
+    if shutil.which("h2load") is None:
+        sys.exit("This benchmark needs h2load, which Debian has in nghttp2-client.")
+    message, body = request.SerializeToString(), server.log.with_suffix(".body")
+    body.write_bytes(struct.pack(">?I", False, len(message)) + message)
+    command = ["h2load", *flags, "-d", body, "-D", f"{seconds * 1000:.0f}ms"]
+    command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    return _on_the_last_core([*command, f"http://127.0.0.1:{server.port}{path}"], seconds)
+
+
 def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8):
     """Flat out."""
-    h2load = shutil.which("h2load")
-    if h2load is None:
-        sys.exit("This benchmark needs h2load, which Debian has in nghttp2-client.")
-    message = request.SerializeToString()
-    body, log = server.log.with_suffix(".body"), server.log.with_suffix(".times")
-    body.write_bytes(struct.pack(">?I", False, len(message)) + message)
+    log = server.log.with_suffix(".times")
     log.unlink(missing_ok=True)
-    command = [h2load, "-c", clients, "-m", streams, "-d", body, f"--log-file={log}"]
-    command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
-    command += ["-D", f"{seconds * 1000:.0f}ms", "--warm-up-time", "600ms"]
-    command += [f"http://127.0.0.1:{server.port}{path}"]
-    said = _on_the_last_core(command, seconds)
+    flags = "-c", clients, "-m", streams, f"--log-file={log}", "--warm-up-time", "600ms"
+    said = h2load(server, request, seconds, flags, path)
     taken = np.loadtxt(log, usecols=2, ndmin=1)
     # A refusal is HTTP 200 too, but has no body.
     if int(re.search(r"\((\d+)\) data", said)[1]) < 100 * len(taken):

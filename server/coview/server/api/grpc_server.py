@@ -62,9 +62,11 @@ class GrpcServer:
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_concurrent_streams", _CALLS_PER_CONNECTION),
-            # Calls that arrive faster than Python can take them wait in gRPC, by method.
-            ("grpc.server.max_pending_requests", settings.max_calls),
-            ("grpc.server.max_pending_requests_hard_limit", settings.max_calls),
+            # Or gRPC counts calls that are over but not yet freed, and refuses a caller within that.
+            ("grpc.http.overload_protection", 0),
+            # Calls that arrive faster than Python takes them wait in gRPC, where they cost no time.
+            ("grpc.server.max_pending_requests", 10 * settings.max_calls),
+            ("grpc.server.max_pending_requests_hard_limit", 10 * settings.max_calls),
             ("grpc.server_max_unrequested_time_in_server", math.ceil(settings.max_wait_seconds)),
         ]
         if settings.connection_seconds:
