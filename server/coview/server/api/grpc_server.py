@@ -62,7 +62,7 @@ class GrpcServer:
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_concurrent_streams", _CALLS_PER_CONNECTION),
-            # Or gRPC counts calls that are over but not yet freed, and refuses a caller within that.
+            # Otherwise calls that have ended, but are not yet freed, count against that limit.
             ("grpc.http.overload_protection", 0),
             # Calls that arrive faster than Python takes them wait in gRPC, where they cost no time.
             ("grpc.server.max_pending_requests", 10 * settings.max_calls),
