@@ -41,7 +41,7 @@ STRIPS = pa.schema(
         *TRIP_COLUMNS.items(),
         ("count", pa.int32()),
         ("eligible_count", pa.int32()),
-        # The random slots drew from all eligible listings, not only the cold ones.
+        # The random slots drew from warm listings too, not only cold ones.
         ("explore_all", pa.bool_()),
         ("listing_ids", pa.list_(pa.string())),
         ("scores", pa.list_(pa.float32())),

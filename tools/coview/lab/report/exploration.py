@@ -13,7 +13,7 @@ from coview.lab.report.guests import BOOKINGS_NEEDED
 from coview.lab.report.newcomers import HostWaits, horizon_of, joined_lately, waits
 
 # A logged probability is that of a draw within its pool, so the pools are never mixed.
-_POOLS = {"cold listings": "NOT explore_all", "all eligible": "explore_all"}
+_POOLS = {"cold listings": "NOT explore_all", "warm and cold listings": "explore_all"}
 _THIRDS = ("best-scored third", "middle third", "worst-scored third")
 
 
