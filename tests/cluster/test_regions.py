@@ -96,8 +96,12 @@ def test_metrics_of_servers_and_consumers_reach_the_collector(world):
     latency = "coview-server", "west", "coview_request_duration_seconds"
     lag = "coview-consumer", "west", "coview_consumer_lag_events"
     wait_until(lambda: latency in metrics and lag in metrics, "the metrics")
-    point = metrics[latency].histogram.data_points[0]
-    assert point.count == sum(point.bucket_counts) > 0
+
+    def counted():
+        return [point for point in metrics[latency].histogram.data_points if point.count]
+
+    for point in wait_until(counted, "the strip to be counted"):
+        assert point.count == sum(point.bucket_counts)
 
 
 def test_erasure_in_one_region_reaches_the_other_and_the_log(world):

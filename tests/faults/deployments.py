@@ -21,9 +21,11 @@ from tests.faults.traffic import ANCHOR, HOMES, REMOTE, STAY, TODAY, Traffic
 from tests.support.catalogue import export_of, home, store_of
 
 # Each alters one thing in a server that is otherwise as shipped.
+# Requests, which pass their session, skip the read. The replica's upkeep still follows the ledger.
 WITHOUT_HEAD_READ = """
 from coview.server.replica.follower import Follower
-Follower.catch_up = lambda self, *_, **__: (0.0, None)
+catch_up = Follower.catch_up
+Follower.catch_up = lambda self, *session: (0.0, None) if session else catch_up(self)
 """
 _SLOW_CLOCK = """
 import time

@@ -10,6 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from coview.cli.demo.marketplace import booking_of
 from coview.cli.output import print_json, progress, say
 from coview.client import Client
 from coview.core.errors import InputError, UnavailableError
@@ -17,7 +18,6 @@ from coview.lab.services.cluster import Cluster
 from coview.lab.services.process import wait_until
 from coview.lab.services.traffic import Traffic
 from coview.storage.releases import Store
-from coview.v1.inventory_pb2 import Block, Event
 from coview.v1.similar_pb2 import GetSimilarListingsRequest, GetSimilarListingsResponse
 
 _CALLS = 200
@@ -132,8 +132,7 @@ class _Tour:
 
     def _book_the_best(self) -> str:
         home, trip = self._ask(self._client).listings[0].listing_id, self._request.trip
-        block = Block(block_id="demo", check_in=trip.check_in, check_out=trip.check_out)
-        self._client.apply_events([Event(listing_id=home, revision=1, block=block)])
+        self._client.apply_events([booking_of(home, trip)])
         return home
 
     def _ask(self, client: Client) -> GetSimilarListingsResponse:

@@ -13,9 +13,11 @@ from coview.indexer.settings import BuildSettings
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
 from coview.lab.simulator.simulation import Simulation
+from coview.lab.simulator.terms import MAX_ROOMS
 from coview.storage.ledger.current import open_current
 from coview.storage.ledger.settings import CurrentSettings
-from coview.v1.similar_pb2 import GetSimilarListingsRequest
+from coview.v1.inventory_pb2 import Block, Event
+from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
 
 _SIZE = SimulationSettings(listings=2000, sessions=20_000)
 
@@ -48,3 +50,11 @@ class Marketplace:
         """Of some travellers' trips, the one with the most to choose from."""
         recommender, requests = Recommender(StripSettings()), self._simulation.typical_requests(20)
         return max(requests, key=lambda request: recommender.strip(index, request).eligible_count)
+
+
+def booking_of(home: str, trip: Trip) -> Event:
+    """It takes every room, since a hotel with one left would stay on offer."""
+    block = Block(
+        block_id="demo", check_in=trip.check_in, check_out=trip.check_out, units=MAX_ROOMS
+    )
+    return Event(listing_id=home, revision=1, block=block)

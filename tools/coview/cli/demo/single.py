@@ -11,13 +11,12 @@ from google.protobuf.json_format import MessageToDict
 
 from coview.cli.cards import print_strip
 from coview.cli.demo.feed import show_feed
-from coview.cli.demo.marketplace import Marketplace
+from coview.cli.demo.marketplace import Marketplace, booking_of
 from coview.cli.output import print_message, progress, say
 from coview.client import Client
 from coview.server.inspector.settings import PATH
 from coview.server.settings import ServerSettings
 from coview.server.worker import background_worker
-from coview.v1.inventory_pb2 import Block, Event
 from coview.v1.similar_pb2 import ExplainRequest, GetSimilarListingsRequest
 
 
@@ -62,8 +61,7 @@ def _open_inspector(port: int | None, request: GetSimilarListingsRequest) -> Non
 
 
 def _book(client: Client, request: GetSimilarListingsRequest, home: str) -> None:
-    block = Block(block_id="demo", check_in=request.trip.check_in, check_out=request.trip.check_out)
-    client.apply_events([Event(listing_id=home, revision=1, block=block)])
+    client.apply_events([booking_of(home, request.trip)])
     answer = client.similar_listings.Explain(ExplainRequest(request=request, candidate_id=home))
     first = answer.strip.listings[0].listing_id
     say(f"\nNow someone books {home}, and the next strip starts with {first} instead.")

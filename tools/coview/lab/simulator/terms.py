@@ -14,6 +14,8 @@ _HOTEL_SHARE = 0.02
 _WEEKEND_PREMIUM = 0.2
 _RESORTS = [SCENERIES.index("beach"), SCENERIES.index("mountain")]
 
+MAX_ROOMS = 20
+
 
 def add_terms(markets: Markets, homes: Homes, rng: np.random.Generator) -> None:
     """Give homes prices that vary, fees, changeover days and rooms. Twins share theirs."""
@@ -32,7 +34,7 @@ def add_terms(markets: Markets, homes: Homes, rng: np.random.Generator) -> None:
     facts["minimum_nights"][weekly_let] = 7
     facts["minimum_nights"][hotel] = 1
     facts["hotel"][hotel] = 1 + np.arange(hotel.sum())
-    facts["rooms"][hotel] = rng.integers(2, 21, hotel.sum())
+    facts["rooms"][hotel] = rng.integers(2, MAX_ROOMS + 1, hotel.sum())
 
 
 def is_resort(markets: Markets, market: Array) -> Array:
