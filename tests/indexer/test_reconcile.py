@@ -1,101 +1,16 @@
-import json
-import os
 import re
 import shutil
-import time
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from coview.cli.main import main
-from coview.core.days import Clock, day_of
-from coview.core.ledger.live import LiveIndex
-from coview.core.ledger.merge import entry_of
-from coview.indexer.inputs.read import read_inputs
-from coview.indexer.inputs.settings import InputSettings
+from coview.core.days import day_of
 from coview.indexer.losses import losses_of
-from coview.storage.indexes import open_index
-from coview.storage.ledger.current import open_ledger
-from coview.storage.ledger.settings import LedgerSettings
-from tests.support.catalogue import TODAY, july, store_of
+from tests.support.catalogue import TODAY, july
 from tests.support.events import book, create, delist
 from tests.support.region import Region, eventually, offered
+from tests.support.site import BLOCKS, LISTINGS, Site, month
 from tests.support.tables import Reader
-
-LISTINGS = {str(number): 100 for number in range(10)}
-BLOCKS = [(number, f"b{number}", 10, 12, "f") for number in range(5)]
-
-
-class Site:
-    """A store, and the files that are reconciled with it."""
-
-    def __init__(self, folder, capsys):
-        self.folder, self.capsys = folder, capsys
-
-    def files(self, listings=LISTINGS, blocks=BLOCKS, calendar=None):
-        rows = {
-            "listings": [
-                "listing_id,market,price",
-                *(f"{x},Lisbon,{p}" for x, p in listings.items()),
-            ],
-            "blocks": [
-                "listing_id,block_id,check_in,check_out,cancelled",
-                *(f"{x},{name},{july(a)},{july(b)},{gone}" for x, name, a, b, gone in blocks or ()),
-            ],
-        }
-        if blocks is None:
-            del rows["blocks"]
-        if calendar:
-            nights = (
-                f"{x},{july(day)},{is_open}" for x in listings for day, is_open in calendar(x)
-            )
-            rows["calendar"] = ["listing_id,date,available", *nights]
-        for name, lines in rows.items():
-            (self.folder / f"{name}.csv").write_text("\n".join(lines))
-        return {name: self.folder / f"{name}.csv" for name in rows}
-
-    def start(self, **tables):
-        with read_inputs(InputSettings(**self.files(**tables))) as inputs:
-            self.store = store_of(self.folder / "store", inputs.export)
-        return self
-
-    def publish(self, **fields):
-        with read_inputs(InputSettings(**self.files())) as inputs:
-            assert self.store.publish_export(replace(inputs.export, **fields))
-
-    def apply(self, *events, hours_ago=0):
-        logged_at = time.time() - 3600 * hours_ago
-        with open_ledger(LedgerSettings(), self.store) as ledger:
-            ledger.write([entry_of(event, logged_at) for event in events])
-
-    def run(self, *flags, command="reconcile", hours_ago=0, **tables):
-        """The command's JSON, or its message if it fails."""
-        settings = self.files(**tables) | {"store": self.folder / "store", "today": TODAY}
-        if hours_ago is not None:
-            settings["as-of"] = (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()
-        return self._main(command, *flags, *(f"--{k}={v}" for k, v in settings.items()))
-
-    def exports(self, *words):
-        return self._main("exports", *words, f"--store={self.store.url}", f"--today={TODAY}")
-
-    def offered(self, check_in, check_out):
-        trip = f"--check-in={july(check_in)}", f"--check-out={july(check_out)}"
-        strip = self._main("similar", "9", *trip, f"--store={self.store.url}", f"--today={TODAY}")
-        return {slot["listing_id"] for slot in strip["listings"]}
-
-    def index(self):
-        clock = Clock(TODAY)
-        return open_index(self.store, *self.store.current(), clock, clock.horizon(400))
-
-    def _main(self, *words):
-        failed = main([*words, "--json"])
-        printed = self.capsys.readouterr()
-        return printed.err if failed else json.loads(printed.out)
-
-    def drift(self, *flags, **tables):
-        drift = self.run(*flags, **tables)["drift"]
-        return {kind: count for kind, count in drift.items() if count and kind != "examples"}
 
 
 @pytest.fixture
@@ -220,10 +135,6 @@ def test_a_reconcile_that_a_newer_one_overtakes_succeeds(site, monkeypatch):
     assert site.run(hours_ago=1)["export_version"] is None
 
 
-def month(days=range(1, 31), only=LISTINGS, is_open="t"):
-    return lambda listing_id: [(day, is_open) for day in days if listing_id in only]
-
-
 @pytest.mark.parametrize(
     ("tables", "loss"),
     [
@@ -286,46 +197,6 @@ def test_an_attribute_must_stay_and_stay_private_and_each_source_keep_its_fees(t
         assert loss in losses
 
 
-def test_an_export_is_rolled_back_with_the_events_that_its_successor_retired(site):
-    first = site.run(hours_ago=9)["export_version"]
-    site.apply(book(7, "told", 15, 18), hours_ago=5)
-    second = site.run(blocks=[*BLOCKS[1:], (7, "told", 15, 18, "f")])["export_version"]
-    done = site.exports("rollback")
-    assert (done["current"], done["previous"]) == (first, second)
-    assert (done["drift"]["nights_closed"], done["drift"]["nights_opened"]) == (2, 0)
-    assert site.offered(15, 18) == set(LISTINGS) - {"7", "9"}
-    assert "0" not in site.offered(10, 12)
-    states = [each["state"] for each in site.exports("list")["exports"]]
-    assert states == ["rollback target", "current", "rolled back"]
-
-
-@pytest.mark.parametrize(
-    "tables",
-    [
-        {"calendar": month(), "blocks": [*BLOCKS, (8, "missed", 15, 18, "f")]},
-        {"calendar": month(range(1, 28))},
-        {"calendar": month(), "listings": dict(list(LISTINGS.items())[1:])},
-    ],
-)
-def test_a_rollback_that_opens_nights_needs_force(tmp_path, capsys, tables):
-    site = Site(tmp_path, capsys).start(calendar=month())
-    first, second = site.store.exports.current(), site.run(**tables)["export_version"]
-    assert "--force" in site.exports("rollback")
-    assert site.store.exports.current() == second
-    assert site.exports("rollback", "--force")["current"] == first
-    assert "no earlier release" in site.exports("rollback")
-
-
-def test_a_rollback_that_needs_a_deleted_entry_is_refused_even_if_forced(site):
-    site.run(hours_ago=9)
-    site.apply(book(7, "told", 15, 18), hours_ago=5)
-    served = site.run(blocks=[*BLOCKS, (7, "told", 15, 18, "f")])["export_version"]
-    with open_ledger(LedgerSettings(), site.store) as ledger:
-        list(ledger.sweep(LiveIndex(site.index()).baseline, time.time()))
-    assert "were deleted" in site.exports("rollback", "--force")
-    assert site.store.exports.current() == served
-
-
 def test_replaces_an_export_whose_manifest_is_damaged(site):
     site.run(hours_ago=2)
     (site.store.exports.folder / site.run()["export_version"] / "manifest.json").write_text("{")
@@ -366,46 +237,6 @@ def test_only_new_ledger_starts_afresh_after_the_ledger_is_lost(site):
     assert "--new-ledger" in site.run()["ledger_fault"]
     assert "new one" in site.run("--new-ledger")["ledger_fault"]
     assert site.run()["ledger_fault"] is None
-
-
-def written_hours_ago(site, monkeypatch, hours):
-    """The next command finds files of that age."""
-    write = site.files
-
-    def files(**tables):
-        paths = write(**tables)
-        for path in paths.values():
-            os.utime(path, (time.time() - 3600 * hours,) * 2)
-        return paths
-
-    monkeypatch.setattr(site, "files", files)
-
-
-@pytest.mark.parametrize("command", ["reconcile", "build"])
-def test_old_files_with_a_new_as_of_reopen_no_booking(site, monkeypatch, command):
-    written_hours_ago(site, monkeypatch, 6)
-    assert site.run(command=command, hours_ago=4)["export_version"]
-    site.apply(book(6, "told", 20, 23), hours_ago=3)
-    assert "--blocks written at" in site.run(command=command)
-    assert "6" not in site.offered(20, 23)
-
-
-@pytest.mark.parametrize("command", ["reconcile", "build"])
-def test_a_fresh_copy_of_old_files_reopens_no_bookings(site, command):
-    site.apply(*(book(home, "told", 20, 23) for home in (5, 6, 7, 8)), hours_ago=3)
-    assert "for 4 of 4 listings, such as 5, 6, 7" in site.run(command=command)
-    assert not site.offered(20, 23) & {"5", "6", "7", "8"}
-    if command == "reconcile":
-        confirmed = [*BLOCKS, *((home, "told", 20, 23, "f") for home in (5, 6, 7))]
-        assert site.drift(blocks=confirmed) == {"nights_opened": 3}
-
-
-def test_an_export_from_before_an_undated_one_opens_no_nights(site, monkeypatch):
-    earlier = BLOCKS[1:]
-    assert "such as 0 on 2027-07-10" in site.run(hours_ago=24, blocks=earlier)
-    written_hours_ago(site, monkeypatch, 24)
-    assert "such as 0 on 2027-07-10" in site.run(command="build", hours_ago=None, blocks=earlier)
-    assert site.run(hours_ago=24)["export_version"] == site.store.exports.current()
 
 
 def test_a_refusal_names_every_loss_and_the_flag_that_overrules_no_more(tmp_path, capsys):
