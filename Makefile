@@ -7,12 +7,18 @@ PROTO_OUT ?= protos
 # Generated code refuses a grpcio or protobuf older than its compiler, so this sets their lower bounds.
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.76.0 python-grpc-tools-protoc
 
+# Tests start hundreds of processes, and each would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+# Many tests wait for a server, so it takes three workers to keep two cores busy.
+WORKERS ?= 3
+SIDE_BY_SIDE = --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+
 # The tests that `make check` runs. The others train models or start many processes.
 QUICK := tests/core tests/runtime tests/storage tests/reporting tests/test_names.py \
 	tests/indexer/inputs tests/server/replica/test_calendar.py tests/server/api/test_http.py \
 	tests/cli --ignore tests/cli/test_demo.py
 
-.PHONY: demo demo-cluster check test test-bounds test-oldest test-install lint protos protos-current lock benchmarks-env
+.PHONY: demo demo-cluster check test suite test-bounds test-oldest test-install lint protos protos-current lock benchmarks-env
 
 demo: .venv/product
 	$(BIN)/coview demo
@@ -21,11 +27,14 @@ demo-cluster: .venv/product
 	$(INSTALL) --constraint requirements.lock --editable ".[cluster]"
 	$(BIN)/coview demo --cluster
 
+check: WORKERS = 2
 check: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-downloads $(QUICK)
+	$(BIN)/pytest $(SIDE_BY_SIDE) --no-downloads $(QUICK)
 
-test: lint protos-current
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs --no-fold-skipped
+test: lint protos-current suite
+
+suite: .venv/test
+	$(BIN)/pytest $(SIDE_BY_SIDE) -rfEs --no-fold-skipped
 
 # The kernels' tests, with every index checked. The kernels are compiled afresh for it.
 test-bounds: .venv/test
@@ -33,7 +42,7 @@ test-bounds: .venv/test
 
 # The same tests, with each dependency at its lower bound.
 test-oldest: .venv/oldest
-	.venv/oldest/bin/python -m pytest --numprocesses 2 --dist loadfile
+	.venv/oldest/bin/python -m pytest $(SIDE_BY_SIDE)
 
 # Installs from a wheel and from git, outside the checkout. Choose the version with PYTHON=python3.14.
 test-install: | $(BIN)/uv

@@ -13,6 +13,21 @@ from coview.lab.services.redis import RedisServer
 # Processes that a test gives a cache folder of their own still share the compiled kernels.
 os.environ["NUMBA_CACHE_DIR"] = str(CACHE_ROOT)
 
+# These run first, in this order. One worker compiles the strip's kernels while the others run tests
+# that need none. The longest files follow, so that no worker is left with one at the end.
+FIRST = (
+    *("core/strip/test_filters", "indexer/inputs", "limits/test_files", "runtime", "storage"),
+    *("indexer/test_build", "faults", "cluster", "consumer", "test_oracle", "server", "lab"),
+)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        begins = (item.nodeid.startswith(f"tests/{path}") for path in FIRST)
+        return [*begins, True].index(True)
+
+    items.sort(key=place)
+
 
 def pytest_addoption(parser):
     parser.addoption(

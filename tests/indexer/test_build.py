@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -51,6 +52,26 @@ def build(tmp_path, store, capsys):
     return build
 
 
+@pytest.fixture(scope="module")
+def first_builds():
+    return {}
+
+
+@pytest.fixture
+def serve_older(build, store, first_builds, tmp_path_factory):
+    """Fills the store with a build of the older sessions, which is made once and then copied."""
+
+    def serve(timed=False):
+        if timed not in first_builds:
+            first_builds[timed] = build(OLDER, timed=timed), tmp_path_factory.mktemp("older")
+            shutil.copytree(store.local, first_builds[timed][1], dirs_exist_ok=True)
+        built, folder = first_builds[timed]
+        shutil.copytree(folder, store.local, dirs_exist_ok=True)
+        return built
+
+    return serve
+
+
 def test_a_build_says_what_it_learned_and_its_next_command_works(build, capsys):
     printed = build(OLDER, as_json=False)
     assert "Learned from 2,000 sessions" in printed
@@ -68,8 +89,10 @@ def test_with_no_interactions_a_build_learns_from_attributes(build, store):
 
 
 @timed_or_not
-def test_the_gate_refuses_a_model_of_shuffled_sessions_but_not_its_export(build, store, timed):
-    first = build(OLDER, timed=timed)
+def test_the_gate_refuses_a_model_of_shuffled_sessions_but_not_its_export(
+    build, serve_older, store, timed
+):
+    first = serve_older(timed)
     shuffled = as_lists(scrambled(SESSIONS[:2080])) + NEWER[80:]
     second = build(shuffled, timed=timed, status=1)
 
@@ -83,31 +106,33 @@ def test_the_gate_refuses_a_model_of_shuffled_sessions_but_not_its_export(build,
 
 
 @timed_or_not
-def test_the_gate_refuses_a_log_that_is_shuffled_to_its_end(build, timed):
-    build(OLDER, timed=timed)
+def test_the_gate_refuses_a_log_that_is_shuffled_to_its_end(build, serve_older, timed):
+    serve_older(timed)
     assert (
         build(as_lists(scrambled(SESSIONS)), timed=timed, status=1)["gate"]["outcome"] == "refused"
     )
 
 
-def test_the_gate_refuses_a_log_whose_sessions_never_stay_in_a_market(build):
-    build(OLDER)
+def test_the_gate_refuses_a_log_whose_sessions_never_stay_in_a_market(build, serve_older):
+    serve_older()
     pairs = np.random.default_rng(0).integers(MARKET_SIZE, size=(2000, 2)) + np.array(
         [0, MARKET_SIZE]
     )
     assert build(pairs.tolist(), status=1)["gate"]["outcome"] == "refused"
 
 
-def test_the_gate_refuses_a_worse_recipe_on_the_newest_sessions_alone(build):
-    build(OLDER)
+def test_the_gate_refuses_a_worse_recipe_on_the_newest_sessions_alone(build, serve_older):
+    serve_older()
     worse = build(NEWER + NEWER[:300], "--objective", "none", "--no-coviews", status=1)
     assert "newer than the training of both" in worse["gate"]["reason"]
 
 
 @timed_or_not
 @pytest.mark.parametrize("newer", [200, 600])
-def test_the_gate_passes_a_rebuild_and_tests_it_only_on_newer_sessions(build, timed, newer):
-    build(OLDER, timed=timed)
+def test_the_gate_passes_a_rebuild_and_tests_it_only_on_newer_sessions(
+    build, serve_older, timed, newer
+):
+    serve_older(timed)
     gate = build(OLDER + NEWER[:newer], timed=timed)["gate"]
 
     assert gate["outcome"] == "passed"
@@ -115,8 +140,10 @@ def test_the_gate_passes_a_rebuild_and_tests_it_only_on_newer_sessions(build, ti
 
 
 @timed_or_not
-def test_with_too_few_newer_sessions_the_gate_publishes_unmeasured(build, store, timed):
-    build(OLDER, timed=timed)
+def test_with_too_few_newer_sessions_the_gate_publishes_unmeasured(
+    build, serve_older, store, timed
+):
+    serve_older(timed)
     second = build(OLDER + NEWER[:10], timed=timed)
 
     assert second["gate"]["outcome"] == "not measured"
@@ -128,8 +155,8 @@ def test_with_too_few_newer_sessions_the_gate_publishes_unmeasured(build, store,
     [[], NEWER[:40], [[row] for views in OLDER for row in views]],
     ids=["none", "one day", "an id for each view"],
 )
-def test_the_gate_refuses_a_model_of_a_sliver_of_the_log(build, store, log):
-    first = build(OLDER)
+def test_the_gate_refuses_a_model_of_a_sliver_of_the_log(build, serve_older, store, log):
+    first = serve_older()
     assert "under a fifth of the served one's" in build(log, status=1)["gate"]["reason"]
     assert store.snapshots.current() == first["snapshot_version"]
 
@@ -143,11 +170,13 @@ def broken(model):
     return model._replace(forest=forest, history=np.zeros((LISTINGS, len(HISTORY)), np.int8))
 
 
-def test_the_gate_refuses_sound_vectors_with_a_broken_ranker(build, store, monkeypatch):
+def test_the_gate_refuses_sound_vectors_with_a_broken_ranker(
+    build, serve_older, store, monkeypatch
+):
     def select_broken(*arguments, real=train.select_stages):
         return SelectedStages(SessionModels(broken(real(*arguments).models.listing_page)))
 
-    first = build(OLDER)
+    first = serve_older()
     monkeypatch.setattr(train, "select_stages", select_broken)
     gate = build(OLDER + NEWER, status=1)["gate"]
     assert (gate["outcome"], store.snapshots.current()) == ("refused", first["snapshot_version"])

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from coview.indexer.inputs import listing_columns
+from coview.indexer.inputs.parsing import files
 from tests.support.caps import cap
 from tests.support.tables import LISTINGS, Reader, outcome
 
@@ -97,14 +98,15 @@ def test_a_last_row_with_no_line_break_is_kept_wherever_a_buffer_ends(read, size
     assert "2 listings in 2 markets" in read(listings=pack(rows + b"last,Porto"))
 
 
-def test_too_many_files_are_refused_unopened(read, tmp_path):
+def test_too_many_files_are_refused_unopened(tmp_path, monkeypatch):
+    """With the limit lowered, since so many files are slow to make and to delete."""
+    assert files.MAX_FILES == 100_000
+    monkeypatch.setattr(files, "MAX_FILES", 1000)
     (folder := tmp_path / "log").mkdir()
-    for number in range(100_001):
-        if number % 50_000:
-            os.link(folder / str(number - number % 50_000), folder / str(number))
-        else:
-            (folder / str(number)).touch()
-    assert "over 100,000 files" in read(interactions=folder)
+    for number in range(1001):
+        (folder / str(number)).touch()
+    with Reader(tmp_path) as read:
+        assert "over 1,000 files" in read.refusal(interactions=folder)
 
 
 def test_a_calendar_past_its_years_or_its_size_is_refused(read):
@@ -132,5 +134,5 @@ def test_listings_in_text_are_read_no_further_than_the_limit(tmp_path, monkeypat
         # Reading on to the end would find that this is not UTF-8.
         longer = LISTINGS.encode() + b"\nd,Lisbon" * 3_000_000 + b"\ne,\xff"
         assert "over 3 rows" in read.refusal(listings=longer)
-        files = [read.save("a.csv", LISTINGS), read.save("b.csv", "listing_id,market\nd,Porto")]
-        assert "b.csv: over 3 rows" in read.refusal(listings=files)
+        parts = [read.save("a.csv", LISTINGS), read.save("b.csv", "listing_id,market\nd,Porto")]
+        assert "b.csv: over 3 rows" in read.refusal(listings=parts)

@@ -17,6 +17,8 @@ from tests.support.catalogue import TODAY, july, store_of
 
 LISTINGS = {str(number): 100 for number in range(10)}
 BLOCKS = [(number, f"b{number}", 10, 12, "f") for number in range(5)]
+# Most tests start from the same files, which are read once.
+_EXPORTS = {}
 
 
 class Site:
@@ -48,8 +50,13 @@ class Site:
         return {name: self.folder / f"{name}.csv" for name in rows}
 
     def start(self, **tables):
-        with read_inputs(InputSettings(**self.files(**tables))) as inputs:
-            self.store = store_of(self.folder / "store", inputs.export)
+        files = self.files(**tables)
+        contents = tuple(file.read_text() for file in files.values())
+        if contents not in _EXPORTS:
+            with read_inputs(InputSettings(**files)) as inputs:
+                _EXPORTS[contents] = inputs.export
+        export = replace(_EXPORTS[contents], read_at=datetime.now(UTC))
+        self.store = store_of(self.folder / "store", export)
         return self
 
     def publish(self, **fields):

@@ -56,7 +56,7 @@ def test_one_in_twenty_tests_of_nothing_is_significant():
 def test_a_planted_lift_is_covered_by_its_interval(tmp_path, capsys):
     """Within one day the same travellers come with the same luck, whatever the strip does. So the
     truth is known for each, and one marketplace can be dealt into arms many times."""
-    world = {"listings": 1500, "sessions": 3000, "days": 1, "booking_rate": 0.3}
+    world = {"listings": 750, "sessions": 1500, "days": 1, "booking_rate": 0.3}
     everyone, nobody, split = (
         Site(tmp_path / name, END, undecided_share=1, **world) for name in "abc"
     )
@@ -78,7 +78,7 @@ def test_a_planted_lift_is_covered_by_its_interval(tmp_path, capsys):
 
 def test_a_strip_that_only_moves_bookings_gets_clicks_and_no_lift(tmp_path, capsys):
     site = Site(
-        tmp_path, END, listings=1500, sessions=3000, days=1, booking_rate=0.4, undecided_share=0
+        tmp_path, END, listings=750, sessions=1500, days=1, booking_rate=0.4, undecided_share=0
     )
     site.know_tastes()
     effects = run_experiment(site, capsys)

@@ -50,12 +50,13 @@ class Inventory:
         for row in rows_of(blocks):
             self._note_block(row["listing_id"], row, from_event=False)
         self._exported = {id: list(own.values()) for id, own in self.blocks.items()}
-        self._taken = {}
+        self._taken, self._open = {}, defaultdict(dict)
 
     def apply(self, event):
         """Events must come in the order of their revisions, as dicts in the proto's own names."""
         id = event["listing_id"]
         self._taken.pop(id, None)
+        self._open.pop(id, None)
         if block := event.get("block"):
             self._note_block(id, block, from_event=True)
         for kind in event.keys() & {"nights", "prices", "restrictions"}:
@@ -78,8 +79,11 @@ class Inventory:
             self._describe(id, given)
 
     def closed_night(self, home, check_in, check_out):
+        known = self._open[home.id]
         for night in nights_of(check_in, check_out):
-            if not self._is_open(home, night):
+            if night not in known:
+                known[night] = self._is_open(home, night)
+            if not known[night]:
                 return f"night of {night}"
         return None
 
