@@ -1,26 +1,20 @@
 """The client that a web tier keeps for the life of its process."""
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from datetime import date
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
-from uuid import UUID
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, Unpack, cast
 
 import grpc
 
 from coview.client.channels import Tls
 from coview.client.failover import Failover
-from coview.client.messages import similar_request, to_message
+from coview.client.messages import Fields, Id, SimilarArguments, similar_request, to_message
 from coview.client.transports import AsyncTransport, Transport
 from coview.v1.admin_pb2_grpc import AdminStub
 from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest, ApplyEventsResponse, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
 from coview.v1.similar_pb2 import (
-    Area,
-    Condition,
     GetSimilarListingsResponse,
-    Near,
 )
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
@@ -29,10 +23,6 @@ if TYPE_CHECKING:
     from coview.v1.feed_pb2_grpc import FeedAsyncStub
     from coview.v1.inventory_pb2_grpc import InventoryAsyncStub
     from coview.v1.similar_pb2_grpc import SimilarListingsAsyncStub
-
-Id: TypeAlias = str | int | UUID
-Price: TypeAlias = Decimal | int | float | str
-Fields: TypeAlias = Mapping[str, Any]
 
 Stub = TypeVar("Stub")
 Strip = TypeVar("Strip")
@@ -73,62 +63,15 @@ class _Calls(Generic[Strip, Applied]):
         return generated(self._transport)
 
     def similar(
-        self,
-        anchor_id: Id,
-        *,
-        check_in: date | str | None = None,
-        check_out: date | str | None = None,
-        flexible_days: int | None = None,
-        guests: int | None = None,
-        min_price: Price | None = None,
-        max_price: Price | None = None,
-        min_total: Price | None = None,
-        max_total: Price | None = None,
-        currency: str | None = None,
-        amenities: Iterable[str] | None = None,
-        where: Iterable[Condition | Fields] | None = None,
-        area: Area | Fields | None = None,
-        near: Near | Fields | None = None,
-        count: int | None = None,
-        surface: str | int | None = None,
-        session_id: Id | None = None,
-        visitor_id: Id | None = None,
-        forget_trip: bool | None = None,
-        recent_listing_ids: Iterable[Id] | None = None,
-        exclude_ids: Iterable[Id] | None = None,
-        candidate_ids: Iterable[Id] | None = None,
-        fields: Iterable[str] | None = None,
-        timeout: float | None = None,
+        self, anchor_id: Id, *, timeout: float | None = None, **arguments: Unpack[SimilarArguments]
     ) -> Strip:
         """One strip. The arguments are the fields of GetSimilarListingsRequest and of its Trip.
 
         An empty `candidate_ids` gives no listings, and None allows them all.
         """
-        given = {
-            "check_in": check_in,
-            "check_out": check_out,
-            "flexible_days": flexible_days,
-            "guests": guests,
-            "min_price": min_price,
-            "max_price": max_price,
-            "min_total": min_total,
-            "max_total": max_total,
-            "currency": currency,
-            "amenities": amenities,
-            "where": where,
-            "area": area,
-            "near": near,
-            "count": count,
-            "surface": surface,
-            "session_id": session_id,
-            "visitor_id": visitor_id,
-            "forget_trip": forget_trip,
-            "recent_listing_ids": recent_listing_ids,
-            "exclude_ids": exclude_ids,
-            "candidate_ids": candidate_ids,
-            "fields": fields,
-        }
-        request = similar_request(anchor_id, given)
+        if unknown := arguments.keys() - SimilarArguments.__annotations__.keys():
+            raise TypeError(f"similar() got an unexpected keyword argument {min(unknown)!r}")
+        request = similar_request(anchor_id, arguments)
         return cast(Strip, self.similar_listings.GetSimilarListings(request, timeout=timeout))
 
     def apply_events(

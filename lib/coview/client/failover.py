@@ -2,10 +2,10 @@
 
 import random
 import time
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import grpc
 
@@ -34,17 +34,9 @@ class _Region:
         return self.last_seen if time.monotonic() < self.rests_until else _Health.FRESH
 
 
-class Attempt(NamedTuple):
-    region: int
-    timeout: float
-
-
-class Pause(NamedTuple):
-    seconds: float
-
-
-# Send it an attempt's response, or throw it the attempt's error. It returns the call's response.
-Steps: TypeAlias = Generator[Attempt | Pause, Any, Any]
+# Asks the region of this number, with a timeout in seconds, and gives its response.
+Send: TypeAlias = Callable[[int, float], Awaitable[Any]]
+Sleep: TypeAlias = Callable[[float], Awaitable[None]]
 
 
 class Failover:
@@ -54,12 +46,12 @@ class Failover:
         self._regions = [_Region(number) for number in range(regions)]
         self._timeout, self._rest = timeout, rest
 
-    def steps(self, timeout: float | None) -> Steps:
+    async def call(self, send: Send, sleep: Sleep, timeout: float | None) -> Any:
         deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
         attempt = 0
         while True:
             try:
-                return (yield from self._ask_each(deadline))
+                return await self._ask_each(send, deadline)
             except grpc.RpcError as error:
                 pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1.5)
                 attempt += 1
@@ -67,9 +59,9 @@ class Failover:
                 # Overload is not retried: that would add to it.
                 if error.code() not in _DOWN or out_of_time:
                     raise
-                yield Pause(pause)
+                await sleep(pause)
 
-    def _ask_each(self, deadline: float) -> Steps:
+    async def _ask_each(self, send: Send, deadline: float) -> Any:
         waiting = sorted(self._regions, key=lambda region: region.health)
         stale: list[tuple[float, Any]] = []
         faults: list[grpc.RpcError] = []
@@ -80,7 +72,7 @@ class Failover:
             if stale and region.health is not _Health.FRESH:
                 break
             try:
-                response = yield Attempt(region.number, share)
+                response = await send(region.number, share)
             except grpc.RpcError as error:
                 if error.code() in _DOWN:
                     self._shun(region, _Health.DOWN)

@@ -1,18 +1,49 @@
 """Messages from the values that a program has at hand: numbers, dates, decimals and flags."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypedDict, TypeVar
+from uuid import UUID
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 
-from coview.v1.similar_pb2 import GetSimilarListingsRequest, Trip
+from coview.v1.similar_pb2 import Area, Condition, GetSimilarListingsRequest, Near, Trip
 
 M = TypeVar("M", bound=Message)
+Id: TypeAlias = str | int | UUID
+Price: TypeAlias = Decimal | int | float | str
+Fields: TypeAlias = Mapping[str, Any]
+
+
+class SimilarArguments(TypedDict, total=False):
+    """The fields of GetSimilarListingsRequest and of its Trip. None leaves one unset."""
+
+    check_in: date | str | None
+    check_out: date | str | None
+    flexible_days: int | None
+    guests: int | None
+    min_price: Price | None
+    max_price: Price | None
+    min_total: Price | None
+    max_total: Price | None
+    currency: str | None
+    amenities: Iterable[str] | None
+    where: Iterable[Condition | Fields] | None
+    area: Area | Fields | None
+    near: Near | Fields | None
+    count: int | None
+    surface: str | int | None
+    session_id: Id | None
+    visitor_id: Id | None
+    forget_trip: bool | None
+    recent_listing_ids: Iterable[Id] | None
+    exclude_ids: Iterable[Id] | None
+    candidate_ids: Iterable[Id] | None
+    fields: Iterable[str] | None
 
 
 def to_message(kind: type[M], fields: Mapping[str, Any]) -> M:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import grpc
 
 from coview.client.channels import Tls, open_channel
-from coview.client.failover import Failover, Pause
+from coview.client.failover import Failover
 
 Metadata: TypeAlias = tuple[tuple[str, str], ...]
 
@@ -24,22 +24,17 @@ class Transport:
         routes = [channel.unary_unary(method, **codecs) for channel in self._channels]
 
         def call(request: Any, timeout: float | None = None, metadata: Metadata = ()) -> Any:
-            steps, headers = self._failover.steps(timeout), (*self._metadata, *metadata)
-            resume: Callable[[Any], Any] = steps.send
-            outcome = None
-            while True:
-                try:
-                    step = resume(outcome)
-                except StopIteration as end:
-                    return end.value
-                resume = steps.send
-                if isinstance(step, Pause):
-                    time.sleep(step.seconds)
-                    continue
-                try:
-                    outcome = routes[step.region](request, timeout=step.timeout, metadata=headers)
-                except grpc.RpcError as error:
-                    resume, outcome = steps.throw, error
+            async def send(region: int, seconds: float) -> Any:
+                return routes[region](request, seconds, (*self._metadata, *metadata))
+
+            async def sleep(seconds: float) -> None:
+                time.sleep(seconds)
+
+            # Both block instead of suspending, so one step runs the whole call, with no event loop.
+            try:
+                self._failover.call(send, sleep, timeout).send(None)
+            except StopIteration as end:
+                return end.value
 
         return call
 
@@ -59,23 +54,11 @@ class AsyncTransport:
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
         async def call(request: Any, timeout: float | None = None, metadata: Metadata = ()) -> Any:
-            steps, headers = self._failover.steps(timeout), (*self._metadata, *metadata)
-            resume: Callable[[Any], Any] = steps.send
-            outcome = None
-            while True:
-                try:
-                    step = resume(outcome)
-                except StopIteration as end:
-                    return end.value
-                resume = steps.send
-                if isinstance(step, Pause):
-                    await asyncio.sleep(step.seconds)
-                    continue
-                send: Any = self._open()[step.region].unary_unary(method, **codecs)
-                try:
-                    outcome = await send(request, timeout=step.timeout, metadata=headers)
-                except grpc.RpcError as error:
-                    resume, outcome = steps.throw, error
+            async def send(region: int, seconds: float) -> Any:
+                route: Any = self._open()[region].unary_unary(method, **codecs)
+                return await route(request, timeout=seconds, metadata=(*self._metadata, *metadata))
+
+            return await self._failover.call(send, asyncio.sleep, timeout)
 
         return call
 

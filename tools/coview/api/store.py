@@ -1,16 +1,14 @@
 """Strips from a store, in this process."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import date
-from decimal import Decimal
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, Unpack
 
 import pyarrow as pa
 
 from coview.api.keywords import Location, refuse_unknown, settings_of
 from coview.api.table import strip_table
-from coview.client.messages import as_text, similar_request
+from coview.client.messages import SimilarArguments, as_text, similar_request
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.ranking.fields import field_columns, read_fields
@@ -22,33 +20,6 @@ from coview.storage.ledger.settings import CurrentSettings
 from coview.v1.similar_pb2 import GetSimilarListingsRequest
 
 _STRIPS_IN_A_BATCH = 500
-
-
-class SimilarArguments(TypedDict, total=False):
-    """The fields of GetSimilarListingsRequest and of its Trip."""
-
-    check_in: date | str
-    check_out: date | str
-    flexible_days: int
-    guests: int
-    min_price: Decimal | float | str
-    max_price: Decimal | float | str
-    min_total: Decimal | float | str
-    max_total: Decimal | float | str
-    currency: str
-    amenities: Iterable[str]
-    where: Iterable[Mapping[str, Any]]
-    area: Mapping[str, float]
-    near: Mapping[str, float]
-    count: int
-    surface: str
-    session_id: str
-    visitor_id: str
-    forget_trip: bool
-    recent_listing_ids: Iterable[str | int]
-    exclude_ids: Iterable[str | int]
-    candidate_ids: Iterable[str | int]
-    fields: Iterable[str]
 
 
 class OpenStoreSettings(Settings):
