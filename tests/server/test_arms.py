@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from coview.client import Client
 from coview.core.strip.arms import Assignment
 from coview.core.strip.settings import ExperimentSettings
+from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest, ExplainRequest
 from tests.support.catalogue import (
     export_of,
@@ -103,4 +104,25 @@ def test_an_arm_tries_a_rule_and_the_log_has_what_each_card_showed(tmp_path):
         "2": (100, 250, "JPY", 0, False),
         "paid": (80.5, 161, "EUR", 0, True),
         "unpriced": (None, None, None, 0, False),
+    }
+
+
+def test_a_feed_follows_its_visitors_arm_where_arms_try_rules(tmp_path):
+    store = store_of(tmp_path, export_of([*homes(3), home("large", bedrooms=3)]))
+    hide = {"name": "small", "where": [{"attribute": "bedrooms", "min": 3}], "hide": True}
+    arms = [{"name": "control", "share": 0.5}, {"name": "hide", "share": 0.5}]
+    arms[1]["settings"] = {"rules": [hide]}
+    with (
+        serving(store.url, experiment="x", arms=arms) as target,
+        Client(target, timeout=60) as client,
+    ):
+        for visitor in map(str, range(10)):
+            client.feed.GetFeed(GetFeedRequest(visitor_id=visitor))
+            client.feed.GetPopular(GetPopularRequest(visitor_id=visitor))
+            client.feed.GetGroupFeed(GetGroupFeedRequest(visitor_ids=[visitor]))
+    rows = pq.read_table(tmp_path / "strips").to_pylist()
+    assert {(row["surface"], row["arm"], "large" in row["listing_ids"]) for row in rows} == {
+        *((surface, "control", True) for surface in ("feed", "popular")),
+        *((surface, "hide", False) for surface in ("feed", "popular")),
+        ("group_feed", None, True),
     }

@@ -34,6 +34,18 @@ def test_size(capsys):
     assert "--std-dev" in capsys.readouterr().err
 
 
+def test_a_feed_that_an_arm_served_is_an_exposure(tmp_path, capsys):
+    logs = MadeUpLogs(tmp_path)
+    crowd(logs, "x", "control", 20, 5)
+    crowd(logs, "x", "rule", 20, 5)
+    for visitor, arm in ("reader", "rule"), ("outsider", None):
+        logs.strip(1, visitor, experiment=arm and "x", arm=arm, surface="feed", anchor_id=None)
+        logs.act(1.1, visitor, "book")
+    _, rule = analyze(capsys, logs)["arms"]
+    assert rule["visitors"] == 21
+    assert rule["per_visitor"]["bookings"]["value"] == pytest.approx(6 / 21)
+
+
 def test_the_comparison_is_welchs():
     draws = np.random.default_rng(0).poisson([[0.4], [0.3]], (2, 4000))
     first, second = draws[0, :600], draws[1]

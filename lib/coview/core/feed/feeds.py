@@ -4,6 +4,7 @@ import itertools
 import secrets
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import Protocol
 
 from coview.core.errors import InputError
@@ -52,12 +53,18 @@ class FixedRecords:
 class Feeds:
     """`now` is in Unix milliseconds throughout."""
 
-    def __init__(self, records: Records, rates: Rates, rules: Rules | None = None) -> None:
-        self._records, self._rates, self.rules = records, rates, rules or Rules()
+    def __init__(self, records: Records, rates: Rates) -> None:
+        self._records, self._rates, self.rules = records, rates, Rules()
         # Each goes when its index does, so a swap leaves nothing behind.
         self._caches = weakref.WeakKeyDictionary[Index, FeedCache]()
         self._popularity = weakref.WeakKeyDictionary[Index, Popularity]()
         self._request_ids = map(f"{secrets.token_hex(8)}-{{:x}}".format, itertools.count())
+
+    def with_rules(self, rules: Rules) -> "Feeds":
+        """Feeds that follow these rules, and share all that is cached here."""
+        other = copy(self)
+        other.rules = rules
+        return other
 
     def feed(self, index: Index, request: GetFeedRequest, now: int) -> FeedPage:
         visitor_id = read_id(request.visitor_id, "visitor_id")

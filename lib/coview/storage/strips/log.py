@@ -141,9 +141,12 @@ class StripLog:
         )
         self._queue(served)
 
-    def add_feed(self, page: FeedPage, index: Index, calendar_age: float) -> None:
+    def add_feed(
+        self, page: FeedPage, index: Index, calendar_age: float, experiment: str, arm: str
+    ) -> None:
         """A page of a feed is logged as a strip with no anchor."""
         fields = page._asdict()
+        fields.update(experiment=experiment, arm=arm)
         request_id = fields.pop("response").request_id
         versions = index.snapshot_version, index.export_version
         self._queue(_Served(request_id, self._now(), *versions, calendar_age, **fields))

@@ -13,6 +13,8 @@ from coview.core.feed.warming import compile_feed
 from coview.core.filters.money import Rates
 from coview.core.filters.rules import Rules
 from coview.core.index.index import Index
+from coview.core.strip.arms import Assignment
+from coview.core.strip.settings import ExperimentSettings
 from coview.internal.visitors_pb2 import VisitorState
 from coview.server.api.methods import CallKind, Method, methods_of
 from coview.server.replica.replica import Replica
@@ -38,7 +40,11 @@ Request = TypeVar("Request")
 
 
 def feed_methods(
-    settings: ServerSettings, replica: Replica, visitors: Visitors, log: StripLog, rules: Rules
+    settings: ServerSettings,
+    replica: Replica,
+    visitors: Visitors,
+    log: StripLog,
+    rules: dict[str, Rules],
 ) -> list[Method]:
     compile_feed()
     return methods_of(
@@ -55,23 +61,28 @@ class Feed:
         replica: Replica,
         visitors: Visitors,
         log: StripLog,
-        rules: Rules,
+        rules: dict[str, Rules],
     ) -> None:
         self._replica, self._visitors, self._log = replica, visitors, log
         self._region, self._topic = settings.replica.region, settings.replica.visitors_topic
-        self._feeds = Feeds(visitors, Rates(settings.strip.rates), rules)
+        usual = Feeds(visitors, Rates(settings.strip.rates))
+        self._feeds = {arm: usual.with_rules(own) for arm, own in rules.items()}
+        # Of an arm's settings, feeds follow only the rules. Other experiments leave them out.
+        tries_rules = any("rules" in arm.settings for arm in settings.experiment.arms)
+        self._assignment = Assignment(settings.experiment if tries_rules else ExperimentSettings())
 
     def GetFeed(self, request: GetFeedRequest) -> GetFeedResponse:
-        return self._answer(self._feeds.feed, request)
+        return self._answer(Feeds.feed, request, request.visitor_id)
 
     def GetGroupFeed(self, request: GetGroupFeedRequest) -> GetFeedResponse:
-        return self._answer(self._feeds.group_feed, request)
+        # Its members may be in different arms, so it belongs to none.
+        return self._answer(Feeds.group_feed, request)
 
     def GetPopular(self, request: GetPopularRequest) -> GetFeedResponse:
-        return self._answer(self._feeds.popular, request)
+        return self._answer(Feeds.popular, request, request.visitor_id)
 
     def ListArchetypes(self, request: ListArchetypesRequest) -> ListArchetypesResponse:
-        return self._feeds.archetypes(self._replica.view().index, request)
+        return self._feeds[""].archetypes(self._replica.view().index, request)
 
     def RecordInteractions(self, request: RecordInteractionsRequest) -> RecordInteractionsResponse:
         self._record(request.visitor_id, interactions_update(request, _now()))
@@ -88,14 +99,18 @@ class Feed:
         return RecordImpressionsResponse()
 
     def _answer(
-        self, fill: Callable[[Index, Request, int], FeedPage], request: Request
+        self,
+        fill: Callable[[Feeds, Index, Request, int], FeedPage],
+        request: Request,
+        visitor_id: str = "",
     ) -> GetFeedResponse:
-        view = self._replica.view()
-        page = fill(view.index, request, _now())
+        view, arm = self._replica.view(), self._assignment.arm_of(visitor_id)
+        experiment, name = (self._assignment.experiment, arm.name) if arm else ("", "")
+        page = fill(self._feeds[name], view.index, request, _now())
         response = page.response
         response.region = self._region
         response.calendar_age, response.stale = view.calendar_age, view.stale
-        self._log.add_feed(page, view.index, view.calendar_age)
+        self._log.add_feed(page, view.index, view.calendar_age, experiment, name)
         return response
 
     def _record(self, visitor_id: str, update: VisitorState) -> None:

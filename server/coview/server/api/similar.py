@@ -48,8 +48,9 @@ class SimilarListings:
         self._variants = {arm.name: self._variant(arm, settings) for arm in arms}
 
     @property
-    def rules(self) -> Rules:
-        return self._usual.recommender.rules
+    def rules(self) -> dict[str, Rules]:
+        """By the name of the arm. The server's own are under the empty name."""
+        return {one.arm: one.recommender.rules for one in (self._usual, *self._variants.values())}
 
     def warm(self, index: Index) -> None:
         """Refuses the first index if a rule, of the server or of an arm, cannot be tested on it."""

@@ -14,7 +14,7 @@ class Outcomes:
     period: Period
     # For each arm, a sample of each of MEASURES.
     arms: dict[str, dict[str, SampleMoments]]
-    # The arms that showed no listing to anyone.
+    # The arms that showed no strip to anyone.
     blank: list[str]
     # Visitors left out: those seen in two arms, and those who came after the interactions end.
     mixed: int
@@ -30,7 +30,7 @@ def logged_experiments(logs: LogDatabase) -> dict[str, list[str]]:
     """Each one's arms. The latest experiment comes last."""
     return dict(
         logs.rows("""
-            SELECT experiment, list(DISTINCT arm) FROM strips
+            SELECT experiment, list(DISTINCT arm) FROM pages
             WHERE experiment IS NOT NULL AND arm IS NOT NULL GROUP BY 1 ORDER BY max(time)
         """)
     )
@@ -42,8 +42,8 @@ def outcomes_of(logs: LogDatabase, experiment: str) -> Outcomes:
         f"""CREATE OR REPLACE TABLE exposed AS
         SELECT who, min(arm) AS arm, min(arm) <> max(arm) AS mixed,
             min(time - time % {SECOND}) AS first, max(time) AS last,
-            max(len(listing_ids)) > 0 AS shown
-        FROM strips WHERE experiment = $experiment AND arm IS NOT NULL GROUP BY who""",
+            bool_or(anchor_id IS NOT NULL AND len(listing_ids) > 0) AS shown
+        FROM pages WHERE experiment = $experiment AND arm IS NOT NULL GROUP BY who""",
         experiment=experiment,
     )
     first, last = logs.row("SELECT min(first), max(last) FROM exposed")
@@ -83,8 +83,9 @@ def outcomes_of(logs: LogDatabase, experiment: str) -> Outcomes:
         SELECT count(*) FILTER (mixed), count(*) FILTER (NOT mixed AND {late}) FROM exposed
     """)
     everyone = logs.value(f"""
-        SELECT count(DISTINCT who) FROM strips
-        WHERE visitor_id IS NOT NULL AND time BETWEEN {first} AND {min(last, newest + DAY)}
+        SELECT count(DISTINCT who) FROM pages
+        WHERE visitor_id IS NOT NULL AND (anchor_id IS NOT NULL OR arm IS NOT NULL)
+            AND time BETWEEN {first} AND {min(last, newest + DAY)}
     """)
     blank = [arm for arm, shown, *_ in rows if not shown]
     return Outcomes(Period(period.start, last), arms, blank, mixed, too_late, everyone)

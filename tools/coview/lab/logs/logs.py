@@ -37,7 +37,8 @@ class LogDatabase:
     the session.
 
     listings      row, and the export's columns; all null but the id for one that has gone
-    strips        the strip log's columns, time and who
+    pages         the strip log's columns, time and who
+    strips        those of the pages that are not of a feed
     interactions  row, time, who, named (who is a visitor), kind, check_in, check_out, guests,
                   request_id, score
     reviews       row, time, score

@@ -28,10 +28,11 @@ def add_strips(logs: LogDatabase, log: Place, scratch: Path) -> None:
     # Ids are trimmed, as they are when interactions are read.
     logs.execute(f"""
         CREATE MACRO hashed(id) AS CASE WHEN id IS NOT NULL THEN hash(trim(id)) END;
-        CREATE VIEW strips AS
+        CREATE VIEW pages AS
         SELECT *, epoch_us(served_at) AS time,
             hash(trim(coalesce(visitor_id, session_id, request_id))) AS who
-        FROM {source} WHERE anchor_id IS NOT NULL
+        FROM {source};
+        CREATE VIEW strips AS FROM pages WHERE anchor_id IS NOT NULL
     """)
 
 
