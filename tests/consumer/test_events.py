@@ -4,17 +4,20 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from unittest.mock import Mock, patch
 
 import pytest
 from confluent_kafka import Producer
 from google.protobuf.json_format import MessageToJson
 from kafka import TopicPartition
 
+from coview.consumer.batches import EventBatch
 from coview.core.errors import InputError, UnavailableError
+from coview.core.ledger.merge import entry_of
 from coview.lab.services.redis import RedisServer
 from coview.runtime.kafka.connection import open_consumer
 from tests.support.catalogue import export_of, homes
-from tests.support.events import book, cancel
+from tests.support.events import book, cancel, prices
 from tests.support.region import Region, answers, eventually, offered
 
 EVENTS = "coview.events"
@@ -33,6 +36,17 @@ def test_protobuf_and_json_reach_every_region(region, tmp_path):
         region.send(MessageToJson(book(2, "A", 15, 18)).encode(), partition=3)
         replicas[0].apply([book(3, "A", 15, 18)])
         eventually(lambda: offered(replicas[0]) == offered(replicas[1]) == {"4", "5"})
+
+
+@pytest.mark.parametrize("spare_seconds", [60, 0])
+def test_heavy_events_are_written_in_parts_and_paced_unless_the_consumer_is_behind(spare_seconds):
+    batch, ledger = EventBatch(Mock()), Mock()
+    batch.entries = [entry_of(prices(n, 1, 31, *["1" * 50] * 30)) for n in range(100)]
+    with patch("coview.consumer.batches.time", monotonic=lambda: 0) as clock:
+        batch.write(ledger, spare_seconds)
+    parts = [call.args[0] for call in ledger.merge_in.call_args_list]
+    assert len(parts) == 3 and list(chain(*parts)) == batch.entries
+    assert clock.sleep.call_count == (3 if spare_seconds else 0)
 
 
 def test_an_unreadable_event_is_dead_lettered_and_its_listing_withheld(region):

@@ -205,10 +205,14 @@ def test_the_rendered_commands_run_a_region(kubernetes, kafka, s3_server, s3_url
         consumer.wait_ready()
         assert readiness() == 503
         kafka.up()
-        wait_until(lambda: readiness() == 200, "the consumer to be ready")
+        wait_until(
+            lambda: readiness() == 503 and "no server of the region" in consumer.log.read_text(),
+            "the consumer to miss its region's servers",
+        )
         probed = Api(f"{LOOPBACK}:{ports['health']}", ports["metrics"])
         server, container = pod("apps/v1/deployments", "server", lambda: is_serving(probed.target))
         stack.enter_context(server)
+        wait_until(lambda: readiness() == 200, "the consumer to be ready")
         for probe in "startupProbe", "readinessProbe", "livenessProbe":
             asked = container[probe]["grpc"]
             check = HealthCheckRequest(service=asked["service"])

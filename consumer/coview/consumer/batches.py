@@ -1,6 +1,7 @@
 """From Kafka's messages to the ledger's entries. An unreadable one never stalls its partition."""
 
 import logging
+import time
 
 from kafka.consumer.fetcher import ConsumerRecord
 from prometheus_client import Counter
@@ -13,12 +14,15 @@ from coview.core.ledger.kinds.withholding import withholding
 from coview.core.ledger.merge import entry_of
 from coview.runtime.kafka.publisher import Message, Publisher
 from coview.runtime.telemetry import tracing
+from coview.storage.ledger.ledger import Ledger, parts_of
 
 _log = logging.getLogger(__name__)
 _DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be read.")
 # Room for the headers under a broker's usual limit. They say where the whole message is.
 _MAX_LETTER_BYTES, _MAX_KEY_BYTES = 900_000, 1_000
 _MAX_TRACE_BYTES = 128
+# A year of prices for 1,000 listings. A replica applies about four times as much in a second.
+_PACED_BYTES_A_SECOND = 3_000_000
 
 
 class EventBatch:
@@ -45,6 +49,16 @@ class EventBatch:
         for name, value in message.headers:
             if name == tracing.HEADER and value:
                 self.traces[entry.key] = value[:_MAX_TRACE_BYTES].decode(errors="replace")
+
+    def write(self, ledger: Ledger, spare_seconds: float) -> None:
+        """With time to spare, no faster than replicas follow: a strip waits for all it can see."""
+        hurries_at = time.monotonic() + spare_seconds
+        for places in parts_of(self.entries):
+            part, start = [self.entries[place] for place in places], time.monotonic()
+            ledger.merge_in(part, self.traces)
+            due = start + sum(len(entry.canonical) for entry in part) / _PACED_BYTES_A_SECOND
+            if (wait := min(due, hurries_at) - time.monotonic()) > 0:
+                time.sleep(wait)
 
     def send_dead_letters(self, publisher: Publisher) -> None:
         if not self._dead_letters:

@@ -13,7 +13,7 @@ from coview.runtime.kafka.connection import reaching_kafka
 from coview.runtime.kafka.topics import Topics
 from coview.runtime.running import keep_trying, stop_on_signals
 from coview.runtime.telemetry.process import telemetry
-from coview.storage.discovery import wait_for_places
+from coview.storage.discovery import has_servers, wait_for_places
 from coview.storage.housekeeping import Housekeeper
 from coview.storage.releases import Store
 from coview.storage.sessions.redis import RedisSessions
@@ -23,7 +23,7 @@ from coview.storage.strips.files import StripFiles
 def consume(settings: ConsumerSettings) -> None:
     with telemetry(settings, "coview-consumer", settings.region) as metrics:
         topics = settings.events_topic, settings.strips_topic, settings.visitors_topic
-        metrics.is_ready = lambda: is_following(topics)
+        metrics.is_ready = lambda: is_following(topics) and has_servers(settings)
         run_every_loop(settings, stop_on_signals())
 
 

@@ -130,6 +130,11 @@ class TopicReader:
             self._store.start_over(self.membership, self._description.log_id)
             raise UnavailableError("it will be read from its start") from None
 
+    @property
+    def age(self) -> float:
+        """Seconds that this consumer may be behind Kafka, as of its last check-in."""
+        return max((self.membership.now - one.fresh_at for one in self.partitions), default=0)
+
     def save(self, *, freshness: bool = False) -> None:
         """Record that all which was polled has been stored. `freshness` also ages the calendar."""
         moved = {

@@ -1,8 +1,10 @@
 """Servers note in their region's Redis where the store and the strip log are.
 
 A consumer that was given no store finds them there, and so still logs strips and erases visitors.
+A region with no such note has no server, and its name may be mistyped.
 """
 
+import logging
 import threading
 from contextlib import closing, suppress
 
@@ -15,6 +17,8 @@ from coview.storage.releases import Store
 
 _ANNOUNCE_SECONDS, _LOOK_SECONDS = 5.0, 0.5
 _KEY = "whereabouts"
+
+_log = logging.getLogger(__name__)
 
 
 def announce(
@@ -31,6 +35,19 @@ def announce(
                 stop.wait(_ANNOUNCE_SECONDS)
 
     threading.Thread(target=repeat, name="discovery", daemon=True).start()
+
+
+def has_servers(settings: RedisSettings) -> bool:
+    """Whether a server of this region has used this Redis."""
+    with closing(RedisClient(settings)) as redis, suppress(UnavailableError):
+        if redis.call("EXISTS", redis.prefix + _KEY):
+            return True
+        _log.warning(
+            "Not ready: no server of the region %r has used this Redis. If its servers are "
+            "running, check --region and --redis.",
+            settings.region,
+        )
+    return False
 
 
 def wait_for_places(settings: RedisSettings, stop: threading.Event) -> dict[str, str] | None:

@@ -21,6 +21,8 @@ from coview.v1.inventory_pb2 import Event
 # Stamps read in one go. It bounds how long Redis, or the GIL, is held.
 PAGE = 250
 SWEEP_PAGE = 50
+# Many events are written in parts. Other writers, and readers of their markets, wait for only one.
+_EVENTS_IN_A_PART, _BYTES_IN_A_PART = 100, 64_000
 
 
 class Revision(NamedTuple):
@@ -161,3 +163,19 @@ class Ledger(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def parts_of(entries: Sequence[Entry]) -> Iterator[list[int]]:
+    """The places of entries to write together. Each listing's are in one part."""
+    by_listing: dict[str, list[int]] = {}
+    for place, entry in enumerate(entries):
+        by_listing.setdefault(entry.event.listing_id, []).append(place)
+    part, size = [], 0
+    for places in by_listing.values():
+        part += places
+        size += sum(len(entries[place].canonical) for place in places)
+        if len(part) >= _EVENTS_IN_A_PART or size >= _BYTES_IN_A_PART:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part

@@ -17,8 +17,6 @@ from coview.storage.sessions.redis import run_making_room
 _HEADER = struct.Struct("<ddi")
 _READ, _WRITE, _BETWEEN, _OLD = map(ledger_script, ("read", "write", "between", "old"))
 _RAISE_FORMAT = ledger_script("raise_format")
-# Redis answers nobody else while it writes, so a call writes about this many keys.
-_KEYS_IN_A_WRITE = 500
 # What a booking takes in Redis's memory, with its place in the two sorted sets.
 _RECORD_BYTES = 600
 
@@ -29,16 +27,29 @@ class RedisLedger(Ledger):
         self._client = EpochClient(settings)
 
     def revise(self, keys: Collection[Key], reviser: Reviser) -> None:
-        by_listing: dict[str, list[Key]] = {}
-        for key in keys:
-            by_listing.setdefault(listing_of(key), []).append(key)
-        some: list[Key] = []
-        for listing_keys in by_listing.values():
-            if len(some) >= _KEYS_IN_A_WRITE:
-                self._revise(some, reviser)
-                some = []
-            some += listing_keys
-        self._revise(some, reviser)
+        # Most keys are new bookings, so guessing that a key is new saves reading it first.
+        stored: dict[Key, bytes | None] = {}
+        revisions = {key: reviser(key, None) for key in keys}
+        while True:
+            arguments: list[str | bytes] = []
+            marks: dict[str, float] = {}
+            for key, revision in revisions.items():
+                if revision is not None:
+                    record = revision.record
+                    packed = _HEADER.pack(*record[1:]) + record.value if record else b""
+                    arguments += (key, stored.get(key) or b"", packed)
+                    for name, mark in (revision.marks or {}).items():
+                        marks[name] = max(mark, marks.get(name, mark))
+                pause()
+            if not arguments or not (unexpected := self._write(marks, arguments)):
+                return
+            stored |= unexpected
+            held_back = {listing_of(key) for key in unexpected}
+            revisions = {
+                key: reviser(key, unexpected[key]) if key in unexpected else revision
+                for key, revision in revisions.items()
+                if listing_of(key) in held_back
+            }
 
     def capacity(self) -> float:
         return self._client.max_memory() / _RECORD_BYTES
@@ -72,31 +83,6 @@ class RedisLedger(Ledger):
 
     def close(self) -> None:
         self._client.redis.close()
-
-    def _revise(self, keys: Collection[Key], reviser: Reviser) -> None:
-        # Most keys are new bookings, so guessing that a key is new saves reading it first.
-        stored: dict[Key, bytes | None] = {}
-        revisions = {key: reviser(key, None) for key in keys}
-        while True:
-            arguments: list[str | bytes] = []
-            marks: dict[str, float] = {}
-            for key, revision in revisions.items():
-                if revision is not None:
-                    record = revision.record
-                    packed = _HEADER.pack(*record[1:]) + record.value if record else b""
-                    arguments += (key, stored.get(key) or b"", packed)
-                    for name, mark in (revision.marks or {}).items():
-                        marks[name] = max(mark, marks.get(name, mark))
-                pause()
-            if not arguments or not (unexpected := self._write(marks, arguments)):
-                return
-            stored |= unexpected
-            held_back = {listing_of(key) for key in unexpected}
-            revisions = {
-                key: reviser(key, unexpected[key]) if key in unexpected else revision
-                for key, revision in revisions.items()
-                if listing_of(key) in held_back
-            }
 
     def _write(self, marks: Marks, arguments: list[str | bytes]) -> dict[Key, bytes | None]:
         """Returns the stored values that were not as expected."""

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -22,6 +22,7 @@ from coview.server.replica.memories import Memories
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.upkeep import Upkeep
 from coview.storage.ledger.current import open_ledger
+from coview.storage.ledger.ledger import parts_of
 from coview.storage.ledger.registration import Registration
 from coview.storage.releases import Store
 from coview.storage.sessions.opening import open_sessions
@@ -30,8 +31,6 @@ from coview.v1.inventory_pb2 import Event
 if TYPE_CHECKING:
     from coview.runtime.kafka.publisher import Publisher
 
-# A large call is written in parts. Other writers, and readers of its markets, wait for only one.
-_EVENTS_IN_A_PART, _BYTES_IN_A_PART = 100, 64_000
 _FEW_EVENTS = 10
 # Of a Redis's memory, this much at most goes to events for listings that are not known.
 _UNKNOWN_SHARE = 0.25
@@ -157,7 +156,7 @@ class Replica:
                 events = [event for event in events if event.listing_id not in unknown]
             entries = self._log(events, trace) if events else []
         superseded = []
-        for places in _parts(entries):
+        for places in parts_of(entries):
             outcomes = self._ledger.write([entries[place] for place in places], trace)
             superseded += [
                 place
@@ -237,19 +236,3 @@ class Replica:
             cut=index.export.cut,
             head=follower.cursor.stamp,
         )
-
-
-def _parts(entries: Sequence[Entry]) -> Iterator[list[int]]:
-    """The places of entries to write together. Each listing's are in one part."""
-    by_listing: dict[str, list[int]] = {}
-    for place, entry in enumerate(entries):
-        by_listing.setdefault(entry.event.listing_id, []).append(place)
-    part, size = [], 0
-    for places in by_listing.values():
-        part += places
-        size += sum(len(entries[place].canonical) for place in places)
-        if len(part) >= _EVENTS_IN_A_PART or size >= _BYTES_IN_A_PART:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
