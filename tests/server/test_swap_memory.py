@@ -1,4 +1,7 @@
+import gc
 import os
+import weakref
+from contextlib import suppress
 
 import grpc
 import psutil
@@ -6,6 +9,8 @@ import pytest
 
 from coview.core.days import Clock
 from coview.lab.services.process import wait_until
+from coview.runtime.shared_call import SharedCall
+from coview.server.replica import garbage
 from coview.storage import indexes
 from coview.v1 import feed_pb2
 from coview.v1.feed_pb2_grpc import FeedStub
@@ -15,6 +20,7 @@ from coview.v1.similar_pb2 import ExplainRequest, Surface
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 from tests.support.catalogue import TODAY, export_of, homes, request, snapshot_of, store_of
 from tests.support.events import book, create
+from tests.support.region import Region
 from tests.support.server import serving
 
 EXPORT = export_of(homes(30, amenities=["wifi"]) + homes(30, "Porto", "p"))
@@ -48,6 +54,33 @@ def test_a_swap_lets_go_of_the_old_release(tmp_path):
             snapshot = snapshot_of(EXPORT, seed=seed)
             store.snapshots.point_to(store.snapshots.write(snapshot.to_bundle()))
             wait_until(lambda: len(joins()) == 1 and joins() != old, "the old join to go", 30)  # noqa: B023
+
+
+def test_an_old_index_is_freed_even_if_a_frozen_cycle_holds_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(garbage, "_PATIENCE_SECONDS", 0)
+    with Region(tmp_path) as machine:
+        store = machine.publish(EXPORT)
+        cycle = [machine.replica().view().index]
+        cycle.append(cycle)
+        old = weakref.ref(cycle[0])
+        gc.freeze()
+        del cycle
+        store.snapshots.point_to(store.snapshots.write(snapshot_of(EXPORT, seed=1).to_bundle()))
+        wait_until(lambda: old() is None, "the old index to go", 30)
+
+
+def test_a_shared_call_that_fails_after_it_was_frozen_keeps_nothing():
+    def fail(_):
+        gc.freeze()
+        raise OSError
+
+    item = set()
+    kept = weakref.ref(item)
+    with suppress(OSError):
+        SharedCall().join(item, fail)
+    del item
+    assert kept() is None
+    gc.unfreeze()
 
 
 @pytest.mark.parametrize("idle_seconds", [60, 0.001])

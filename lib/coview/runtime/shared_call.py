@@ -11,12 +11,13 @@ Outcome = TypeVar("Outcome")
 
 
 class _Round(Generic[Item, Outcome]):
-    __slots__ = ("error", "items", "outcome", "running")
+    __slots__ = ("fault", "items", "outcome", "running")
     outcome: Outcome
 
     def __init__(self) -> None:
         self.items: list[Item] = []
-        self.error: BaseException | None = None
+        # Only the message. The error's traceback leads here, and the cycle would keep every caller.
+        self.fault: str | None = None
         self.running = threading.Lock()
         self.running.acquire()
 
@@ -38,8 +39,8 @@ class SharedCall(Generic[Item, Outcome]):
             shared.items.append(item)
         if not leads:
             with shared.running:
-                if shared.error is not None:
-                    raise UnavailableError(str(shared.error))
+                if shared.fault is not None:
+                    raise UnavailableError(shared.fault)
                 return shared.outcome
         try:
             with self._turn:
@@ -50,7 +51,7 @@ class SharedCall(Generic[Item, Outcome]):
                 shared.outcome = run(shared.items)
                 return shared.outcome
         except BaseException as error:
-            shared.error = error
+            shared.fault = str(error)
             raise
         finally:
             shared.running.release()

@@ -1,6 +1,5 @@
 """One serving process, from loading to a graceful stop."""
 
-import gc
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -20,11 +19,11 @@ from coview.server.api.methods import CallKind, Method, methods_of
 from coview.server.api.saturation import SATURATION
 from coview.server.api.similar import SimilarListings
 from coview.server.ports import Ports
+from coview.server.replica.garbage import freezing_survivors
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
 from coview.storage.discovery import announce
 from coview.storage.housekeeping import Housekeeper
-from coview.storage.maps import give_back_memory
 from coview.storage.strips.files import StripFiles
 from coview.storage.strips.log import StripLog
 from coview.storage.visitors.opening import open_visitors
@@ -76,10 +75,7 @@ def run_worker(
             http_port = http.start(api.http_port, settings.grace_seconds)
             stack.callback(http.stop)
             watchers.append(http.set_serving)
-        gc.callbacks.append(_freeze_survivors)
-        stack.callback(gc.callbacks.remove, _freeze_survivors)
-        gc.collect()
-        give_back_memory()
+        enter(freezing_survivors())
         serving = _report_health(replica, watchers, True)
         grpc.start()
         stack.callback(grpc.stop, settings.grace_seconds)
@@ -157,9 +153,3 @@ def background_worker(settings: ServerSettings) -> Iterator[Ports]:
         finally:
             stop.set()
         running.result()
-
-
-def _freeze_survivors(phase: str, collection: dict[str, int]) -> None:
-    """Start-up and events make objects that last, and walking them all again stalls requests."""
-    if phase == "stop" and collection["generation"] == 2:
-        gc.freeze()

@@ -235,3 +235,24 @@ def test_the_horizon_rolls_onto_dates_that_were_kept(machine, monkeypatch):
     now[0] += 3 * 86_400
     eventually(lambda: replica.view().index.horizon.first_day == day_of(july(4)))
     assert offered(replica, 368, 369) == {"2", "3", "4", "5"}
+
+
+@pytest.mark.parametrize("region", ["redis"], indirect=True)
+def test_a_long_swap_does_not_hold_up_the_recovery_from_an_emptied_redis(region, monkeypatch):
+    store = region.publish()
+    replica, apply_behind, stuck = region.replica(), Follower.apply_behind, []
+    replica.apply([book(1, "A", 15, 18)])
+    served = replica.view().index
+
+    def never_ending_once(follower, seconds):
+        if not stuck and follower.index is not served:
+            stuck.append(follower)
+        return time.sleep(0.01) if follower in stuck else apply_behind(follower, seconds)
+
+    monkeypatch.setattr(Follower, "apply_behind", never_ending_once)
+    snapshot = snapshot_of(export_of(homes(6)), seed=1)
+    store.snapshots.point_to(store.snapshots.write(snapshot.to_bundle()))
+    eventually(lambda: stuck)
+    region.redis.client().flushall()
+    swapped(replica)
+    assert offered(replica) == set("2345")

@@ -53,6 +53,10 @@ class Cursor:
             if page.through == page.head:
                 return page
 
+    def check(self) -> None:
+        """Raise if the ledger cannot be believed now, or has restarted."""
+        self._check(self._ledger.read(sys.maxsize))
+
     def _with_passed_blocks(self, page: Page) -> Records:
         """A listing that the export lacks still has the blocks that `load` passed over."""
         if not (page.changes and self._passing and BLOCK.letter in self._passing[0].kinds):
@@ -63,7 +67,7 @@ class Cursor:
             return page.changes
         blocks = self._ledger.blocks_of(strangers)
         # A ledger that restarted meanwhile may have lost some.
-        self._check(self._ledger.read(sys.maxsize))
+        self.check()
         return [*page.changes, *blocks]
 
     def _check(self, page: Page) -> None:

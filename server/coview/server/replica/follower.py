@@ -1,6 +1,5 @@
 """One index, brought up to the ledger's head before every answer. This keeps the promise."""
 
-import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -83,7 +82,7 @@ class Follower:
         finally:
             self._waiting_requests.pop()
 
-    def apply_behind(self, seconds: float = math.inf) -> None:
+    def apply_behind(self, seconds: float) -> None:
         """Apply what no request has asked for yet, for at most so long."""
         backlog, until = self.backlog, time.monotonic() + seconds
         if self._waiting_requests and not backlog.is_loaded:

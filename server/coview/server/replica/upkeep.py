@@ -12,6 +12,7 @@ from coview.core.errors import CorruptReleaseError, CoviewError
 from coview.core.index.index import Index
 from coview.core.pauses import beside_requests
 from coview.server.replica.follower import Follower
+from coview.server.replica.garbage import OldIndexes
 from coview.server.replica.settings import ReplicaSettings
 from coview.server.replica.swaps import Refusals, Release, candidates
 from coview.storage.indexes import last_sound, open_index
@@ -56,7 +57,7 @@ class Upkeep:
         self._release: Release | None = None
         # Opened, and waiting for the ledger to be ready.
         self._spare: Follower | None = None
-        self._refusals = Refusals()
+        self._refusals, self._old_indexes = Refusals(), OldIndexes()
         self._found_changes = False
         self._sweep: Iterator[None] | None = None
         self._next_sweep = self._next_poll = self._next_give_back = 0.0
@@ -110,7 +111,8 @@ class Upkeep:
                 self._note_fault(None)
                 return
             # Bits cannot be taken back, so a new epoch starts from the export again.
-            self.fault, self.follower = self.fault or RESTARTED, None
+            self.fault = self.fault or RESTARTED
+            self._replace_follower(None)
             if self._spare is None or self._spare.cursor.lost:
                 self._spare = self._prepare(self._release)
             self._serve(self._release, self._spare)
@@ -143,6 +145,7 @@ class Upkeep:
         if time.monotonic() >= self._next_give_back:
             with beside_requests(self.fault is None):
                 give_back_pages()
+                self._old_indexes.review()
             self._next_give_back = time.monotonic() + _GIVE_BACK_SECONDS
 
     def _sweep_a_little(self) -> None:
@@ -180,7 +183,11 @@ class Upkeep:
             for _ in range(3):
                 follower.load()
                 follower.backlog.add_expired_holds()
-                follower.apply_behind()
+                while follower.backlog.markets:
+                    follower.apply_behind(_APPLY_SECONDS)
+                    # If the ledger has restarted, requests are being refused until this ends.
+                    follower.cursor.check()
+                    self._give_back()
         else:
             follower.load()
         follower.catch_up()
@@ -188,9 +195,15 @@ class Upkeep:
         follower.apply_behind(_APPLY_SECONDS)
         if self._release and release.export != self._release.export:
             self._put_off_sweep()
-        self.follower, self._release, self._spare = follower, release, None
+        self._replace_follower(follower)
+        self._release, self._spare = release, None
         self._note_fault(None)
         _log.info("Serving export %s with snapshot %s.", release.export, release.snapshot)
+
+    def _replace_follower(self, follower: Follower | None) -> None:
+        if self.follower is not None:
+            self._old_indexes.add(self.follower.index)
+        self.follower = follower
 
     def _note_fault(self, fault: str | None) -> None:
         if fault != self.fault:

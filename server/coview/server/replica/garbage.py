@@ -1,0 +1,58 @@
+"""Python's collector of cycles, in a process that must not stall.
+
+Start-up and events make objects that last, and walking them all again would stall requests. So
+whatever survives a full collection is frozen. A frozen object is still freed when nothing refers to
+it, but not if it has become part of a cycle, as an exception and its traceback can.
+"""
+
+import gc
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from coview.core.index.index import Index
+from coview.storage.maps import give_back_memory
+
+# By then the calls that were using an index have ended.
+_PATIENCE_SECONDS = 30.0
+
+
+@contextmanager
+def freezing_survivors() -> Iterator[None]:
+    def freeze(phase: str, collection: dict[str, int]) -> None:
+        if phase == "stop" and collection["generation"] == 2:
+            gc.freeze()
+
+    gc.callbacks.append(freeze)
+    try:
+        gc.collect()
+        give_back_memory()
+        yield
+    finally:
+        gc.callbacks.remove(freeze)
+
+
+class OldIndexes:
+    """Sees to it that an index which is no longer served is freed."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[weakref.ref[Index], float]] = []
+
+    def add(self, index: Index) -> None:
+        self._waiting.append((weakref.ref(index), time.monotonic() + _PATIENCE_SECONDS))
+
+    def review(self) -> None:
+        if not self._waiting:
+            return
+        index, deadline = self._waiting[0]
+        if index() is not None:
+            if time.monotonic() < deadline:
+                return
+            gc.collect()
+        if index() is not None:
+            # One stall is better than keeping an index for good.
+            gc.unfreeze()
+            gc.collect()
+        del self._waiting[0]
+        give_back_memory()
