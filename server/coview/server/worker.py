@@ -22,7 +22,6 @@ from coview.server.ports import Ports
 from coview.server.replica.garbage import freezing_survivors
 from coview.server.replica.replica import Replica
 from coview.server.settings import ServerSettings
-from coview.storage.discovery import announce
 from coview.storage.housekeeping import Housekeeper
 from coview.storage.strips.files import StripFiles
 from coview.storage.strips.log import StripLog
@@ -60,6 +59,8 @@ def run_worker(
         if replica.publisher is None and worker == 0:
             housekeeper.start(stop, region, settings.replica.ledger_folder)
         elif worker == 0:
+            from coview.storage.discovery import announce
+
             announce(settings.replica, replica.store.place, files.place, stop)
 
         lanes = Lanes(api)

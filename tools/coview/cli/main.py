@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import gc
 import importlib
 import importlib.metadata
 import inspect
@@ -25,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if not arguments or arguments[0] not in _NAMES:
         _overview().parse_args(arguments or ["--help"])
+    # Imports make many objects and little garbage.
+    gc.set_threshold(50_000)
     limit_library_threads()
     use_precompiled_kernels()
     name = arguments[0]

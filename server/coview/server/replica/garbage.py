@@ -16,6 +16,8 @@ from coview.storage.maps import give_back_memory
 
 # By then the calls that were using an index have ended.
 _PATIENCE_SECONDS = 30.0
+# New objects between collections. Few, so that each is short.
+_YOUNG_OBJECTS = 700
 
 
 @contextmanager
@@ -24,6 +26,7 @@ def freezing_survivors() -> Iterator[None]:
         if phase == "stop" and collection["generation"] == 2:
             gc.freeze()
 
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.callbacks.append(freeze)
     try:
         gc.collect()
