@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -48,8 +47,6 @@ def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
 
 
 def _work(*arguments: Any) -> None:
-    # pyarrow imports pandas if it is installed, which takes a third of the start for nothing.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     # Imported late, so that a supervisor stays small.
     from coview.server.worker import run_worker
 
