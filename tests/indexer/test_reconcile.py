@@ -239,6 +239,17 @@ def test_only_new_ledger_starts_afresh_after_the_ledger_is_lost(site):
     assert site.run()["ledger_fault"] is None
 
 
+def test_a_build_says_that_the_ledger_is_lost(site):
+    def notes():
+        return "".join(site.run(command="build")["inputs"]["warnings"])
+
+    site.apply(book(7, "A", 15, 18))
+    assert "--new-ledger" not in notes()
+    shutil.rmtree(site.folder / "store" / "ledger")
+    assert "--new-ledger" in notes()
+    assert not (site.folder / "store" / "ledger").exists()
+
+
 def test_a_refusal_names_every_loss_and_the_flag_that_overrules_no_more(tmp_path, capsys):
     site = Site(tmp_path, capsys).start(calendar=month())
     tables = {"blocks": None, "calendar": month(range(1, 3))}

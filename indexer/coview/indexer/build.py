@@ -11,7 +11,7 @@ from coview.core.catalogue.export import Export
 from coview.core.errors import CorruptReleaseError, CoviewError, InputError, NotFoundError
 from coview.core.model.snapshot import Snapshot
 from coview.indexer.content.embeddings import embed_listings
-from coview.indexer.export_guard import refuse_mistakes, served_export
+from coview.indexer.export_guard import lost_ledger, refuse_mistakes, served_export
 from coview.indexer.feed import with_feed
 from coview.indexer.gate import Gate, Verdict, judge_finished
 from coview.indexer.inputs.read import Inputs, read_inputs
@@ -103,6 +103,8 @@ def _build(
         export = inputs.export
         if not (settings.force or settings.force_export):
             _guard_export(settings, store, inputs)
+        if fault := lost_ledger(store):
+            inputs.report.warnings.append(fault)
         if store.order_of(export) is ExportOrder.UNKNOWN:
             progress("The served export has an --as-of. With none, this one cannot replace it.")
         embeddings = embed_listings(
@@ -170,7 +172,7 @@ def _join_ahead(settings: BuildSettings, progress: Callable[[str], None]) -> Non
 def _served(store: Store, progress: Callable[[str], None]) -> Snapshot | None:
     version = store.snapshots.current()
     try:
-        return Snapshot.from_bundle(store.snapshots.read(version)) if version else None
+        return store.snapshot(version) if version else None
     except (CorruptReleaseError, NotFoundError) as error:
         # Building again is the remedy for a damaged snapshot, so it must not stand in the way.
         progress(f"The served snapshot cannot be compared with: {error}")

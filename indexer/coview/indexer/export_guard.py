@@ -1,11 +1,14 @@
 """The guard against publishing an export that is probably a mistake."""
 
 from coview.core.catalogue.export import Export
-from coview.core.errors import CorruptReleaseError, InputError
+from coview.core.errors import CorruptReleaseError, InputError, UnavailableError
 from coview.indexer.inputs.read import Inputs
 from coview.indexer.inputs.settings import CatalogueSettings
 from coview.indexer.losses import losses_of
 from coview.indexer.staleness import ExportChange, signs_of_age
+from coview.storage.ledger.current import ledger_folder, open_ledger
+from coview.storage.ledger.registration import Registration
+from coview.storage.ledger.settings import LedgerSettings
 from coview.storage.releases import ExportOrder, Store
 
 
@@ -13,9 +16,22 @@ def served_export(store: Store) -> Export | None:
     """None if there is none, or if it is damaged: a new export is the remedy for that."""
     try:
         version = store.exports.current()
-        return Export.from_bundle(store.exports.read(version)) if version else None
+        return store.export(version) if version else None
     except CorruptReleaseError:
         return None
+
+
+def lost_ledger(store: Store) -> str | None:
+    """Why no server can start, if the ledger that lay in the store is lost."""
+    settings = LedgerSettings()
+    try:
+        registered = Registration(store.place, settings.region).read()
+        folder = ledger_folder(settings, store)
+        if registered and folder and registered.folder == str(folder.absolute()):
+            open_ledger(settings, store, writes=False).close()
+    except UnavailableError as error:
+        return f"A server cannot start on this store: {error}"
+    return None
 
 
 def refuse_mistakes(

@@ -18,6 +18,7 @@ from coview.core.catalogue.export import Export
 from coview.core.days import CLOCK_ERROR
 from coview.core.errors import CorruptReleaseError, NotFoundError
 from coview.core.ledger.first_reads import with_first_reads
+from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Bundle
 from coview.storage.folders import MANIFEST, parse_manifest, read_folder, sync, write_folder
 from coview.storage.locations import Place, RemotePlace, draft_in, place_at, remove_abandoned_drafts
@@ -219,6 +220,14 @@ class Store:
             raise NotFoundError(f"{self.place} holds nothing to serve. Run `coview build` first.")
         return export, snapshot
 
+    def export(self, version: str | None = None) -> Export:
+        """Verified. By default, the one to serve."""
+        return Export.from_bundle(self.exports.read(version or self.current()[0]))
+
+    def snapshot(self, version: str | None = None) -> Snapshot:
+        """Verified. By default, the one to serve."""
+        return Snapshot.from_bundle(self.snapshots.read(version or self.current()[1]))
+
     def order_of(self, export: Export) -> ExportOrder:
         """Whether an export is newer than the one that is served."""
         # A new export is the remedy for a damaged one.
@@ -246,7 +255,7 @@ class Store:
             return None
         if not export.as_of and (served := self.exports.current()):
             with suppress(CorruptReleaseError, NotFoundError):
-                export = with_first_reads(export, Export.from_bundle(self.exports.read(served)))
+                export = with_first_reads(export, self.export(served))
         version = self.exports.write(export.to_bundle())
         if self.exports.point_to(version, is_newest):
             return version
