@@ -35,11 +35,6 @@ class Server(Process):
     def __init__(self, folder, module, *arguments, environment=None, one_core=True, checkout=None):
         self.port = free_port()
         words = [str(word).replace("{port}", str(self.port)) for word in arguments]
-        if "--store" in words and not any(
-            word.startswith(("--ledger", "--redis")) for word in words
-        ):
-            # Other runs have left notes of their own ledgers in the store.
-            words += ["--ledger-folder", str(folder / "ledger")]
         cores = ",".join(map(str, _CORES[:1] if one_core else _CORES))
         command = ["taskset", "-c", cores, python_of(checkout), "-m", module, *words]
         log = folder / f"server-{self.port}.log"
@@ -76,7 +71,8 @@ def coview_server(folder, store, requests, *flags, **options):
     cycle = folder / f"requests-{id(requests)}.hex"
     cycle.write_text("\n".join(request.SerializeToString().hex() for request in requests))
     serve = ["serve", "--store", store.url, "--port", "{port}", "--today", TODAY]
-    serve += ["--strip-log", folder / "strips", *flags]
+    # Other runs share the store, so what a server writes is kept apart.
+    serve += ["--strip-log", folder / "strips", "--ledger-folder", folder / "ledger", *flags]
     return Server(folder, "benchmarks.support.servers", cycle, *serve, **options)
 
 

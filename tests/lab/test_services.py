@@ -23,7 +23,7 @@ def test_kafka_keeps_messages_while_down_and_loses_trimmed_ones(kafka):
     for value in (b"old", b"new"):
         producer.send("topic", value).get(30)
     producer.close()
-    port = kafka.ports[0]
+    port = kafka.broker_port
     kafka.down()
     wait_until(lambda: not listening(port), "the broker to go")
     kafka.up()

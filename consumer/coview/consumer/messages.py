@@ -92,6 +92,5 @@ def _ids_in_json(text: bytes) -> Iterator[bytes | str]:
 def _varint(data: bytes) -> tuple[int, bytes]:
     """The number at the start, and the rest."""
     length = next((place + 1 for place, byte in enumerate(data[:10]) if byte < 0x80), 0)
-    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:length])), data[
-        length:
-    ]
+    number = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:length]))
+    return number, data[length:]

@@ -14,11 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import BASE_PRICE, HOST, Calendar, Export
+from coview.core.catalogue.export import BASE_PRICE, HOST, Export
 from coview.core.days import Horizon, date_of
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.runs import hashes_of, mask_of, mixed
 from coview.core.parts import Array
+from coview.indexer.losses import unpacked
 
 EXAMPLES = 3
 # The columns that decide whether a stay is allowed, and what it costs.
@@ -146,12 +147,11 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
         for name in ("calendar", *_RESTRICTIONS):
             was, became = getattr(before, name), getattr(after, name)
             if was or became:
-                differ = _bits(was, old_rows[some], horizon) != _bits(
-                    became, new_rows[some], horizon
-                )
-                nights[some] |= (differ & (past_calendar | (days < old_ends[some, None]))).any(
-                    axis=1
-                )
+                differ = unpacked(was, old_rows[some], horizon)
+                differ = differ != unpacked(became, new_rows[some], horizon)
+                differ &= past_calendar | (days < old_ends[some, None])
+                nights[some] |= differ.any(axis=1)
+
     known = horizon
     if before.calendar and not past_calendar:
         known = horizon._replace(nights=before.calendar.span.end_day - horizon.first_day)
@@ -177,20 +177,6 @@ def _calendar_ends(export: Export) -> Array:
     markets = export.listings["market"].combine_chunks().dictionary_encode()
     ends = [export.calendar_end(market) or 0 for market in markets.dictionary.to_pylist()]
     return np.asarray(pa.array(ends, pa.int32()).take(markets.indices))
-
-
-def _bits(dates: Calendar | None, rows: Array, horizon: Horizon) -> Array:
-    """uint8[rows, nights]"""
-    shown = np.zeros((len(rows), horizon.nights), np.uint8)
-    if dates is not None:
-        span, packed = dates
-        start, stop = max(span.first_day, horizon.first_day), min(span.end_day, horizon.end_day)
-        if start < stop:
-            bits = np.unpackbits(packed[rows], axis=1, bitorder="little")
-            shown[:, start - horizon.first_day : stop - horizon.first_day] = bits[
-                :, start - span.first_day : stop - span.first_day
-            ]
-    return shown
 
 
 def _block_hashes(export: Export, horizon: Horizon) -> Array:

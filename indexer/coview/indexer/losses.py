@@ -136,8 +136,8 @@ def _lost_nights(old: Export, inputs: Inputs, rows: Array, today: int) -> Iterat
     nights = lost_nights = listings = lost_listings = 0
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = start + np.flatnonzero(rows[start : start + _ROWS_AT_ONCE] >= 0)
-        was_open = _unpacked(old.calendar, some, ahead)
-        has_row = _unpacked(Calendar(calendar.span, given), rows[some], ahead)
+        was_open = unpacked(old.calendar, some, ahead)
+        has_row = unpacked(Calendar(calendar.span, given), rows[some], ahead)
         nights += int(np.count_nonzero(was_open))
         lost_nights += int(np.count_nonzero(was_open & ~has_row))
         listings += int(np.count_nonzero(offered := was_open.any(axis=1)))
@@ -148,8 +148,10 @@ def _lost_nights(old: Export, inputs: Inputs, rows: Array, today: int) -> Iterat
     ][:1]
 
 
-def _unpacked(calendar: Calendar, rows: Array, horizon: Horizon) -> Array:
+def unpacked(calendar: Calendar | None, rows: Array, horizon: Horizon) -> Array:
     """bool[rows, nights of the horizon]."""
+    if calendar is None:
+        return np.zeros((len(rows), horizon.nights), np.bool_)
     bits = np.unpackbits(calendar.open[rows], axis=1, count=calendar.span.nights, bitorder="little")
     shift = horizon.first_day - calendar.span.first_day
     bits = np.pad(bits[:, max(shift, 0) :], ((0, 0), (max(-shift, 0), horizon.nights)))

@@ -78,7 +78,7 @@ def roll_back_export(settings: CurrentSettings, *, force: bool) -> RolledBack:
     checked = []
 
     def check(current: str, earlier: str) -> None:
-        target, served = Export.from_bundle(store.exports.read(earlier)), served_export(store)
+        target, served = store.export(earlier), served_export(store)
         try:
             after = read_catalogue(settings, store, target, horizon, row_finder(target))
         except UnavailableError as error:

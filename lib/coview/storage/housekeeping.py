@@ -1,6 +1,5 @@
 """Erasing visitors from every store and log, and keeping the log within its retention."""
 
-import logging
 import math
 import threading
 import uuid
@@ -10,7 +9,8 @@ from pathlib import Path
 
 from prometheus_client import Counter
 
-from coview.core.errors import CoviewError, InputError
+from coview.core.errors import InputError
+from coview.runtime.running import keep_trying
 from coview.storage.erasures import Erasure
 from coview.storage.locations import LocalPlace
 from coview.storage.strips.files import StripFiles
@@ -19,7 +19,6 @@ _FOLLOW_SECONDS = 2.0
 _SWEEP_SECONDS = 3600.0
 
 _FAILURES = Counter("coview_housekeeping_failures_total", "Failed tries at erasure or retention.")
-_log = logging.getLogger(__name__)
 
 
 class Housekeeper:
@@ -94,15 +93,12 @@ def _identity(ledger_folder: Path) -> str:
 
 def _repeat(chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:
     while not stop.is_set():
-        pause = seconds
-        try:
-            chore()
-        except Exception as error:
-            _FAILURES.inc()
-            _log.warning(
-                "Housekeeping failed: %s",
-                error,
-                exc_info=not isinstance(error, CoviewError | OSError),
-            )
-            pause = min(seconds, 60)
-        stop.wait(pause)
+        keep_trying(
+            chore,
+            stop,
+            "Housekeeping failed",
+            pause=min(seconds, 60),
+            survives=Exception,
+            failures=_FAILURES,
+        )
+        stop.wait(seconds)

@@ -74,9 +74,8 @@ def open_index(
 
 def last_sound(store: Store) -> tuple[str, str]:
     """The export and the snapshot that were last served and are whole, or else the current ones."""
-    exports, snapshots = store.exports, store.snapshots
-    export = exports.last_sound(lambda version: Export.from_bundle(exports.read(version)))
-    snapshot = snapshots.last_sound(lambda version: Snapshot.from_bundle(snapshots.read(version)))
+    export = store.exports.last_sound(store.export)
+    snapshot = store.snapshots.last_sound(store.snapshot)
     return (export, snapshot) if export and snapshot else store.current()
 
 

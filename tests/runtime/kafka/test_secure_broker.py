@@ -66,8 +66,8 @@ def settings(kafka, tmp_path):
         authority.issue_cert(LOOPBACK).configure_cert(proxy.tls)
         authority.configure_trust(proxy.tls)
         proxy.tls.verify_mode = ssl.CERT_REQUIRED
-        proxy.broker = LOOPBACK, kafka.ports[0]
-        kafka.advertise(1, *proxy.server_address)
+        proxy.broker = LOOPBACK, kafka.broker_port
+        kafka.advertise(*proxy.server_address)
         threading.Thread(target=proxy.serve_forever, args=(0.02,)).start()
         yield {
             "kafka": f"{LOOPBACK}:{proxy.server_address[1]}",

@@ -23,7 +23,6 @@ class ActivitySettings(ReadingSettings):
 
 @contextmanager
 def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["LogDatabase"]:
-    from coview.core.catalogue.export import Export
     from coview.indexer.inputs.interactions import InteractionKind, read_log
     from coview.indexer.inputs.parsing.staging import Stager
     from coview.indexer.inputs.reviews import read_reviews
@@ -34,8 +33,7 @@ def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["
     from coview.storage.releases import Store
     from coview.storage.strips.files import log_place
 
-    store = Store(where.store)
-    export = Export.from_bundle(store.exports.read(store.current()[0]))
+    export = Store(where.store).export()
     with open_workspace(activity) as workspace, workspace.connect() as db:
         logs = LogDatabase(db)
         add_strips(logs, log_place(where), workspace.folder)

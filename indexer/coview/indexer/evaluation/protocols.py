@@ -1,4 +1,4 @@
-"""Each protocol takes a evaluation, and gives its results as data and as a report."""
+"""Each protocol takes an evaluation, and gives its results as data and as a report."""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass

@@ -1,4 +1,4 @@
-"""StripQuery for each case's strip as it would have been served, and note where the target came."""
+"""Ask for each case's strip as it would have been served, and note where the target came."""
 
 from collections import Counter
 from collections.abc import Mapping

@@ -33,8 +33,6 @@ class EvaluateOptions(CommandOptions):
 
 def run(options: EvaluateOptions, as_json: bool) -> None:
     from coview.cli.reports import show_report
-    from coview.core.catalogue.export import Export
-    from coview.core.model.snapshot import Snapshot
     from coview.indexer.evaluation.holdout import Evaluation
     from coview.indexer.evaluation.protocols import evaluate
     from coview.indexer.inputs.read import read_interactions
@@ -44,8 +42,7 @@ def run(options: EvaluateOptions, as_json: bool) -> None:
         raise InputError(f"--html: {options.html} is a folder; name a file, such as report.html.")
     store = Store(options.store)
     export_version, snapshot_version = store.current()
-    export = Export.from_bundle(store.exports.read(export_version))
-    snapshot = Snapshot.from_bundle(store.snapshots.read(snapshot_version))
+    export, snapshot = store.export(export_version), store.snapshot(snapshot_version)
     ids = export.listings["listing_id"]
     with read_interactions(options.interactions, ids, options.reading, progress) as log:
         results, report = evaluate(Evaluation(export, snapshot, log, progress), options.evaluation)

@@ -41,13 +41,11 @@ class ReportOptions(CommandOptions):
 
 def run(options: ReportOptions, as_json: bool) -> int:
     from coview.cli.reports import show_report
-    from coview.core.model.snapshot import Snapshot
     from coview.lab.report.describe import describe
     from coview.lab.report.findings import measure
     from coview.storage.releases import Store
 
-    store = Store(options.strips.store)
-    snapshot = Snapshot.from_bundle(store.snapshots.read(store.current()[1]))
+    snapshot = Store(options.strips.store).snapshot()
     with open_logs(options.strips, options.activity) as logs:
         surface = options.page.surface.replace("-", "_")
         today, _ = options.clock.local_day("UTC")

@@ -9,7 +9,7 @@ Examples:
   coview snapshots prune --keep 3 --dry-run --store store
 """
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -18,10 +18,8 @@ from coview.cli.output import print_json, print_table, say
 from coview.cli.releases import describe_releases
 from coview.core.errors import InputError, NotFoundError
 from coview.core.strip.settings import ExperimentSettings
+from coview.storage.releases import Store
 from coview.storage.settings import StoreUrl
-
-if TYPE_CHECKING:
-    from coview.storage.releases import Shelf, Store
 
 
 class SnapshotsOptions(CommandOptions):
@@ -41,8 +39,6 @@ class SnapshotsOptions(CommandOptions):
 
 
 def run(options: SnapshotsOptions, as_json: bool) -> None:
-    from coview.storage.releases import Store
-
     if options.version and options.action != "promote":
         raise InputError(f"`{options.action}` takes no version; use `promote {options.version}`")
     if options.dry_run and options.action != "prune":
@@ -55,10 +51,10 @@ def run(options: SnapshotsOptions, as_json: bool) -> None:
     elif options.action == "prune":
         _prune(store, options, as_json)
     else:
-        _move(store.snapshots, options, as_json)
+        _move(store, options, as_json)
 
 
-def _list(store: "Store", as_json: bool) -> None:
+def _list(store: Store, as_json: bool) -> None:
     snapshots, exports = describe_releases(store.snapshots), describe_releases(store.exports)
     if as_json:
         print_json({"snapshots": snapshots, "exports": exports})
@@ -73,16 +69,16 @@ def _list(store: "Store", as_json: bool) -> None:
             say(f"\nExport {export['version']}" + (f", as of {as_of}" if as_of else ""))
 
 
-def _move(shelf: "Shelf", options: SnapshotsOptions, as_json: bool) -> None:
-    from coview.core.model.snapshot import Snapshot
+def _move(store: Store, options: SnapshotsOptions, as_json: bool) -> None:
 
+    shelf = store.snapshots
     before = shelf.current()
     if options.action == "rollback":
         version = shelf.roll_back()
     else:
         version = options.version or shelf.versions()[-1]
         # Replicas would refuse a bad one too, but the operator should hear of it here.
-        Snapshot.from_bundle(shelf.read(version))
+        store.snapshot(version)
         shelf.point_to(version)
     if as_json:
         print_json({"current": version, "previous": before})
@@ -90,7 +86,7 @@ def _move(shelf: "Shelf", options: SnapshotsOptions, as_json: bool) -> None:
         say(f"Serving {version}" + (f" in place of {before}" if before != version else ""))
 
 
-def _prune(store: "Store", options: SnapshotsOptions, as_json: bool) -> None:
+def _prune(store: Store, options: SnapshotsOptions, as_json: bool) -> None:
     in_arms = [arm.snapshot for arm in options.experiment.arms if arm.snapshot]
     removed = {
         kind: (shelf.prunable if options.dry_run else shelf.prune)(options.keep, in_arms)

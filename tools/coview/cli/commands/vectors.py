@@ -25,13 +25,12 @@ class VectorsOptions(CommandOptions):
 
 
 def run(options: VectorsOptions, as_json: bool) -> None:
-    from coview.core.model.snapshot import Snapshot
     from coview.indexer.content.vectors_file import write_vectors
     from coview.storage.releases import Store
 
     store = Store(options.store)
     version = options.snapshot or store.current()[1]
-    snapshot = Snapshot.from_bundle(store.snapshots.read(version))
+    snapshot = store.snapshot(version)
     write_vectors(snapshot, version, options.out)
     listings, width = snapshot.vectors.shape
     if as_json:

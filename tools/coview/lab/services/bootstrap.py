@@ -1,14 +1,13 @@
 """The address by which clients first reach the mock Kafka cluster.
 
 The mock garbles its answer when kafka-python asks which versions it speaks. This answers that one
-question, and passes on the rest. Clients keep the answer, and then talk to the brokers directly.
+question, and passes on the rest. Clients keep the answer, and then talk to the broker directly.
 """
 
 import socket
 import socketserver
 import struct
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -24,9 +23,9 @@ class BootstrapProxy(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
     request_queue_size = 128
 
-    def __init__(self, broker_ports: Sequence[int], port: int) -> None:
+    def __init__(self, broker_port: int, port: int) -> None:
         super().__init__((LOOPBACK, port), _Handler)
-        self.broker_ports, self.port = broker_ports, self.server_address[1]
+        self.broker_port, self.port = broker_port, self.server_address[1]
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self) -> None:
@@ -38,10 +37,9 @@ class _Handler(socketserver.BaseRequestHandler):
     server: BootstrapProxy
 
     def handle(self) -> None:
-        for port in self.server.broker_ports:
-            with suppress(OSError), socket.create_connection((LOOPBACK, port)) as broker:
-                return self._relay(broker)
-        return None
+        address = LOOPBACK, self.server.broker_port
+        with suppress(OSError), socket.create_connection(address) as broker:
+            self._relay(broker)
 
     def _relay(self, broker: socket.socket) -> None:
         requests, responses = self.request.makefile("rb"), broker.makefile("rb")

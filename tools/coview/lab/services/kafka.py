@@ -1,11 +1,10 @@
-"""librdkafka's mock cluster: brokers on loopback that speak Kafka's protocol to any process.
+"""librdkafka's mock cluster: a broker on loopback that speaks Kafka's protocol to any process.
 
 It keeps about 5 MB for each partition, in memory, and does not wake a fetch that is waiting.
 """
 
 import ctypes
 import importlib.metadata
-from collections.abc import Iterable
 from functools import cache
 from typing import Self
 
@@ -15,6 +14,7 @@ from coview.lab.services.process import LOOPBACK
 
 TOPICS = ("coview.events", "coview.dead-letters", "coview.strips", "coview.visitors")
 _PRODUCER = 0
+_BROKER = 1
 
 
 @cache
@@ -30,24 +30,23 @@ def _library() -> ctypes.CDLL:
 
 
 class MockKafka:
-    """Runs on a thread of this process that never takes the GIL. Brokers are numbered from 1.
+    """Runs on a thread of this process that never takes the GIL.
 
     It starts with coview's topics, of four partitions each.
     """
 
-    def __init__(self, brokers: int = 1, port: int = 0) -> None:
+    def __init__(self, port: int = 0) -> None:
         library = _library()
-        self.brokers = range(1, brokers + 1)
         settings = ctypes.c_void_p(library.rd_kafka_conf_new())
         library.rd_kafka_conf_set(settings, b"log_level", b"0", None, ctypes.c_size_t(0))
         self._owner = ctypes.c_void_p(
             library.rd_kafka_new(_PRODUCER, settings, None, ctypes.c_size_t(0))
         )
-        self._cluster = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(self._owner, brokers))
-        addresses = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
-        # The brokers' own ports, which clients learn from the one in `hosts`.
-        self.ports = [int(address.rpartition(":")[2]) for address in addresses.split(",")]
-        self._bootstrap = BootstrapProxy(self.ports, port)
+        self._cluster = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(self._owner, 1))
+        address = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
+        # Clients learn it from the proxy in `hosts`.
+        self.broker_port = int(address.rpartition(":")[2])
+        self._bootstrap = BootstrapProxy(self.broker_port, port)
         self.port = self._bootstrap.port
         self.hosts = f"{LOOPBACK}:{self.port}"
         for topic in TOPICS:
@@ -66,31 +65,23 @@ class MockKafka:
 
     def create_topic(self, topic: str, partitions: int = 4) -> None:
         """An empty one, in place of any that has the name."""
-        self.delete_topic(topic)
-        self._call("topic_create", topic.encode(), partitions, len(self.brokers))
-
-    def delete_topic(self, topic: str) -> None:
         _library().rd_kafka_mock_topic_delete(self._cluster, topic.encode())
+        self._call("topic_create", topic.encode(), partitions, 1)
 
-    def down(self, brokers: Iterable[int] | None = None) -> None:
-        """Drop the brokers' connections and refuse new ones. Their messages are kept."""
-        for broker in brokers or self.brokers:
-            self._call("broker_set_down", broker)
+    def down(self) -> None:
+        """Drop the broker's connections and refuse new ones. Its messages are kept."""
+        self._call("broker_set_down", _BROKER)
 
-    def up(self, brokers: Iterable[int] | None = None) -> None:
-        for broker in brokers or self.brokers:
-            self._call("broker_set_up", broker)
-
-    def delay(self, broker: int, milliseconds: int) -> None:
-        self._call("broker_set_rtt", broker, milliseconds)
+    def up(self) -> None:
+        self._call("broker_set_up", _BROKER)
 
     def set_leader(self, topic: str, partition: int, broker: int) -> None:
-        """Broker -1 leaves the partition with no leader."""
+        """The broker is number 1, and -1 leaves the partition with no leader."""
         self._call("partition_set_leader", topic.encode(), partition, broker)
 
-    def advertise(self, broker: int, host: str, port: int) -> None:
-        """Send clients to a proxy that stands before a broker."""
-        _library().rd_kafka_mock_broker_set_host_port(self._cluster, broker, host.encode(), port)
+    def advertise(self, host: str, port: int) -> None:
+        """Send clients to a proxy that stands before the broker."""
+        _library().rd_kafka_mock_broker_set_host_port(self._cluster, _BROKER, host.encode(), port)
 
     def trim(self, topic: str, partition: int, before: int) -> None:
         """Lose the messages before an offset, as retention would."""

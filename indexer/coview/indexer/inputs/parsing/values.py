@@ -227,12 +227,10 @@ def decimal(least: float, most: float, from_text: str = "read_decimal($v)") -> V
     )
 
 
-def choice(
-    expected: str | None, meanings: Mapping[str, object], key: str = "lower($v)"
-) -> ValueReader:
+def choice(expected: str | None, meanings: Mapping[str, object]) -> ValueReader:
     """One of some words, as what it means. An enum makes the look-up a single hash."""
     words = literals(meanings)[1:-1]
-    place = f"enum_code(try_cast({key} AS ENUM({words})))"
+    place = f"enum_code(try_cast(lower($v) AS ENUM({words})))"
     return ValueReader("VARCHAR", expected, f"{literals(meanings.values())}[{place}::INTEGER + 1]")
 
 
