@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -26,6 +27,14 @@ class _Worker(NamedTuple):
     process: BaseProcess
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it is installed, which would be a third of a server's start."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("a server does not use pandas", name=name)
+
+
 def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
     """Serve until SIGTERM or SIGINT. `ready` is told the ports once every worker answers."""
     require_gil()
@@ -47,6 +56,7 @@ def serve(settings: ServerSettings, ready: Callable[[Ports], None]) -> None:
 
 
 def _work(*arguments: Any) -> None:
+    sys.meta_path.insert(0, _WithoutPandas())
     # Imported late, so that a supervisor stays small.
     from coview.server.worker import run_worker
 
