@@ -19,6 +19,8 @@ _END_STREAM = _ACK = 1
 _END_HEADERS = 4
 _FRAME = struct.Struct(">IBI")
 _WARM_UP_SECONDS = 0.3
+# coview allows a connection 256 calls at once.
+_MAX_CALLS = 250
 
 
 class Caller:
@@ -50,6 +52,9 @@ class Caller:
         )
         self._headers = self._places
         return self._stream
+
+    def hears_within(self, seconds):
+        return bool(select.select([self.socket], [], [], seconds)[0])
 
     def ended(self):
         """Wait to hear from the server, and return the calls that this ends."""
@@ -88,17 +93,19 @@ def _frame(kind, flags, stream, payload):
 
 
 def at_random(caller, body, rate, seconds):
-    """Every run draws the same moments."""
+    """Every run draws the same moments. A call that waits for room is timed from its moment."""
     gaps, clock, begun, taken = random.Random(0), time.perf_counter, {}, []
     caller.call(body)
-    due = clock()
+    due, full_at = clock(), 0
     counted, last = due + _WARM_UP_SECONDS, due + _WARM_UP_SECONDS + seconds
     while begun or due < last:
-        if due < last and (now := clock()) >= due:
-            begun[caller.begin(body)] = now
+        is_full = len(begun) >= _MAX_CALLS
+        if due < last and not is_full and (now := clock()) >= due:
+            begun[caller.begin(body)] = due if due < full_at else now
             due += gaps.expovariate(rate)
-        elif due >= last or select.select([caller.socket], [], [], max(due - clock(), 0))[0]:
+        elif due >= last or is_full or caller.hears_within(max(due - clock(), 0)):
             starts = map(begun.pop, caller.ended())
+            full_at = clock() if is_full else full_at
             taken += [1e6 * (clock() - start) for start in starts if start > counted]
     return taken
 

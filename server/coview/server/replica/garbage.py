@@ -1,8 +1,8 @@
 """Python's collector of cycles, in a process that must not stall.
 
 Start-up and events make objects that last, and walking them all again would stall requests. So
-whatever survives a full collection is frozen. A frozen object is still freed when nothing refers to
-it, but not if it has become part of a cycle, as an exception and its traceback can.
+when many survive a full collection, they are frozen. A frozen object is still freed when nothing
+refers to it, but not if it has become part of a cycle, as an exception and its traceback can.
 """
 
 import gc
@@ -18,19 +18,22 @@ from coview.storage.maps import give_back_memory
 _PATIENCE_SECONDS = 30.0
 # New objects between collections. Few, so that each is short.
 _YOUNG_OBJECTS = 700
+# Fewer survivors are mostly calls in progress, and gRPC makes a cycle of each that is cancelled.
+_LASTING = 50_000
 
 
 @contextmanager
 def freezing_survivors() -> Iterator[None]:
     def freeze(phase: str, collection: dict[str, int]) -> None:
-        if phase == "stop" and collection["generation"] == 2:
+        if phase == "stop" and collection["generation"] == 2 and len(gc.get_objects()) > _LASTING:
             gc.freeze()
 
     gc.set_threshold(_YOUNG_OBJECTS)
+    gc.collect()
+    gc.freeze()
+    give_back_memory()
     gc.callbacks.append(freeze)
     try:
-        gc.collect()
-        give_back_memory()
         yield
     finally:
         gc.callbacks.remove(freeze)
