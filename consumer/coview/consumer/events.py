@@ -27,7 +27,7 @@ from coview.storage.ledger.redis import RedisLedger
 _LOG_APPEND_TIME = 1
 _SETTLE_SECONDS = 5.0
 # This far behind Kafka, a fresh calendar matters more than a quick strip.
-_HURRY_SECONDS = 5.0
+_HURRY_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)
 _APPLIED = Counter("coview_events_applied_total", "Events written to the ledger from Kafka.")
@@ -89,10 +89,13 @@ def _keep_settling(settings: ConsumerSettings, stop: threading.Event) -> None:
     with RedisLedger(settings) as ledger:
 
         def settle() -> None:
-            epoch, stamp = b"", 0
+            epoch, stamp, head = b"", 0, 0
             while not stop.is_set():
-                before, epoch = epoch, ledger.read(sys.maxsize).epoch
-                stamp = ledger.settle(read_event, stamp if epoch == before else 0)
+                now = ledger.read(sys.maxsize)
+                if now.epoch != epoch:
+                    epoch, stamp, head = now.epoch, 0, now.head
+                # A round behind, as most of what was just written is still on its way from Kafka.
+                stamp, head = ledger.settle(read_event, stamp, until=head), now.head
                 stop.wait(_SETTLE_SECONDS)
 
         keep_trying(settle, stop, "Waiting to look at withheld events", pause=_SETTLE_SECONDS)

@@ -91,16 +91,16 @@ class Ledger(ABC):
         self.revise(arrivals, revise)
         return merged
 
-    def settle(self, read: Callable[[bytes], Event], after: int = 0) -> int:
+    def settle(self, read: Callable[[bytes], Event], after: int = 0, until: float = math.inf) -> int:
         """Finish with the entries that Kafka will not deliver again.
 
         A kept message that `read` now understands is applied, and its home released. An entry with
         no log time gets the present one, since no export could retire it if Kafka lost its message.
-        It looks at the stamps after `after`, and returns the one to go on from.
+        It looks at the stamps from `after` to about `until`, and returns the one to go on from.
         """
         letters = "".join(kind.letter for kind in KINDS if kind is not WITHHOLDING)
         others = Retired(sys.float_info.max, letters, 2**31 - 1)
-        while True:
+        while after < until:
             page = self.read(after, (others, sys.maxsize))
             applied, released = [], []
             for key, value in page.changes:
@@ -120,7 +120,8 @@ class Ledger(ABC):
                 self.write(applied)
                 self.write(released)
             if (after := page.through) == page.head:
-                return after
+                break
+        return after
 
     def sweep(self, baseline: Baseline, logged_before: float) -> Iterator[None]:
         """Delete the retired entries of before a time, a few at each step."""
