@@ -91,7 +91,9 @@ class Ledger(ABC):
         self.revise(arrivals, revise)
         return merged
 
-    def settle(self, read: Callable[[bytes], Event], after: int = 0, until: float = math.inf) -> int:
+    def settle(
+        self, read: Callable[[bytes], Event], after: int = 0, until: float = math.inf
+    ) -> int:
         """Finish with the entries that Kafka will not deliver again.
 
         A kept message that `read` now understands is applied, and its home released. An entry with

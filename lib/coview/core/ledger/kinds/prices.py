@@ -1,9 +1,10 @@
 """`prices`: the price of each night."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import cycle, groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,19 @@ from coview.core.ledger.entry import UNLOGGED, Entry
 from coview.core.ledger.fields import check_dates, days_of
 from coview.core.ledger.kinds.dated import DatedKind
 from coview.core.ledger.runs import ListingRuns, runs_of
+from coview.core.parts import Array
 from coview.v1.inventory_pb2 import Event
 
 MAX_PRICED_NIGHTS = 1500
 _PRICE = "calendar.price"
 _MONEY = Money()
 _MAX_DIGITS = 60
+
+
+class _Nights(NamedTuple):
+    # In order.
+    days: Array
+    amounts: Array
 
 
 class PricesKind(DatedKind):
@@ -39,7 +47,7 @@ class PricesKind(DatedKind):
                 f"prices.nightly has {given:,} prices for the {nights:,} nights from "
                 f"{prices.check_in} up to {prices.check_out}. Give one for all, or one for each"
             )
-        for text in dict.fromkeys(prices.nightly):
+        for text in dict.fromkeys(prices.nightly[:]):
             try:
                 _amount(text)
             except ValueError:
@@ -57,16 +65,16 @@ class PricesKind(DatedKind):
         """
         if len(entries) == 1:
             return [_cut_down(entries[0], *self.days(entries[0]))]
-        kept = [_cut_down(entry, min(won), max(won) + 1) for entry, won in _settle(entries) if won]
+        kept = [_cut_down(e, int(days[0]), int(days[-1]) + 1) for e, (days, _) in _settle(entries)]
         return sorted(kept, key=attrgetter("order", "canonical"), reverse=True)
 
     def is_superseded(self, entry: Entry, entries: Sequence[Entry]) -> bool:
         tied = [other for other in entries if other.order == entry.order]
         if not tied or any(other.canonical == entry.canonical for other in tied):
             return not tied
-        own = _by_day(entry).items()
+        own = set(zip(*_by_day(entry), strict=True))
         return all(
-            other.order != entry.order or own.isdisjoint(won.items())
+            other.order != entry.order or own.isdisjoint(zip(*won, strict=True))
             for other, won in _settle(entries)
         )
 
@@ -76,13 +84,11 @@ class PricesKind(DatedKind):
         horizon, changes.prices = baseline.horizon, None
         nightly = ListingRuns.of(baseline.export.prices, row).by_night(horizon, BASE_PRICE)
         is_changed = False
-        for entry, won in _settle(entries):
+        for entry, (days, amounts) in _settle(entries):
             first_day = max(self.unretired(entry, _PRICE, baseline, row)[0], horizon.first_day)
-            days = np.fromiter(won, np.int64, len(won))
-            counts = (first_day <= days) & (days < horizon.end_day)
-            amounts = np.fromiter(won.values(), np.float64, len(won))
-            nightly[days[counts] - horizon.first_day] = amounts[counts]
-            is_changed |= bool(counts.any())
+            start, stop = (bisect_left(days.data, day) for day in (first_day, horizon.end_day))
+            nightly[days[start:stop] - horizon.first_day] = amounts[start:stop]
+            is_changed |= start < stop
         if is_changed:
             changes.prices = runs_of(nightly, horizon, BASE_PRICE)
 
@@ -97,33 +103,36 @@ def _amount(text: str) -> float:
     return amount
 
 
-def _by_day(entry: Entry) -> dict[int, float]:
+def _by_day(entry: Entry) -> _Nights:
     prices = entry.event.prices
-    return dict(zip(range(*days_of(prices)), cycle(map(_amount, prices.nightly))))
+    days = np.arange(*days_of(prices))
+    # A slice is far quicker to make than protobuf's own iterator is to run.
+    amounts = np.fromiter(map(_amount, prices.nightly[:]), np.float64, len(prices.nightly))
+    return _Nights(days, amounts if len(amounts) > 1 else amounts.repeat(len(days)))
 
 
-def _settle(entries: Sequence[Entry]) -> Iterator[tuple[Entry, dict[int, float]]]:
-    """Each entry, and the prices of the nights that it wins.
+def _settle(entries: Sequence[Entry]) -> list[tuple[Entry, _Nights]]:
+    """Each entry that wins any nights, and those nights.
 
     A tie goes to the higher price, and then to the entry that was logged first.
     """
-    taken: set[int] = set()
-    for _, group in groupby(entries, attrgetter("order")):
-        tied = [(entry, _by_day(entry)) for entry in sorted(group, key=attrgetter("logged_at"))]
-        if len(tied) > 1:
-            leaders: dict[int, dict[int, float]] = {}
-            for _, own in tied:
-                for day in list(own):
-                    if (leader := leaders.setdefault(day, own)) is not own:
-                        is_higher = own[day] > leader[day]
-                        del (leader if is_higher else own)[day]
-                        leaders[day] = own if is_higher else leader
-        for entry, own in tied:
-            for day in own.keys() & taken:
-                del own[day]
-            if len(entries) > 1:
-                taken.update(own)
-            yield entry, own
+    if len(entries) == 1:
+        return [(entries[0], _by_day(entries[0]))]
+    ranks = {order: rank for rank, order in enumerate(dict.fromkeys(e.order for e in entries))}
+    entries = sorted(entries, key=attrgetter("logged_at"))
+    claims = [_by_day(entry) for entry in entries]
+    days, amounts = map(np.concatenate, zip(*claims, strict=True))
+    counts = [len(claim.days) for claim in claims]
+    ranked = np.lexsort((-amounts, np.repeat([ranks[e.order] for e in entries], counts), days))
+    is_won = np.zeros(len(days), np.bool_)
+    is_won[ranked[np.unique(days[ranked], return_index=True)[1]]] = True
+    return [
+        (entry, _Nights(claim.days[won], claim.amounts[won]))
+        for entry, claim, won in zip(
+            entries, claims, np.split(is_won, np.cumsum(counts)[:-1]), strict=True
+        )
+        if won.any()
+    ]
 
 
 def _cut_down(entry: Entry, first_day: int, end_day: int) -> Entry:
