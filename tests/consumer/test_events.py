@@ -38,15 +38,15 @@ def test_protobuf_and_json_reach_every_region(region, tmp_path):
         eventually(lambda: offered(replicas[0]) == offered(replicas[1]) == {"4", "5"})
 
 
-@pytest.mark.parametrize("spare_seconds", [60, 0])
-def test_heavy_events_are_written_in_parts_and_paced_unless_the_consumer_is_behind(spare_seconds):
+@pytest.mark.parametrize(("age", "seconds"), [(0.2, 0.1), (10, 0.01)])
+def test_heavy_events_are_written_in_parts_and_the_faster_the_later_they_are(age, seconds):
     batch, ledger = EventBatch(Mock()), Mock()
-    batch.entries = [entry_of(prices(n, 1, 31, *["1" * 50] * 30)) for n in range(100)]
+    batch.entries = [entry_of(prices(n, 1, 31, *["1" * 47] * 30)) for n in range(100)]
     with patch("coview.consumer.batches.time", monotonic=lambda: 0) as clock:
-        batch.write(ledger, spare_seconds)
+        batch.write(ledger, age)
     parts = [call.args[0] for call in ledger.merge_in.call_args_list]
     assert len(parts) == 3 and list(chain(*parts)) == batch.entries
-    assert clock.sleep.call_count == (3 if spare_seconds else 0)
+    assert sum(call.args[0] for call in clock.sleep.call_args_list) == pytest.approx(seconds, 0.05)
 
 
 def test_an_unreadable_event_is_dead_lettered_and_its_listing_withheld(region):

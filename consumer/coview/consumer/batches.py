@@ -21,8 +21,8 @@ _DEAD_LETTERS = Counter("coview_dead_letters_total", "Messages that could not be
 # Room for the headers under a broker's usual limit. They say where the whole message is.
 _MAX_LETTER_BYTES, _MAX_KEY_BYTES = 900_000, 1_000
 _MAX_TRACE_BYTES = 128
-# A year of prices for 1,000 listings. A replica applies about four times as much in a second.
-_PACED_BYTES_A_SECOND = 3_000_000
+# A year of prices for 500 listings. Replicas apply about ten times as much in a second.
+_PACED_BYTES_A_SECOND = 1_500_000
 
 
 class EventBatch:
@@ -50,14 +50,18 @@ class EventBatch:
             if name == tracing.HEADER and value:
                 self.traces[entry.key] = value[:_MAX_TRACE_BYTES].decode(errors="replace")
 
-    def write(self, ledger: Ledger, spare_seconds: float) -> None:
-        """With time to spare, no faster than replicas follow: a strip waits for all it can see."""
-        hurries_at = time.monotonic() + spare_seconds
+    def write(self, ledger: Ledger, age: float) -> None:
+        """At a pace that replicas can follow, since a strip waits for all that it can see.
+
+        A fresh calendar matters more, so the pace rises with the seconds that it is behind Kafka.
+        """
+        fresh_at = time.monotonic() - age
         for places in parts_of(self.entries):
             part, start = [self.entries[place] for place in places], time.monotonic()
             ledger.merge_in(part, self.traces)
-            due = start + sum(len(entry.canonical) for entry in part) / _PACED_BYTES_A_SECOND
-            if (wait := min(due, hurries_at) - time.monotonic()) > 0:
+            pace = _PACED_BYTES_A_SECOND * max(start - fresh_at, 1)
+            due = start + sum(len(entry.canonical) for entry in part) / pace
+            if (wait := due - time.monotonic()) > 0:
                 time.sleep(wait)
 
     def send_dead_letters(self, publisher: Publisher) -> None:

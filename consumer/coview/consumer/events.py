@@ -26,8 +26,6 @@ from coview.storage.ledger.redis import RedisLedger
 
 _LOG_APPEND_TIME = 1
 _SETTLE_SECONDS = 5.0
-# This far behind Kafka, a fresh calendar matters more than a quick strip.
-_HURRY_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)
 _APPLIED = Counter("coview_events_applied_total", "Events written to the ledger from Kafka.")
@@ -65,7 +63,7 @@ def _apply_events(settings: ConsumerSettings, stop: threading.Event) -> None:
                 if partition.gap_end is None:
                     logged_by = max(times, default=lost_until or time.time())
                     partition.times.note(partition.checkpoint.offset, logged_by, 2 * retention)
-            batch.write(ledger, spare_seconds=_HURRY_SECONDS - reader.age)
+            batch.write(ledger, reader.age)
             batch.send_dead_letters(publisher)
             _APPLIED.inc(batch.events)
             _LAG.set(sum(partition.lag for partition in reader.partitions))
