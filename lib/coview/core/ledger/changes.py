@@ -47,6 +47,8 @@ class Changes:
     restrictions: Sequence[Restriction] = ()
     # All of its nightly prices, the export's included. None leaves them to the export.
     prices: ListingRuns | None = None
+    # Of the entries that they were worked out from.
+    prices_digest: int | None = None
     # The fields of `Listing` that replace the export's, with only the attributes that do.
     columns: Mapping[str, Any] | None = None
     # None leaves it to the export.

@@ -44,6 +44,8 @@ class Backlog:
         self.is_loaded = False
         # Long work gives way to requests until this time.
         self.busy_until = 0.0
+        # For each request that waits for its markets: when it begins to give way.
+        self.hurries: list[float] = []
 
     def add(self, records: Records) -> None:
         with self._filing:
@@ -99,7 +101,9 @@ class Backlog:
         described: list[str] = []
         while (listing_ids or described) and (start := time.monotonic()) < until:
             # After a restart every market waits, so giving way would only make them wait longer.
-            with beside_requests(self.is_loaded and gives_way_at <= start < self.busy_until, BULK):
+            # And a request in a hurry would wait for whoever pauses with the locks.
+            hurries_until = max([gives_way_at, *self.hurries])
+            with beside_requests(self.is_loaded and hurries_until <= start < self.busy_until, BULK):
                 if listing_ids:
                     with turn:
                         described += self._apply_dates(listing_ids, market)

@@ -36,8 +36,6 @@ class Follower:
         self.cursor = Cursor(ledger, self.baseline, self.backlog.add)
         self._change_token = ledger.change_token if isinstance(ledger, SqliteLedger) else None
         self._last_token = b""
-        # A list, since appending to one is atomic and adding to a number is not.
-        self._waiting_requests: list[None] = []
         self._reads = SharedCall[str, _Head]()
 
     def __contains__(self, listing_id: object) -> bool:
@@ -76,16 +74,16 @@ class Follower:
             # First, since an event may have created or moved them.
             backlog.apply_listings(listing_ids, gives_way_at)
             markets = {index.find(one)[0].name.lower() for one in listing_ids if one in index}
-        self._waiting_requests.append(None)
+        backlog.hurries.append(gives_way_at)
         try:
             backlog.apply_markets(markets, gives_way_at)
         finally:
-            self._waiting_requests.pop()
+            backlog.hurries.remove(gives_way_at)
 
     def apply_behind(self, seconds: float) -> None:
         """Apply what no request has asked for yet, for at most so long."""
         backlog, until = self.backlog, time.monotonic() + seconds
-        if self._waiting_requests and not backlog.is_loaded:
+        if backlog.hurries and not backlog.is_loaded:
             # Their markets come first.
             time.sleep(min(seconds, _HURRY_SECONDS))
             return

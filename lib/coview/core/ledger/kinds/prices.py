@@ -81,7 +81,11 @@ class PricesKind(DatedKind):
     def apply(
         self, entries: Sequence[Entry], baseline: Baseline, row: int | None, changes: Changes
     ) -> None:
-        horizon, changes.prices = baseline.horizon, None
+        # In a region each event comes twice: from its server, and with a log time from Kafka.
+        digest = hash(tuple((e.canonical, e.logged_at < baseline.cut) for e in entries))
+        if len(entries) == 1 and digest == changes.prices_digest:
+            return
+        horizon, changes.prices, changes.prices_digest = baseline.horizon, None, None
         nightly = ListingRuns.of(baseline.export.prices, row).by_night(horizon, BASE_PRICE)
         is_changed = False
         for entry, (days, amounts) in _settle(entries):
@@ -90,7 +94,7 @@ class PricesKind(DatedKind):
             nightly[days[start:stop] - horizon.first_day] = amounts[start:stop]
             is_changed |= start < stop
         if is_changed:
-            changes.prices = runs_of(nightly, horizon, BASE_PRICE)
+            changes.prices, changes.prices_digest = runs_of(nightly, horizon, BASE_PRICE), digest
 
     def is_retired_by_cut(self, baseline: Baseline) -> bool:
         return baseline.carries_everywhere(_PRICE)
