@@ -5,7 +5,7 @@ import numpy as np
 from coview.core.index.columns import Columns
 from coview.core.index.ids import MISSING
 from coview.core.index.masks import has
-from coview.core.index.scan import Scored
+from coview.core.index.scan import Scored, empty_scored
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
@@ -55,7 +55,7 @@ def often_compared(columns: Columns, row: int) -> Array:
 def seen_with(columns: Columns, row: int) -> Scored:
     """The rows of this market that were seen with one of its rows, and their terms."""
     start, stop = span_of(columns, row)
-    rows, terms = np.empty(stop - start, np.int32), np.empty(stop - start, np.float32)
+    rows, terms = empty_scored(stop - start)
     found = 0
     for link in range(start, stop):
         rows[found] = other = columns.export_rows[columns.coview_rows[link]] - columns.first

@@ -32,12 +32,18 @@ def drop(mask: Array, row: int) -> None:
     mask[row >> 6] &= ~(_ONE << np.uint64(row & 63))
 
 
-@kernel()
-def rows_of(mask: Array) -> Array:
-    """The set bits, in order."""
+@kernel(inline="always")
+def count_rows(mask: Array) -> int:
     total = 0
     for word in range(len(mask)):
         total += count_bits(mask[word])
+    return total
+
+
+@kernel()
+def rows_of(mask: Array) -> Array:
+    """The set bits, in order."""
+    total = count_rows(mask)
     # Eight rows are written at a time, wanted or not: a loop that stopped at each word's last
     # bit would be mispredicted once for every word.
     rows = np.empty(total + 8, np.int32)
@@ -51,6 +57,26 @@ def rows_of(mask: Array) -> Array:
                 bits &= bits - _ONE
                 place += _ONE
     return rows[:total]
+
+
+@kernel()
+def places_of(mask: Array, chosen: Array) -> Array:
+    """Where the rows that are also in `chosen` stand among `rows_of(mask)`."""
+    # The market may have grown since one of the two was made.
+    words, total = min(len(mask), len(chosen)), 0
+    for word in range(words):
+        total += count_bits(mask[word] & chosen[word])
+    places, filled, before = np.empty(total + 4, np.uint32), np.uint64(0), 0
+    for word in range(words):
+        bits, at = mask[word] & chosen[word], filled
+        filled += np.uint64(count_bits(bits))
+        while bits:
+            for _ in range(4):
+                places[at] = before + count_bits(mask[word] & ~bits & bits - _ONE)
+                bits &= bits - _ONE
+                at += _ONE
+        before += count_bits(mask[word])
+    return places[:total]
 
 
 @kernel()

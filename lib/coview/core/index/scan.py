@@ -8,6 +8,7 @@ from numba import types
 
 from coview.core.index.columns import Columns
 from coview.core.index.layout import FACT_BYTES
+from coview.core.kernels.casts import float32, int64, uint32, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import call_llvm, intrinsic, prefetch, row_address
 from coview.core.model.snapshot import LANES
@@ -15,7 +16,7 @@ from coview.core.parts import Array
 
 # How many rows ahead to ask memory for.
 AHEAD = 160
-_BINS = 256
+_LOWEST = np.int32(-(2**31))
 
 
 class Scored(NamedTuple):
@@ -72,57 +73,79 @@ def score(columns: Columns, rows: Array, query: Array, term_weight: float) -> Ar
     return scores
 
 
-@kernel(fastmath=True)
-def best(rows: Array, scores: Array, count: int) -> Scored:
-    """The `count` highest scores in no order. Of equal scores, the earlier rows."""
-    count = min(count, len(rows))
-    # One spare place each: a row is written before it is known whether it stays.
-    top = Scored(np.empty(count + 1, np.int32), np.empty(count + 1, np.float32))
-    counts = np.empty(_BINS, np.int32)
-    filled = 0
-    # A histogram settles all but one bin, and the next round looks only at that bin.
-    while filled + len(rows) > count > filled:
-        bins = _bins_of(scores)
-        if len(bins) == 0:
-            break
-        counts[:] = 0
-        for place in range(len(bins)):
-            counts[bins[place]] += 1
-        edge, above = _BINS - 1, filled
-        while above + counts[edge] < count:
-            above += counts[edge]
-            edge -= 1
-        rest = Scored(np.empty(counts[edge] + 1, np.int32), np.empty(counts[edge] + 1, np.float32))
-        left = 0
-        for place in _places_from(bins, edge, above - filled + counts[edge]):
-            top.rows[filled], top.scores[filled] = rows[place], scores[place]
-            rest.rows[left], rest.scores[left] = rows[place], scores[place]
-            filled += bins[place] > edge
-            left += bins[place] == edge
-        rows, scores = rest.rows[:left], rest.scores[:left]
-    for place in range(count - filled):
-        top.rows[filled + place], top.scores[filled + place] = rows[place], scores[place]
-    return Scored(top.rows[:count], top.scores[:count])
-
-
-@kernel(fastmath=True)
-def _bins_of(scores: Array) -> Array:
-    """Each score's bin between the lowest and the highest, or nothing if all are equal."""
-    low = high = scores[0]
-    for place in range(len(scores)):
-        low = scores[place] if scores[place] < low else low
-        high = scores[place] if scores[place] > high else high
-    bins = np.empty(len(scores) if high - low > 1e-30 else 0, np.uint8)
-    scale = np.float32(_BINS - 0.5) / (high - low)
-    for place in range(len(bins)):
-        bins[place] = np.int32((scores[place] - low) * scale)
-    return bins
+@kernel(inline="always")
+def empty_scored(room: int) -> Scored:
+    """In one allocation, since each costs as much as a short loop."""
+    table = np.empty((2, room), np.int32)
+    return Scored(table[0], table[1].view(np.float32))
 
 
 @kernel()
-def _places_from(bins: Array, edge: int, count: int) -> Array:
-    places, found = np.empty(count + 1, np.uint32), np.uint64(0)
-    for place in range(len(bins)):
-        places[found] = place
-        found += np.uint64(bins[place] >= edge)
-    return places[:count]
+def best(rows: Array, scores: Array, count: int) -> Scored:
+    """The `count` highest scores, in the order given. Of equal scores, the earlier ones."""
+    floor, passing = _floor(scores, count), np.int32(0)
+    for place in range(len(scores)):
+        passing = np.int32(passing + np.int32(_key(scores[place]) >= floor))
+    # Each row is written before it is known whether it stays, so there is one spare place.
+    table = np.empty((3, passing + 1), np.int32)
+    top_rows, places, keys, filled = table[0], table[1], table[2, :passing], uint64(0)
+    for place in range(len(scores)):
+        places[filled] = place
+        filled += uint64(_key(scores[place]) >= floor)
+    for number in range(passing):
+        keys[number] = _key(scores[uint32(places[number])])
+    last = _threshold(keys, count) if passing > count else _LOWEST
+    ties, filled = count - _count_above(keys, last), uint64(0)
+    top_scores = places.view(np.float32)
+    for number in range(passing):
+        place, key = uint32(places[number]), keys[number]
+        top_rows[filled], top_scores[filled] = rows[place], scores[place]
+        filled += uint64((key > last) | (key == last) & (ties > 0))
+        ties -= key == last
+    return Scored(top_rows[:filled], top_scores[:filled])
+
+
+@kernel(inline="always")
+def _key(score: float) -> int:
+    """An int32 that sorts as the score does. The maxima of floats do not compile to vector code."""
+    bits = float32(score).view(np.int32)
+    return np.int32(-(bits & 0x7FFFFFFF) if bits < 0 else bits)
+
+
+@kernel()
+def _floor(scores: Array, count: int) -> int:
+    """A key that `count` scores reach, and usually few more.
+
+    The scores are dealt into groups. If so many groups' highest reach it, so many scores do.
+    """
+    groups = 64 * (count // 32 + 1)
+    if len(scores) < 2 * groups:
+        return _LOWEST
+    highest = np.full(groups, _LOWEST, np.int32)
+    for first in range(0, len(scores) - groups + 1, groups):
+        for group in range(groups):
+            highest[group] = max(highest[group], _key(scores[uint64(first + group)]))
+    return _threshold(highest, count)
+
+
+@kernel()
+def _threshold(keys: Array, count: int) -> int:
+    """At least `count` keys reach it, and at most `count` are above it. Found by bisection."""
+    low = high = keys[0]
+    for place in range(len(keys)):
+        low, high = min(low, keys[place]), max(high, keys[place])
+    while low < high:
+        middle = np.int32((int64(low) + high) >> 1)
+        above = _count_above(keys, middle)
+        if above == count:
+            return middle
+        low, high = (np.int32(middle + 1), high) if above > count else (low, middle)
+    return low  # type: ignore[no-any-return]
+
+
+@kernel()
+def _count_above(keys: Array, limit: int) -> int:
+    count = np.int32(0)
+    for place in range(len(keys)):
+        count = np.int32(count + np.int32(keys[place] > limit))
+    return count

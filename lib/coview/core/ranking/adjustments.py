@@ -4,7 +4,7 @@ import numpy as np
 
 from coview.core.filters.flexible import SHIFTS
 from coview.core.filters.fused import Filters, Offers
-from coview.core.index.masks import has, rows_of
+from coview.core.index.masks import count_rows, places_of
 from coview.core.kernels.casts import float32
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
@@ -20,13 +20,14 @@ def adjustments_of(found: Offers, filters: Filters) -> Array:
     effects = filters.effects
     if len(effects) == len(found.shifted) == 0:
         return np.empty(0, np.float32)
-    rows = rows_of(found.mask)
-    adjustments = np.zeros(len(rows), np.float32)
-    for place in range(len(found.shifted)):
-        _add(adjustments, rows, found.shifted[place], float32(-SHIFT_COST * abs(SHIFTS[place + 1])))
-    for place in range(len(effects)):
-        if effects[place].boost:
-            _add(adjustments, rows, filters.favoured[place], effects[place].boost)
+    adjustments = np.zeros(count_rows(found.mask), np.float32)
+    for shift, chosen in enumerate(found.shifted, 1):
+        for place in places_of(found.mask, chosen):
+            adjustments[place] -= float32(SHIFT_COST * abs(SHIFTS[shift]))
+    for rule, effect in enumerate(effects):
+        if effect.boost:
+            for place in places_of(found.mask, filters.favoured[rule]):
+                adjustments[place] += effect.boost
     return adjustments
 
 
@@ -34,13 +35,3 @@ def adjustments_of(found: Offers, filters: Filters) -> Array:
 def adjust(scores: Array, adjustments: Array) -> None:
     for place in range(len(adjustments)):
         scores[place] += adjustments[place]
-
-
-@kernel()
-def _add(adjustments: Array, rows: Array, chosen: Array, amount: float) -> None:
-    count = len(rows)
-    # The market may have grown since that mask was made.
-    while count and rows[count - 1] >> 6 >= len(chosen):
-        count -= 1
-    for place in range(count):
-        adjustments[place] += amount * float32(has(chosen, rows[place]))

@@ -3,7 +3,9 @@
 import numpy as np
 
 from coview.core.index.columns import Columns
+from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
+from coview.core.kernels.machine import borrowed
 from coview.core.parts import Array
 from coview.core.ranking.caps import admissible, anchor_is_crowded
 from coview.core.ranking.diversity import next_place, note_slot, open_shortlist
@@ -29,6 +31,7 @@ def choose_slots(
     `taken` already have the first slots. `columns` are read only to explore, to guess and to tell
     which homes are plausible. A strip from several markets does none of these.
     """
+    candidates = borrowed(candidates)
     survivors, guessed, found = candidates.survivors, candidates.guessed, candidates.shortlist
     anchor, caps, log_rates = query.anchor, policy.caps, query.weights.log_rates
     slots, rows = np.zeros(query.count, SLOT), np.empty(query.count, np.int32)
@@ -63,5 +66,6 @@ def choose_slots(
                 place = next_place(shortlist, crowded, caps)
             slot.row, slot.score, slot.probability = found.rows[place], found.scores[place], 1
         rows[filled] = slot.row
-        note_slot(shortlist, facts, np.int64(slot.row), caps, log_rates)  # type: ignore[arg-type]
+        if filled + 1 < query.count:
+            note_slot(shortlist, facts, int64(slot.row), caps, log_rates)
     return slots

@@ -4,11 +4,10 @@ import numpy as np
 
 from coview.core.index.columns import Columns
 from coview.core.index.layout import COLD
-from coview.core.index.masks import has, rows_of
-from coview.core.index.scan import Scored, best
-from coview.core.kernels.casts import uint64
+from coview.core.index.masks import has, places_of
+from coview.core.index.scan import Scored, best, empty_scored
 from coview.core.kernels.compile import kernel
-from coview.core.kernels.machine import count_bits, prefetch
+from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 from coview.core.ranking.caps import Caps, admissible
 from coview.core.ranking.likeness import are_like, kept
@@ -24,13 +23,17 @@ def explorable(columns: Columns, candidates: Candidates, query: StripQuery) -> S
     """The best of the cold homes, or of all, that are like the anchor."""
     found, survivors = candidates.shortlist, candidates.survivors
     if not query.explore_all:
-        cold = _cold(columns, found)
+        plane, cold = columns.bits[COLD], 0
+        for row in found.rows:
+            cold += has(plane, row)
         # Where most homes are cold, as on a site with no log, the shortlist has enough of them.
-        if 2 * len(cold.rows) < len(found.rows) < len(survivors.rows):
+        if 2 * cold < len(found.rows) < len(survivors.rows):
             every = _cold_survivors(columns, candidates)
-            cold = shortlist_of(columns, every, candidates.guessed, query)
-        found = cold
-    return kept(found, are_like(columns, found.rows, query))
+            found = shortlist_of(columns, every, candidates.guessed, query)
+    wanted = are_like(columns, found.rows, query)
+    for place, row in enumerate(found.rows):
+        wanted[place] &= query.explore_all | has(columns.bits[COLD], row)
+    return kept(found, wanted)
 
 
 @kernel()
@@ -52,25 +55,11 @@ def draw(
 
 
 @kernel()
-def _cold(columns: Columns, scored: Scored) -> Scored:
-    plane, cold = columns.bits[COLD], np.empty(len(scored.rows), np.bool_)
-    for place, row in enumerate(scored.rows):
-        cold[place] = has(plane, row)
-    return kept(scored, cold)
-
-
-@kernel()
 def _cold_survivors(columns: Columns, candidates: Candidates) -> Scored:
     """Found from the bitmaps, with no look at the other survivors."""
-    mask, plane, one = candidates.mask, columns.bits[COLD], uint64(1)
-    cold, before, count = np.empty(len(mask), np.uint64), np.empty(len(mask), np.int32), 0
-    for word in range(len(mask)):
-        cold[word], before[word] = mask[word] & plane[word], count
-        count += count_bits(mask[word])
-    rows = rows_of(cold)
-    scores = np.empty(len(rows), np.float32)
-    for place, row in enumerate(rows):
-        prefetch(columns.room_types, row)
-        earlier = count_bits(mask[uint64(row >> 6)] & (one << uint64(row & 63)) - one)
-        scores[place] = candidates.survivors.scores[uint64(before[uint64(row >> 6)] + earlier)]
-    return Scored(rows, scores)
+    places = places_of(candidates.mask, columns.bits[COLD])
+    cold, (rows, scores) = empty_scored(len(places)), candidates.survivors
+    for number, place in enumerate(places):
+        prefetch(columns.room_types, rows[place])
+        cold.rows[number], cold.scores[number] = rows[place], scores[place]
+    return cold

@@ -6,7 +6,8 @@ from coview.core.index.columns import Columns
 from coview.core.index.coviews import place_of, seen_with
 from coview.core.index.layout import NOWHERE, UNPROVEN
 from coview.core.index.masks import has
-from coview.core.index.scan import Scored
+from coview.core.index.scan import Scored, empty_scored
+from coview.core.kernels.casts import uint64
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.core.ranking.caps import centre, squared_metres
@@ -62,11 +63,11 @@ def are_plausible(
 @kernel()
 def kept(scored: Scored, keep: Array) -> Scored:
     """Those of a bool for each."""
-    rows, scores = np.empty(len(keep) + 1, np.int32), np.empty(len(keep) + 1, np.float32)
-    count = 0
+    rows, scores = empty_scored(len(keep) + 1)
+    count = uint64(0)
     for place in range(len(keep)):
         rows[count], scores[count] = scored.rows[place], scored.scores[place]
-        count += keep[place]
+        count += uint64(keep[place])
     return Scored(rows[:count], scores[:count])
 
 

@@ -52,15 +52,22 @@ else:
 class Slots(NamedTuple):
     """They hold no reference to an index."""
 
-    records: Array = np.zeros(0, SLOT)
-    # uint8: the listings' ids, end to end.
-    ids: Array = np.zeros(0, np.uint8)
+    # SLOT records. A kernel returns bytes in a fraction of the time that it takes over an array.
+    packed: bytes | bytearray = b""
+    # The listings' ids, end to end.
+    ids: bytes = b""
+
+    @property
+    def records(self) -> Array:
+        return np.frombuffer(self.packed, SLOT)
+
+    @property
+    def size(self) -> int:
+        return len(self.packed) // SLOT.itemsize
 
     @classmethod
     def joined(cls, parts: Sequence["Slots"]) -> "Slots":
-        """Joined as bytes, since numpy takes far longer to compare the record types."""
-        records, ids = map(bytearray().join, zip(cls(), *parts, strict=True))
-        return cls(np.frombuffer(records, SLOT), np.frombuffer(ids, np.uint8))
+        return cls(*map(b"".join, zip(cls(), *parts, strict=True)))
 
 
 def read_count(count: int) -> int:
@@ -78,12 +85,13 @@ def describe_afresh(market: Market, filters: Filters, records: Array) -> Slots:
         mask, shifted = offers(market.columns, filters, among)
         if not all(passing := [is_set(mask, row) for row in rows.tolist()]):
             records = records[passing]
-    return describe(market.columns, filters, shifted, records)
+    ids = describe(market.columns, filters, shifted, records)
+    return Slots(bytearray(records.tobytes()), ids)
 
 
 @kernel()
-def describe(columns: Columns, filters: Filters, shifted: Array, records: Array) -> Slots:
-    """Give records whose rows are of one market their ids, dates and prices."""
+def describe(columns: Columns, filters: Filters, shifted: Array, records: Array) -> bytes:
+    """Give records whose rows are of one market their dates and prices, and return their ids."""
     starts, id_bytes, length = columns.id_starts, columns.id_bytes, 0
     for slot in records:
         prefetch(starts, slot.row)
@@ -107,4 +115,4 @@ def describe(columns: Columns, filters: Filters, shifted: Array, records: Array)
         for place in range(starts[slot.row], starts[slot.row + 1]):
             ids[at] = id_bytes[place]
             at += 1
-    return Slots(records, ids)
+    return ids.tobytes()

@@ -19,7 +19,7 @@ from coview.core.index.market import Market
 from coview.core.index.masks import NO_ROWS, rows_of
 from coview.core.parts import Array
 from coview.core.ranking.caps import NO_CAP, Caps
-from coview.core.ranking.fill import Filled, fill_strip
+from coview.core.strip.fill import Filled, fill_strip
 from coview.core.ranking.guesses import guess_weights
 from coview.core.ranking.query import Policy, StripQuery
 from coview.core.ranking.session import SessionQuery
@@ -80,7 +80,7 @@ class Recommender:
         request = read_request(index, message, memory)
         # The filters, the rules and the query, for each market to search.
         plan = self.plan(index, request)
-        # Filter, score, diversify and explore, in one kernel: see `ranking.fill`.
+        # Filter, score, diversify and explore, in one kernel: see `strip.fill`.
         strip = self.fill(plan)
         # Log.
         if log:

@@ -12,10 +12,9 @@ from coview.core.filters.total import TotalFilter
 from coview.core.index.market import Market
 from coview.core.parts import Array
 from coview.core.ranking.fields import write_fields
-from coview.core.ranking.fill import Filled
+from coview.core.strip.fill import Filled
 from coview.core.strip.plan import Plan
 from coview.core.strip.shortfall import shortfall
-from coview.core.strip.wire import response_with
 from coview.v1.similar_pb2 import (
     SOURCE_GUESS,
     SOURCE_REQUEST,
@@ -25,15 +24,17 @@ from coview.v1.similar_pb2 import (
     UsedTrip,
 )
 
+_parse = GetSimilarListingsResponse.FromString
+
 
 def respond(
     plan: Plan, filled: Filled, markets: list[Market] | None, reach: float
 ) -> GetSimilarListingsResponse:
     """`markets` are the slots' own, if they are not the anchor's."""
-    request, home, (slots, eligible_count, guessed) = plan.request, plan.home, filled
-    trip, records = request.trip, slots.records
+    request, home, (slots, wire, eligible_count, guessed) = plan.request, plan.home, filled
+    trip, shown = request.trip, slots.size
     known = _described(trip, request.stated) + _stamp(home.currency, home.index.snapshot_version)
-    response = response_with(slots, known)
+    response = _parse(wire + known)
     response.eligible_count, response.request_id = eligible_count, plan.request_id
     if GuestsFilter not in trip and guessed.party > 0:
         used = response.trip
@@ -46,12 +47,12 @@ def respond(
         for slot, market in zip(response.listings, markets, strict=True):
             slot.market = market.name
     if FlexibleDates in trip:
-        _give_dates(response, plan, records)
+        _give_dates(response, plan, slots.records)
     if request.fields:
-        homes = markets or [home.market] * len(records)
-        write_fields(response.listings, request.fields, home.index, homes, records["row"].tolist())
-    if len(records) < plan.query.count or not plan.query.count:
-        why = shortfall(plan, len(records), filled.eligible_count, reach)
+        homes = markets or [home.market] * shown
+        write_fields(response.listings, request.fields, home.index, homes, slots.records["row"].tolist())
+    if shown < plan.query.count or not plan.query.count:
+        why = shortfall(plan, shown, filled.eligible_count, reach)
         response.shortfall_code, response.shortfall = why
     return response
 

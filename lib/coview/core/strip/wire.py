@@ -10,7 +10,6 @@ from coview.core.kernels.casts import int64, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.parts import Array
 from coview.core.ranking.reasons import REASONS
-from coview.core.ranking.slots import Slots
 from coview.v1.similar_pb2 import GetSimilarListingsResponse, SimilarListing
 
 _REASONS = [
@@ -34,16 +33,11 @@ _TOTAL_PRICE = SimilarListing.TOTAL_PRICE_FIELD_NUMBER << 3 | _DELIMITED
 _CURRENCY = SimilarListing.CURRENCY_FIELD_NUMBER << 3 | _DELIMITED
 _PROMOTED = SimilarListing.PROMOTED_FIELD_NUMBER << 3 | _VARINT
 _ZERO, _POINT = b"0."
-_parse = GetSimilarListingsResponse.FromString
-
-
-def response_with(slots: Slots, others: bytes) -> GetSimilarListingsResponse:
-    """`others` are more of its fields, serialised."""
-    return _parse(b"".join((_encode(*slots), others)))  # type: ignore[arg-type]
 
 
 @kernel()
-def _encode(records: Array, ids: Array) -> Array:
+def encode(records: Array, ids: bytes) -> bytes:
+    """A serialised response that has only these slots."""
     wire, at, id_start = np.empty(len(ids) + len(records) * _SLOT_BYTES, np.uint8), 0, 0
     for slot in records:
         start = at
@@ -61,7 +55,7 @@ def _encode(records: Array, ids: Array) -> Array:
         first, stop = _REASON_STARTS[slot.reason], _REASON_STARTS[slot.reason + 1]
         at = _copy(wire, at, _REASON_BYTES, first, stop)
         _header(wire, start, _LISTINGS, at - start - 3)
-    return wire[:at]
+    return wire[:at].tobytes()
 
 
 @kernel(inline="always")
@@ -72,7 +66,7 @@ def _header(wire: Array, at: int, tag: int, length: int) -> int:
 
 
 @kernel(inline="always")
-def _copy(wire: Array, at: int, source: Array, start: int, stop: int) -> int:
+def _copy(wire: Array, at: int, source: Array | bytes, start: int, stop: int) -> int:
     for place in range(stop - start):
         wire[uint64(at + place)] = source[uint64(start + place)]
     return at + stop - start

@@ -220,8 +220,9 @@ def _trip_columns(trips: Sequence[Trip]) -> Iterator[tuple[str, pa.Array]]:
 
 
 def _slot_columns(strips: Sequence[Slots]) -> Iterator[tuple[str, pa.Array]]:
-    offsets = pa.array(np.cumsum([0, *(len(slots.records) for slots in strips)]), pa.int32())
-    records, ids = Slots.joined(strips)
+    offsets = pa.array(np.cumsum([0, *(slots.size for slots in strips)]), pa.int32())
+    joined = Slots.joined(strips)
+    records, ids = joined.records, joined.ids
     id_starts = np.append(0, records["id_length"].cumsum()).astype(np.int32)
     buffers = pa.py_buffer(id_starts), pa.py_buffer(ids)
     columns = {

@@ -17,7 +17,7 @@ from coview.core.index.scan import Scored, best
 from coview.core.parts import Array
 from coview.core.ranking import reasons
 from coview.core.ranking.adjustments import NO_ADJUSTMENTS, adjust, adjustments_of
-from coview.core.ranking.fill import Filled
+from coview.core.strip.fill import Filled
 from coview.core.ranking.guesses import Guess, GuessWeights
 from coview.core.ranking.placing import Claims, claims_of, fill_slots
 from coview.core.ranking.query import Candidates, Policy, StripQuery
@@ -25,6 +25,7 @@ from coview.core.ranking.scoring import shortlist_of
 from coview.core.ranking.slots import Slots, describe_afresh
 from coview.core.strip.cross_market.legs import Leg, guessed_at
 from coview.core.strip.cross_market.scoring import logits_of
+from coview.core.strip.wire import encode
 
 # How many of each market are copied, unless the caps use them up.
 _DEPTH = 200
@@ -87,7 +88,7 @@ def fill_across_markets(
     survivors, guessed = list(map(survivors_of, legs)), guessed_at(home, query)
     eligible_count = sum(len(one.rows) for one in survivors)
     if not eligible_count:
-        return Filled(Slots(), 0, guessed), []
+        return Filled(Slots(), b"", 0, guessed), []
     for depth in _DEPTH, eligible_count:
         found = [best(*one, depth) for one in survivors]
         claims = _claims(legs, found)
@@ -117,7 +118,9 @@ def fill_across_markets(
             slot["reason"] = reasons.CHEAPER if cheaper else leg.reason
             markets.append(market)
         slots.append(own)
-    return Filled(Slots.joined(slots), eligible_count, guessed), markets
+    joined = Slots.joined(slots)
+    wire = encode(joined.records.copy(), joined.ids)
+    return Filled(joined, wire, eligible_count, guessed), markets
 
 
 def _claims(legs: list[Leg], found: list[Scored]) -> Claims:

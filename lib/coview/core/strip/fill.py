@@ -23,10 +23,13 @@ from coview.core.ranking.reasons import LIKE_VIEWED, SIMILAR, give_reasons
 from coview.core.ranking.scoring import score_for_anchor
 from coview.core.ranking.session import SessionQuery, weigh
 from coview.core.ranking.slots import Slots, describe
+from coview.core.strip.wire import encode
 
 
 class Filled(NamedTuple):
     slots: Slots
+    # The slots as a serialised response.
+    wire: bytes
     eligible_count: int
     guessed: Guess
 
@@ -57,8 +60,8 @@ def fill_strip(
     Records go in and out as plain tuples. numba takes a microsecond or two over each named one.
     """
     plain = filters[:], query[:-1], query.weights[:], policy.caps[:], policy[1:]
-    records, ids, eligible_count, log_price, party = _fill(columns, plain, session)
-    return Filled(Slots(records, ids), eligible_count, Guess(log_price, party))
+    packed, ids, wire, eligible_count, log_price, party = _fill(columns, plain, session)
+    return Filled(Slots(packed, ids), wire, eligible_count, Guess(log_price, party))
 
 
 @kernel()
@@ -82,9 +85,10 @@ def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
     claims = claims_of(columns, filters, rows)
     records = fill_slots(columns.facts, columns, candidates, query, policy, like_first, claims)
     # Price each slot, and say why it is shown.
-    ids = describe(columns, filters, found.shifted, records).ids
+    ids = describe(columns, filters, found.shifted, records)
     give_reasons(columns, records, query, stay_of(filters, 0), int64(reason))
-    return records, ids, len(rows), candidates.guessed.log_price, candidates.guessed.party
+    log_price, party = candidates.guessed
+    return records.tobytes(), ids, encode(records, ids), len(rows), log_price, party
 
 
 @kernel()
