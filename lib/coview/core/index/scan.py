@@ -55,7 +55,7 @@ def vector_of(columns: Columns, row: int) -> Array:
     return vector
 
 
-@kernel(fastmath=True)
+@kernel()
 def score(columns: Columns, rows: Array, query: Array, term_weight: float) -> Array:
     """The cosine of each row to the query, plus its own term."""
     lines, facts, weight = columns.lines, columns.facts, np.float32(term_weight)
