@@ -3,6 +3,8 @@
 The alternative adds ten messages from Python. Both are set beside the time of a whole strip.
 """
 
+import numpy as np
+
 from benchmarks.support.reference import open_reference, reference_store, requests_for
 from benchmarks.support.report import median_times, report
 from coview.core.ranking.reasons import REASONS
@@ -21,7 +23,7 @@ def from_kernel(records, ids):
 
 def from_python(records, ids):
     """At its best: it knows that every slot has its prices, in euros."""
-    answer, start = GetSimilarListingsResponse(), 0
+    answer, ids, start = GetSimilarListingsResponse(), ids.tobytes(), 0
     add, columns = answer.listings.add, [records[name].tolist() for name in COLUMNS]
     for score, probability, nightly, total, length, digits, reason in zip(*columns, strict=True):
         slot = add()
@@ -37,7 +39,7 @@ def main():
     index = open_reference(reference_store((15_000,) * 40))
     recommender, requests = Recommender(StripSettings()), requests_for(index, 15_000, 2000)
     slots = [recommender.strip(index, request).slots for request in requests]
-    filled = [(each.records.copy(), each.ids) for each in slots]
+    filled = [(each.records.copy(), np.frombuffer(each.ids, np.uint8).copy()) for each in slots]
     calls = {
         "A whole strip": lambda number: recommender.strip(index, requests[number]),
         "Its slots, from a kernel": lambda number: from_kernel(*filled[number]),

@@ -35,6 +35,7 @@ FEES = np.dtype(
         ("monthly", np.int32),
     ]
 )
+NO_FEES = np.zeros(1, FEES)
 
 
 class Stay(NamedTuple):

@@ -15,9 +15,10 @@ from coview.core.filters.filter import Trip
 from coview.core.filters.fused import Filters
 from coview.core.filters.rules import BoundRule
 from coview.core.index.market import Market
-from coview.core.ranking.fields import CardField, write_fields
+from coview.core.ranking.fields import CardField, card_fields
 from coview.core.ranking.slots import SLOT, Slot, Slots, describe_afresh
 from coview.v1.feed_pb2 import GetFeedResponse
+from coview.v1.similar_pb2 import SimilarListing
 
 _PHRASES = {
     "best": "Like a home you ",
@@ -119,7 +120,8 @@ class PageBuilder:
         if slot.shift and (dates := self.scope.trip.find(DatesFilter)):
             message.check_in, message.check_out = dates.shifted(slot.shift)
         if fields:
-            write_fields([message], fields, self.scope.cache.index, [card.market], [slot.row])
+            (written,) = card_fields(fields, self.scope.cache.index, [card.market], [slot.row])
+            message.fields.CopyFrom(SimilarListing.FromString(written).fields)
 
 
 class FeedPage(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 from coview.core.catalogue.stay_price import Stay
 from coview.core.index.columns import Columns
 from coview.core.index.masks import drop, drop_if, rows_of
-from coview.core.index.pricing import currency_of, nights_range, nights_sums, price_at, price_range
-from coview.core.index.scan import AHEAD
-from coview.core.kernels.casts import int64, uint32, uint64
+from coview.core.index.pricing import currency_of, nights_sums, price_at
+from coview.core.index.sketches import price_ranges
+from coview.core.kernels.casts import float32, int64, uint32, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import lowest_bit, prefetch
 from coview.core.parts import Array
@@ -68,28 +68,29 @@ def _settle(
     stay: Stay,
     is_total: bool,
 ) -> Array:
-    """Drop the rows that surely fail, and return those in doubt.
-
-    `sums` are those of the rows' nights. With none, each row's lowest and highest price stand in.
-    """
-    sketches, unsure, count = columns.sketches, np.empty(len(rows) + 1, np.int32), uint64(0)
-    low, high = bounds[0, 0], bounds[0, 1]
+    """Drop the rows that surely fail, and return those in doubt."""
+    ranges, count = price_ranges(columns, rows, sums, stay, is_total), uint64(0)
+    unsure, mixed = np.empty(len(rows) + 1, np.int32), columns.mixed_currencies
+    low, high = _widened(bounds[0, 0], bounds[0, 1])
     for place in range(len(rows)):
-        prefetch(sketches, rows[uint64(min(place + AHEAD, len(rows) - 1))])
-        row = uint32(rows[place])
-        if len(sums):
-            least = most = sums[place]
-        else:
-            least, most = nights_range(sketches[row], stay.nights)
-        least, most = price_range(sketches[row], least, most, stay, is_total)
-        lower, upper = least * (1 - _ERROR) - _ROUNDING, most * (1 + _ERROR) + _ROUNDING
-        if columns.mixed_currencies:
-            low, high = _bounds_of(columns, row, bounds)
-        fails = (upper < low) | (lower > high)
+        row, least, most = uint32(rows[place]), ranges[0, place], ranges[1, place]
+        if mixed:
+            own = _bounds_of(columns, row, bounds)
+            low, high = _widened(own[0], own[1])
+        fails = (most < low[0]) | (least > high[1])
         drop_if(mask, row, fails)
         unsure[count] = row
-        count += uint64(not (fails | (low <= lower) & (upper <= high)))
+        count += uint64(not (fails | (low[1] <= least) & (most <= high[0])))
     return unsure[: int64(count)]
+
+
+@kernel(inline="always")
+def _widened(low: float, high: float) -> tuple[tuple[float, float], tuple[float, float]]:
+    """For each bound: a rough price under the first is below it, and one over the second above."""
+    return (
+        (float32((low - _ROUNDING) * (1 - _ERROR)), float32((low + _ROUNDING) * (1 + _ERROR))),
+        (float32((high - _ROUNDING) * (1 - _ERROR)), float32((high + _ROUNDING) * (1 + _ERROR))),
+    )
 
 
 @kernel()

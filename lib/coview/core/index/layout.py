@@ -45,6 +45,7 @@ NO_PRICE = -1.0
 ARRIVAL, DEPARTURE = 0, 1
 
 # A row's prices and FEES, roughly. A filter on price settles most rows from these 16 bytes.
+# `sketches.price_ranges` reads them as four words, and relies on this order.
 SKETCH = np.dtype(
     [
         ("start", np.uint32),  # Of its block in `price_runs`, or 0 if it has none.

@@ -89,6 +89,8 @@ class Market:
         self.attributes = MarketAttributes(
             attributes, profile.first, profile.exported, arrays.bits.shape[1]
         )
+        # By row: the listings that events have created or replaced.
+        self.changed: dict[int, Listing] = {}
         self._horizon, self._clock = horizon, clock
         self._rules_used = len(arrays.rules)
         self._today_until = 0.0
@@ -155,6 +157,7 @@ class Market:
 
     def note_listing(self, row: int, listing: Listing, was: Listing | None) -> None:
         """`was` is the listing that the row held until now."""
+        self.changed[row] = listing
         self.attributes.note(row, listing, was)
         self.profile.has_amenities |= bool(listing.amenities)
 

@@ -32,7 +32,7 @@ from coview.core.index.layout import (
 )
 from coview.core.index.masks import set_bit
 from coview.core.index.nightly import LINE_WORDS, block_length, encode_runs
-from coview.core.index.pricing import draw_sketch
+from coview.core.index.sketches import draw_sketch
 from coview.core.index.stays import find_soonest
 from coview.core.kernels.casts import float32, int64, uint64
 from coview.core.kernels.compile import kernel

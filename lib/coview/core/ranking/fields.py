@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from google.protobuf.struct_pb2 import NULL_VALUE, Struct
+from google.protobuf.struct_pb2 import NULL_VALUE
 
 from coview.core.catalogue.attributes import unknown_name
 from coview.core.catalogue.column_types import Weekdays, weekday_names
@@ -15,6 +15,7 @@ from coview.core.catalogue.listing import COLUMNS, Listing
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.index.market import Market
+from coview.v1.similar_pb2 import SimilarListing
 
 MAX_FIELDS = 50
 
@@ -35,28 +36,25 @@ def read_fields(names: Sequence[str], index: Index) -> Sequence[CardField]:
     return readings.get(key) or readings.keep(key, [_field(x.strip(), index) for x in names])
 
 
-def write_fields(
-    cards: Sequence[Any],
-    fields: Sequence[CardField],
-    index: Index,
-    markets: Sequence[Market],
-    rows: Sequence[int],
-) -> None:
-    """`cards` are SimilarListing or FeedListing messages, each of a market and a row there."""
-    known, names = index.attributes.cards, tuple([field.name for field in fields])
-    for card, market, row in zip(cards, markets, rows, strict=True):
+def card_fields(
+    fields: Sequence[CardField], index: Index, markets: Sequence[Market], rows: Sequence[int]
+) -> list[bytes]:
+    """For each row of a market: a serialised SimilarListing that has only its `fields`."""
+    known, names, cards = index.attributes.cards, tuple([field.name for field in fields]), []
+    for market, row in zip(markets, rows, strict=True):
         export_row = market.profile.first + row
-        if changed := index.changed_listing(card.listing_id):
-            _fill(card.fields, fields, [_value(changed, name) for name in names])
-        elif (written := known.get((names, export_row))) is not None:
-            card.fields.MergeFromString(written)
-        else:
-            _fill(card.fields, fields, [field.column[export_row].as_py() for field in fields])
-            written = card.fields.SerializeToString()
-            known.keep((names, export_row), written, len(written))
+        if row in market.changed:
+            card = _card(fields, [_value(market.changed[row], name) for name in names])
+        elif (card := known.get((names, export_row))) is None:
+            card = _card(fields, [field.column[export_row].as_py() for field in fields])
+            known.keep((names, export_row), card, len(card))
+        cards.append(card)
+    return cards
 
 
-def _fill(struct: Struct, fields: Sequence[CardField], values: list[Any]) -> None:
+def _card(fields: Sequence[CardField], values: list[Any]) -> bytes:
+    card = SimilarListing()
+    struct = card.fields
     for (name, _, plain), value in zip(fields, values, strict=True):
         if type(value) is str:
             struct.fields[name].string_value = value
@@ -64,6 +62,7 @@ def _fill(struct: Struct, fields: Sequence[CardField], values: list[Any]) -> Non
             struct.fields[name].null_value = NULL_VALUE
         else:
             struct[name] = plain(value) if plain else value
+    return card.SerializeToString()
 
 
 def field_columns(

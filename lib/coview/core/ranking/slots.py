@@ -86,11 +86,11 @@ def describe_afresh(market: Market, filters: Filters, records: Array) -> Slots:
         if not all(passing := [is_set(mask, row) for row in rows.tolist()]):
             records = records[passing]
     ids = describe(market.columns, filters, shifted, records)
-    return Slots(bytearray(records.tobytes()), ids)
+    return Slots(bytearray(records.tobytes()), ids.tobytes())
 
 
 @kernel()
-def describe(columns: Columns, filters: Filters, shifted: Array, records: Array) -> bytes:
+def describe(columns: Columns, filters: Filters, shifted: Array, records: Array) -> Array:
     """Give records whose rows are of one market their dates and prices, and return their ids."""
     starts, id_bytes, length = columns.id_starts, columns.id_bytes, 0
     for slot in records:
@@ -115,4 +115,4 @@ def describe(columns: Columns, filters: Filters, shifted: Array, records: Array)
         for place in range(starts[slot.row], starts[slot.row + 1]):
             ids[at] = id_bytes[place]
             at += 1
-    return ids.tobytes()
+    return ids

@@ -88,7 +88,8 @@ def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
     ids = describe(columns, filters, found.shifted, records)
     give_reasons(columns, records, query, stay_of(filters, 0), int64(reason))
     log_price, party = candidates.guessed
-    return records.tobytes(), ids, encode(records, ids), len(rows), log_price, party
+    # Bytes that a kernel makes have no length until Python has them, so they are only returned.
+    return records.tobytes(), ids.tobytes(), encode(records, ids), len(rows), log_price, party
 
 
 @kernel()

@@ -19,7 +19,6 @@ from coview.core.index.market import Market
 from coview.core.index.masks import NO_ROWS, rows_of
 from coview.core.parts import Array
 from coview.core.ranking.caps import NO_CAP, Caps
-from coview.core.strip.fill import Filled, fill_strip
 from coview.core.ranking.guesses import guess_weights
 from coview.core.ranking.query import Policy, StripQuery
 from coview.core.ranking.session import SessionQuery
@@ -27,6 +26,7 @@ from coview.core.ranking.slots import Slots
 from coview.core.ranking.views import Session
 from coview.core.strip.cross_market.legs import Leg, nearby_legs, onward_legs
 from coview.core.strip.cross_market.merging import fill_across_markets
+from coview.core.strip.fill import Filled, fill_strip
 from coview.core.strip.plan import Plan
 from coview.core.strip.request import SURFACES, StripRequest, read_request
 from coview.core.strip.response import respond

@@ -11,10 +11,11 @@ from coview.core.filters.price import PriceFilter
 from coview.core.filters.total import TotalFilter
 from coview.core.index.market import Market
 from coview.core.parts import Array
-from coview.core.ranking.fields import write_fields
+from coview.core.ranking.fields import card_fields
 from coview.core.strip.fill import Filled
 from coview.core.strip.plan import Plan
 from coview.core.strip.shortfall import shortfall
+from coview.core.strip.wire import extended
 from coview.v1.similar_pb2 import (
     SOURCE_GUESS,
     SOURCE_REQUEST,
@@ -33,6 +34,9 @@ def respond(
     """`markets` are the slots' own, if they are not the anchor's."""
     request, home, (slots, wire, eligible_count, guessed) = plan.request, plan.home, filled
     trip, shown = request.trip, slots.size
+    if request.fields:
+        homes, rows = markets or [home.market] * shown, slots.records["row"].tolist()
+        wire = extended(wire, card_fields(request.fields, home.index, homes, rows))
     known = _described(trip, request.stated) + _stamp(home.currency, home.index.snapshot_version)
     response = _parse(wire + known)
     response.eligible_count, response.request_id = eligible_count, plan.request_id
@@ -48,9 +52,6 @@ def respond(
             slot.market = market.name
     if FlexibleDates in trip:
         _give_dates(response, plan, slots.records)
-    if request.fields:
-        homes = markets or [home.market] * shown
-        write_fields(response.listings, request.fields, home.index, homes, slots.records["row"].tolist())
     if shown < plan.query.count or not plan.query.count:
         why = shortfall(plan, shown, filled.eligible_count, reach)
         response.shortfall_code, response.shortfall = why

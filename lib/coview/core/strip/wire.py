@@ -4,6 +4,8 @@ A kernel writes protobuf's wire format, which the library then parses. Adding te
 Python instead makes a strip markedly slower: see benchmarks/wire_format.py.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from coview.core.kernels.casts import int64, uint64
@@ -35,9 +37,21 @@ _PROMOTED = SimilarListing.PROMOTED_FIELD_NUMBER << 3 | _VARINT
 _ZERO, _POINT = b"0."
 
 
+def extended(wire: bytes, more: Iterable[bytes]) -> bytes:
+    """What `encode` gave, with more serialised fields for each slot."""
+    parts, start = [], 3
+    for own in more:
+        stop = start + (wire[start - 2] & 0x7F | wire[start - 1] << 7)
+        size = stop - start + len(own)
+        varint = 0x80 | size & 0x7F, 0x80 | size >> 7 & 0x7F, 0x80 | size >> 14 & 0x7F, size >> 21
+        parts += bytes((_LISTINGS, *varint)), wire[start:stop], own
+        start = stop + 3
+    return b"".join(parts)
+
+
 @kernel()
-def encode(records: Array, ids: bytes) -> bytes:
-    """A serialised response that has only these slots."""
+def encode(records: Array, ids: Array) -> bytes:
+    """A serialised response that has only these slots. `ids` are uint8, end to end."""
     wire, at, id_start = np.empty(len(ids) + len(records) * _SLOT_BYTES, np.uint8), 0, 0
     for slot in records:
         start = at
@@ -66,7 +80,7 @@ def _header(wire: Array, at: int, tag: int, length: int) -> int:
 
 
 @kernel(inline="always")
-def _copy(wire: Array, at: int, source: Array | bytes, start: int, stop: int) -> int:
+def _copy(wire: Array, at: int, source: Array, start: int, stop: int) -> int:
     for place in range(stop - start):
         wire[uint64(at + place)] = source[uint64(start + place)]
     return at + stop - start

@@ -17,7 +17,6 @@ from coview.core.index.scan import Scored, best
 from coview.core.parts import Array
 from coview.core.ranking import reasons
 from coview.core.ranking.adjustments import NO_ADJUSTMENTS, adjust, adjustments_of
-from coview.core.strip.fill import Filled
 from coview.core.ranking.guesses import Guess, GuessWeights
 from coview.core.ranking.placing import Claims, claims_of, fill_slots
 from coview.core.ranking.query import Candidates, Policy, StripQuery
@@ -25,6 +24,7 @@ from coview.core.ranking.scoring import shortlist_of
 from coview.core.ranking.slots import Slots, describe_afresh
 from coview.core.strip.cross_market.legs import Leg, guessed_at
 from coview.core.strip.cross_market.scoring import logits_of
+from coview.core.strip.fill import Filled
 from coview.core.strip.wire import encode
 
 # How many of each market are copied, unless the caps use them up.
@@ -119,7 +119,7 @@ def fill_across_markets(
             markets.append(market)
         slots.append(own)
     joined = Slots.joined(slots)
-    wire = encode(joined.records.copy(), joined.ids)
+    wire = encode(joined.records.copy(), np.frombuffer(joined.ids, np.uint8).copy())
     return Filled(joined, wire, eligible_count, guessed), markets
 
 

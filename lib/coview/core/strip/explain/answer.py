@@ -3,10 +3,10 @@
 from coview.core.catalogue.listing import MAX_ID_BYTES
 from coview.core.errors import InputError
 from coview.core.index.index import Index
-from coview.core.strip.fill import caps_for
 from coview.core.strip.explain.funnel import funnel
 from coview.core.strip.explain.ranking import scored, skipped_by
 from coview.core.strip.explain.scoreboard import scoreboard_of
+from coview.core.strip.fill import caps_for
 from coview.core.strip.plan import Plan
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.request import read_request
