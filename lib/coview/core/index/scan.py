@@ -8,7 +8,7 @@ from numba import types
 
 from coview.core.index.columns import Columns
 from coview.core.index.layout import FACT_BYTES
-from coview.core.kernels.casts import float32, int64, uint32, uint64
+from coview.core.kernels.casts import float32, int32, int64, uint32, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import call_llvm, intrinsic, prefetch, row_address
 from coview.core.model.snapshot import LANES
@@ -16,7 +16,7 @@ from coview.core.parts import Array
 
 # How many rows ahead to ask memory for.
 AHEAD = 160
-_LOWEST = np.int32(-(2**31))
+_LOWEST = int32(-(2**31))
 
 
 class Scored(NamedTuple):
@@ -83,9 +83,9 @@ def empty_scored(room: int) -> Scored:
 @kernel()
 def best(rows: Array, scores: Array, count: int) -> Scored:
     """The `count` highest scores, in the order given. Of equal scores, the earlier ones."""
-    floor, passing = _floor(scores, count), np.int32(0)
+    floor, passing = _floor(scores, count), int32(0)
     for place in range(len(scores)):
-        passing = np.int32(passing + np.int32(_key(scores[place]) >= floor))
+        passing = int32(passing + int32(_key(scores[place]) >= floor))
     # Each row is written before it is known whether it stays, so there is one spare place.
     table = np.empty((3, passing + 1), np.int32)
     top_rows, places, keys, filled = table[0], table[1], table[2, :passing], uint64(0)
@@ -109,7 +109,7 @@ def best(rows: Array, scores: Array, count: int) -> Scored:
 def _key(score: float) -> int:
     """An int32 that sorts as the score does. The maxima of floats do not compile to vector code."""
     bits = float32(score).view(np.int32)
-    return np.int32(-(bits & 0x7FFFFFFF) if bits < 0 else bits)
+    return int32(-(bits & 0x7FFFFFFF) if bits < 0 else bits)
 
 
 @kernel()
@@ -135,17 +135,17 @@ def _threshold(keys: Array, count: int) -> int:
     for place in range(len(keys)):
         low, high = min(low, keys[place]), max(high, keys[place])
     while low < high:
-        middle = np.int32((int64(low) + high) >> 1)
+        middle = int32((int64(low) + high) >> 1)
         above = _count_above(keys, middle)
         if above == count:
             return middle
-        low, high = (np.int32(middle + 1), high) if above > count else (low, middle)
+        low, high = (int32(middle + 1), high) if above > count else (low, middle)
     return low  # type: ignore[no-any-return]
 
 
 @kernel()
 def _count_above(keys: Array, limit: int) -> int:
-    count = np.int32(0)
+    count = int32(0)
     for place in range(len(keys)):
-        count = np.int32(count + np.int32(keys[place] > limit))
+        count = int32(count + int32(keys[place] > limit))
     return count

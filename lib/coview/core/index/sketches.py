@@ -7,7 +7,7 @@ from coview.core.catalogue.stay_price import AMOUNT, MONTH, NO_FEES, UNKNOWN, WE
 from coview.core.index.columns import Columns
 from coview.core.index.nightly import decode_runs
 from coview.core.index.scan import AHEAD
-from coview.core.kernels.casts import float32, int64, uint32, uint64
+from coview.core.kernels.casts import float32, int32, int64, uint32, uint64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
@@ -99,4 +99,4 @@ def _amount(code: int) -> float:
 
 @kernel(inline="always")
 def _byte(word: int, place: int) -> float:
-    return float32(np.int32(np.int32(word >> 8 * place) & 255))  # type: ignore[no-any-return]
+    return float32(int32(int32(word >> 8 * place) & 255))  # type: ignore[no-any-return]

@@ -7,6 +7,7 @@ import numpy as np
 
 # Widen a constant or a narrower integer before a call, or numba compiles the callee again.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 bool_: Callable[[Any], Any] = np.bool_
 # An unsigned index needs no check for being negative.
 uint32: Callable[[Any], Any] = np.uint32

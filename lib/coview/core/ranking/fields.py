@@ -45,7 +45,7 @@ def card_fields(
         export_row = market.profile.first + row
         if row in market.changed:
             card = _card(fields, [_value(market.changed[row], name) for name in names])
-        elif (card := known.get((names, export_row))) is None:
+        elif not (card := known.get((names, export_row), b"")):
             card = _card(fields, [field.column[export_row].as_py() for field in fields])
             known.keep((names, export_row), card, len(card))
         cards.append(card)

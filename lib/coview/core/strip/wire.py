@@ -39,7 +39,8 @@ _ZERO, _POINT = b"0."
 
 def extended(wire: bytes, more: Iterable[bytes]) -> bytes:
     """What `encode` gave, with more serialised fields for each slot."""
-    parts, start = [], 3
+    parts: list[bytes] = []
+    start = 3
     for own in more:
         stop = start + (wire[start - 2] & 0x7F | wire[start - 1] << 7)
         size = stop - start + len(own)
