@@ -1,4 +1,8 @@
-"""Strips served while h2load keeps far too many calls in flight, and resends each refused one."""
+"""Strips served while h2load sends far too many calls.
+
+It either sends at a fixed rate, as a site's visitors do, or keeps a number of calls in flight and
+resends each refused one at once. A response that misses its deadline does not count.
+"""
 
 import re
 import statistics
@@ -11,8 +15,11 @@ from benchmarks.support.report import report
 from coview.client import Client
 
 SECONDS = 4
-# Connections, calls in flight on each, and the deadline in milliseconds. The first is no overload.
-FLOODS = (4, 8, 5000), (4, 250, 5000), (40, 250, 5000), (4, 250, 250)
+# Connections, calls in flight on each, and the deadline in milliseconds.
+USUAL = 4, 8, 5000
+FLOODS = (4, 250, 5000), (4, 250, 250), (40, 250, 5000)
+# Times the usual rate, and the deadline.
+SURGES = (1.5, 250), (3, 250), (1.5, 100)
 
 
 def main():
@@ -25,16 +32,27 @@ def main():
         with Client(f"127.0.0.1:{server.port}") as client:
             # With gRPC's five bytes of framing. A refusal has no body, so bytes count the strips.
             size = statistics.mean(client.similar(0).ByteSize() + 5 for _ in range(200))
-        rates = []
-        for clients, streams, deadline in FLOODS:
-            flags = "-c", clients, "-m", streams, "-H", f"grpc-timeout: {deadline}m"
+
+        def strips(clients, streams, deadline, *flags):
+            flags += "-c", clients, "-m", streams, "-H", f"grpc-timeout: {deadline}m"
             said = h2load(server, requests[0], SECONDS, flags)
-            rates.append(int(re.search(r"\((\d+)\) data", said)[1]) / size / SECONDS)
+            calls = float(re.search(r"([\d.]+) req/s", said)[1])
+            return deadline, calls, int(re.search(r"\((\d+)\) data", said)[1]) / size / SECONDS
+
+        loads = [("32 in flight", *strips(*USUAL))]
+        usual = loads[0][-1]
+        for times, deadline in SURGES:
+            each = round(times * usual / 40)
+            loads.append((f"{times}x, from 40", *strips(40, 250, deadline, "--rps", each)))
+        loads += [
+            (f"{one[0] * one[1]:,} in flight, from {one[0]}", *strips(*one)) for one in FLOODS
+        ]
     rows = [
-        [f"{clients * streams:,}", f"{deadline:,}", f"{rate:,.0f}", f"{rate / rates[0]:.0%}"]
-        for (clients, streams, deadline), rate in zip(FLOODS, rates, strict=True)
+        [name, f"{deadline:,}", f"{calls:,.0f}", f"{rate:,.0f}", f"{rate / usual:.0%}"]
+        for name, deadline, calls, rate in loads
     ]
-    report("One worker", ["Calls in flight", "Deadline, ms", "Strips a second", "Share"], rows)
+    headers = ["Load and connections", "Deadline, ms", "Calls a second", "Strips a second", "Share"]
+    report("One worker", headers, rows)
 
 
 if __name__ == "__main__":

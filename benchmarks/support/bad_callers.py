@@ -95,7 +95,7 @@ class BadCaller:
     def calls_with_no_body(self):
         over = threading.Event()
         calls = [
-            self.channel.stream_stream(path)(iter(over.wait, True)) for path in _SILENT_PATHS * 25
+            self.channel.stream_stream(path)(iter(over.wait, True)) for path in _SILENT_PATHS * 15
         ]
         time.sleep(self._seconds)
         held = sum(call.cancel() for call in calls)

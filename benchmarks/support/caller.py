@@ -19,8 +19,8 @@ _END_STREAM = _ACK = 1
 _END_HEADERS = 4
 _FRAME = struct.Struct(">IBI")
 _WARM_UP_SECONDS = 0.3
-# coview allows a connection 256 calls at once.
-_MAX_CALLS = 250
+# coview allows a connection 64 calls at once.
+_MAX_CALLS = 60
 
 
 class Caller:

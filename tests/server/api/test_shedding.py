@@ -8,7 +8,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from coview.lab.services.cluster import is_serving
 from coview.lab.services.process import wait_until
-from coview.server.api import lanes
+from coview.server.api import grpc_server, lanes, threads
 from coview.server.api.similar import SimilarListings
 from coview.storage.strips.log import StripLog
 from coview.v1.similar_pb2 import BatchGetSimilarListingsRequest
@@ -82,6 +82,18 @@ def test_a_flood_is_refused_before_another_callers_strip_and_does_not_delay_it(t
         jam.set()
         assert single.code().name == "OK"
         assert [call.code().name for call in flood].count("OK") == WIDTH + 19
+
+
+def test_a_crowded_worker_leaves_calls_to_grpc_which_keeps_few(tmp_path, jam, monkeypatch):
+    monkeypatch.setattr(grpc_server, "_PENDING_CALLS", 4)
+    monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0.2)
+    with serving_both(tmp_path, max_wait_seconds=600) as api, connect(api) as channel:
+        calls = [start(channel, request(0)) for _ in range(60)]
+        wait_until(lambda: sum(call.done() for call in calls) >= 20, "the surplus to be refused")
+        monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0)
+        jam.set()
+        assert {call.code().name for call in calls} == {"OK", "CANCELLED"}
+        assert api.code("grpc", GET_SIMILAR, request(0)) == "OK"
 
 
 def test_callers_take_turns_in_a_lane():

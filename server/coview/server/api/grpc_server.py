@@ -23,7 +23,10 @@ from coview.server.ports import address, cannot_listen
 # A health service that is SERVING while the process runs, whatever the state of its ledger.
 LIVENESS = "liveness"
 # Further calls wait in the caller, where they cost this server nothing.
-_CALLS_PER_CONNECTION = 256
+_CALLS_PER_CONNECTION = 64
+# Of each method, that gRPC holds until Python takes them. It serves the oldest first, so in a
+# queue that outlasts the callers' deadlines every call would be too late. This is about 0.1 s.
+_PENDING_CALLS = 256
 # grpcio ships only the older version, whose messages are the same.
 _REFLECTION = "grpc.reflection.v1.ServerReflection", reflection.SERVICE_NAME
 _Status = health_pb2.HealthCheckResponse
@@ -57,16 +60,15 @@ class GrpcServer:
         self, methods: Sequence[Method], lanes: Lanes, settings: ApiSettings, *, shared: bool
     ) -> None:
         """`shared` lets other workers bind the same ports."""
-        self._threads, self._slow_callers = CallThreads(), SlowCallers()
+        self._threads, self._slow_callers = CallThreads(lanes.is_crowded), SlowCallers()
         self._options = [
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_concurrent_streams", _CALLS_PER_CONNECTION),
             # Otherwise calls that have ended, but are not yet freed, count against that limit.
             ("grpc.http.overload_protection", 0),
-            # Calls that arrive faster than Python takes them wait in gRPC, where they cost no time.
-            ("grpc.server.max_pending_requests", 10 * settings.max_calls),
-            ("grpc.server.max_pending_requests_hard_limit", 10 * settings.max_calls),
+            ("grpc.server.max_pending_requests", _PENDING_CALLS),
+            ("grpc.server.max_pending_requests_hard_limit", _PENDING_CALLS),
             ("grpc.server_max_unrequested_time_in_server", math.ceil(settings.max_wait_seconds)),
         ]
         if settings.connection_seconds:

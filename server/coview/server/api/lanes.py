@@ -20,7 +20,9 @@ _BULK_FACTOR = 10
 
 @dataclass(eq=False)
 class _Waiter:
-    woken: threading.Event
+    # Held until it is woken.
+    asleep: threading.Lock
+    woken: bool = False
     admitted: bool = False
 
 
@@ -40,7 +42,8 @@ class Lane:
             if self._free:
                 self._free -= 1
                 return
-        caller, waiter = call.caller(), _Waiter(threading.Event())
+        caller, waiter = call.caller(), _Waiter(threading.Lock())
+        waiter.asleep.acquire()
         with self._lock:
             if self._free:
                 self._free -= 1
@@ -51,9 +54,9 @@ class Lane:
                 busiest = max(self._queues, key=lambda each: len(self._queues[each]))
                 self._wake(busiest, self._queues[busiest][-1])
         # A call that starts just before its deadline would be abandoned half done.
-        waiter.woken.wait(min(self._max_wait, call.seconds_left() / 2))
+        waiter.asleep.acquire(timeout=min(self._max_wait, call.seconds_left() / 2))
         with self._lock:
-            if not waiter.woken.is_set():
+            if not waiter.woken:
                 self._wake(caller, waiter)
         if not waiter.admitted:
             raise OverloadedError("overloaded; try another replica")
@@ -73,7 +76,8 @@ class Lane:
         if not self._queues[caller]:
             del self._queues[caller]
         self.waiting -= 1
-        waiter.woken.set()
+        waiter.woken = True
+        waiter.asleep.release()
 
 
 class Lanes:
@@ -91,6 +95,10 @@ class Lanes:
             CallKind.BATCH: Lane(1, *bulk),
             CallKind.WRITE: Lane(16, calls, seconds),
         }
+
+    def is_crowded(self) -> bool:
+        """Whether strips are arriving faster than they are answered."""
+        return self._lanes[CallKind.STRIP].waiting > STRIPS_AT_ONCE // 4
 
     def of(self, kind: CallKind, body_bytes: int = 0) -> Lane:
         if body_bytes <= BULK_BYTES:

@@ -1,6 +1,7 @@
 """A thread for every gRPC call in progress, so that a call that waits holds up no other."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -11,6 +12,8 @@ from typing import Any
 from coview.server.api.saturation import SATURATION
 
 _MAX_IDLE = 128
+# About as long as a strip takes.
+_HOLD_BACK_SECONDS = 0.0003
 # A call sends its own outcome, so nobody waits for its future.
 _HANDED_OVER: Future[Any] = Future()
 _HANDED_OVER.set_result(None)
@@ -22,7 +25,8 @@ class CallThreads(Executor):
     Here the thread that finished last gets the next call, since its memory is still in the caches.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_crowded: Callable[[], bool]) -> None:
+        self._is_crowded = is_crowded
         self._lock = threading.Lock()
         self._jobs: deque[Callable[[], object]] = deque()
         # Each idle thread waits for one of these to be released.
@@ -31,6 +35,10 @@ class CallThreads(Executor):
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         SATURATION.count_thread()
+        if self._is_crowded():
+            # This is the thread that takes calls from gRPC. Those that it leaves there wait and are
+            # refused at a tenth of what that costs in Python.
+            time.sleep(_HOLD_BACK_SECONDS)
         with self._lock:
             self._jobs.append(partial(work, *arguments, **named))
             if self._idle:
