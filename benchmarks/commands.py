@@ -1,9 +1,9 @@
-"""Every command from its start to its exit, on a simulated site and on one ten times as large.
+"""Every command from its start to its exit, on three simulated sites.
 
 python -m benchmarks.commands [--listings N] [--sessions N] [--warm]
 
-Listings, sessions, logged strips and events all grow tenfold. A command that took over ten times as
-long would be growing faster than its job. `demo` has one size, and `consume` never exits.
+Listings, sessions, logged strips and events all grow tenfold, twice. A command that took over ten
+times as long would be growing faster than its job. `demo` has one size, and `consume` never exits.
 """
 
 import argparse
@@ -12,11 +12,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 import pyarrow.parquet as pq
@@ -45,32 +44,25 @@ arms = [{{ name = "control", share = 0.5 }}, {{ name = "other", share = 0.5 }}]
 _FINISHED = 0, 3, 4
 
 
-class Cost(NamedTuple):
-    seconds: float
-    processor_seconds: float
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--listings", type=int, default=2000)
-    parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--listings", type=int, default=400)
+    parser.add_argument("--sessions", type=int, default=1600)
     parser.add_argument("--warm", action="store_true", help="the kernels are already compiled")
     flags = parser.parse_args()
-    scales = (1, 10) if flags.warm else (1, 1, 10)
-    *_, small, large = (_sweep(flags.listings * n, flags.sessions * n) for n in scales)
+    scales = 1, 10, 100
+    if not flags.warm:
+        _sweep(flags.listings, flags.sessions)
+    sweeps = [_sweep(flags.listings * n, flags.sessions * n) for n in scales]
+    rows = []
+    for name in sweeps[0]:
+        costs = [sweep[name] for sweep in sweeps]
+        growth = max(ten / one for one, ten in pairwise(costs))
+        rows.append((name, *(f"{cost:.1f}" for cost in costs), f"{growth:.1f}x"))
     report(
-        f"{flags.listings:,} listings and {flags.sessions:,} sessions, and ten times both",
-        ["Command", "Seconds", "Tenfold", "Processor seconds", "Tenfold", "Growth"],
-        [
-            (
-                name,
-                *(f"{cost.seconds:.1f}" for cost in (one, ten)),
-                *(f"{cost.processor_seconds:.1f}" for cost in (one, ten)),
-                f"{ten.processor_seconds / one.processor_seconds:.1f}x",
-            )
-            for name, one in small.items()
-            for ten in [large[name]]
-        ],
+        f"Processor-seconds, with {flags.sessions / flags.listings:g} sessions for each listing",
+        ["Command", *(f"{flags.listings * n:,} listings" for n in scales), "Steepest growth"],
+        rows,
     )
 
 
@@ -79,7 +71,7 @@ def _sweep(listings, sessions):
 
     def run(name, *flags):
         costs[name] = _cost([*COVIEW, *name.split(), *flags])
-        print(f"{listings:,} listings: {name}: {costs[name]}", file=sys.stderr)
+        print(f"{listings:,} listings: {name}: {costs[name]:.1f}", file=sys.stderr)
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("coview.toml").write_text(_SETTINGS)
@@ -121,11 +113,10 @@ def _serve(ids, strips, costs, run):
         for listing_id in ids
     )
     Path("events.jsonl").write_text("\n".join(map(json.dumps, events)))
-    start = time.monotonic()
     with Process(command, log, lambda: "Serving gRPC" in log.read_text()) as server:
         server.wait_ready()
         spent = psutil.Process(server.pid).cpu_times()
-        costs["serve, until ready"] = Cost(time.monotonic() - start, spent.user + spent.system)
+        costs["serve, until ready"] = spent.user + spent.system
         with Client(f"127.0.0.1:{port}", timeout=60) as client:
             for first in range(0, len(asked), 500):
                 batch = BatchGetSimilarListingsRequest(requests=asked[first : first + 500])
@@ -136,14 +127,13 @@ def _serve(ids, strips, costs, run):
 
 def _cost(command):
     with tempfile.TemporaryFile("w+") as said:
-        start = time.monotonic()
         child = subprocess.Popen(list(map(str, command)), stdout=said, stderr=said)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode not in _FINISHED:
             said.seek(0)
             sys.exit(f"{command} failed:\n{said.read()[-2000:]}")
-    return Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime)
+    return usage.ru_utime + usage.ru_stime
 
 
 if __name__ == "__main__":

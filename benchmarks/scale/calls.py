@@ -30,7 +30,7 @@ _METHODS = {
     for method in service.methods
 }
 # Each kind of call is timed so often, or for so long.
-_CALLS, _SECONDS = 200, 1.5
+_CALLS, _SECONDS = 200, 0.7
 _VISITORS = 100
 
 
@@ -111,11 +111,17 @@ class _Cases:
             "28 nights": lambda: self._stay(28),
             "180 nights": lambda: self._stay(180),
             "two amenities": lambda: strip() | {"trip": {"amenities": ["wifi", "kitchen"]}},
+            "flexible by 3 days": lambda: self._with(flexible_days=3),
+            "a total": lambda: self._with(max_total="900"),
+            "a condition": lambda: self._with(where=[{"attribute": "bedrooms", "min": 2}]),
+            "three card fields": lambda: strip() | {"fields": ["name", "bedrooms", "amenities"]},
             "100 slots": lambda: strip() | {"count": 100},
             "20 recent views": lambda: self._naming("recent_listing_ids", 20),
             "a session id": lambda: strip() | {"session_id": next(self._visitors)},
             "1,000 exclusions": lambda: self._naming("exclude_ids", 1000),
             f"{MAX_EXCLUDE_IDS:,} exclusions": lambda: self._naming("exclude_ids", MAX_EXCLUDE_IDS),
+            "100 candidates": lambda: self._naming("candidate_ids", 100),
+            "1,000 candidates": lambda: self._naming("candidate_ids", 1000),
             "largest market, dated": lambda: (
                 self._stay(4) | {"anchor_id": self._ids(largest, 1)[0]}
             ),
@@ -127,9 +133,11 @@ class _Cases:
         return [
             *(("GetSimilarListings", kind, fields) for kind, fields in strips.items()),
             ("BatchGetSimilarListings", "of 100", lambda: {"requests": _many(strip, 100)}),
+            ("BatchGetSimilarListings", "of 1,000", lambda: {"requests": _many(strip, 1000)}),
             ("Explain", "", self._explain),
             ("ApplyEvents", "a booking", lambda: {"events": [next(events)]}),
             ("ApplyEvents", "100 bookings", lambda: {"events": _many(events.__next__, 100)}),
+            ("ApplyEvents", "1,000 bookings", lambda: {"events": _many(events.__next__, 1000)}),
             ("ApplyEvents", "a new listing", self._new_listing),
             ("GetStatus", "", dict),
             ("RecordInteractions", "of 5", self._interactions),
@@ -138,6 +146,7 @@ class _Cases:
             ("GetFeed", "anywhere", feed),
             ("GetFeed", "a stranger", lambda: {"visitor_id": f"new-{next(self._numbers)}"}),
             ("GetGroupFeed", "of 3", lambda: {"visitor_ids": _many(self._visitors.__next__, 3)}),
+            ("GetGroupFeed", "of 20", lambda: {"visitor_ids": _many(self._visitors.__next__, 20)}),
             ("GetPopular", "dated, one market", self._dated_market),
             ("GetPopular", "anywhere", dict),
             ("ListArchetypes", "", dict),
@@ -158,6 +167,12 @@ class _Cases:
         strip = self._strip()
         check_in = date.fromisoformat(strip["trip"].check_in)
         trip = {"check_in": str(check_in), "check_out": str(check_in + timedelta(days=nights))}
+        return strip | {"trip": trip}
+
+    def _with(self, **filters):
+        strip = self._strip()
+        trip = similar_pb2.Trip(**filters)
+        trip.MergeFrom(strip["trip"])
         return strip | {"trip": trip}
 
     def _naming(self, field, count):
