@@ -174,3 +174,13 @@ def test_what_cannot_be_analyzed_is_refused(tmp_path, capsys, day, visitor, flag
     logs.act(day, visitor, "book")
     assert main(["experiment", "analyze", *logs.write(), *flags]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_search_results_in_the_log_change_nothing(tmp_path, capsys):
+    logs = MadeUpLogs(tmp_path)
+    crowd(logs, "x", "control", 20, 5)
+    crowd(logs, "x", "other", 20, 8)
+    without = analyze(capsys, logs)
+    logs.act(9, "x-other-0", "Shown")
+    logs.act(9, "x-other-0", "shown", listing="gone")
+    assert analyze(capsys, logs) == without

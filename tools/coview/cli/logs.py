@@ -40,7 +40,8 @@ def open_logs(where: StripLogSettings, activity: ActivitySettings) -> Iterator["
         stager = Stager(workspace, sources_of(activity), progress)
         with stager.db:
             stager.know_listings(add_listings(logs, export.listings))
-            log, reviews = read_log(stager, with_ids=True), read_reviews(stager)
+            log = read_log(stager, with_ids=True, with_shown=False)
+            reviews = read_reviews(stager)
         for report in (table.report for table in (log, reviews) if table):
             if skipped := report.rows - report.kept:
                 progress(f"Skipped {skipped:,} rows of {report.name}; see `coview check`.")

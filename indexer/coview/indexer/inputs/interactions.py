@@ -128,8 +128,11 @@ class Interactions:
         return self.workspace.connect().execute(f"CREATE VIEW interactions AS FROM {rows}")
 
 
-def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
-    """`with_ids` keeps session_id and visitor_id as text too."""
+def read_log(stager: Stager, with_ids: bool, with_shown: bool = True) -> Interactions | None:
+    """`with_ids` keeps session_id and visitor_id as text too.
+
+    Search results are often most of a log, so it is read far sooner without them.
+    """
     select = _SELECT + (", session_id, visitor_id" if with_ids else "")
 
     def adapt(source: Source, file: File, layout: FileLayout) -> InputTable:
@@ -139,7 +142,9 @@ def read_log(stager: Stager, with_ids: bool) -> Interactions | None:
             name = "timestamp" if "visitor_id" in found else "session_id"
             why = "Interactions need a session_id, or a visitor_id and a timestamp."
             raise MissingColumnError(table.column(name), name, why)
-        return table
+        return (
+            table if with_shown else replace(table, unwanted=("kind", f"{InteractionKind.SHOWN:d}"))
+        )
 
     staged = stager.stage(_table(select, {}), adapt)
     if staged is None:

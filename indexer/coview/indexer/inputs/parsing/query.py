@@ -152,11 +152,15 @@ class StagingQuery:
         cells = ", ".join(
             f"{self._cell(column)} AS {column.name}_cell" for column in self.table.columns
         )
-        return f"""
+        rows = f"""
             SELECT {cells}, _record, coalesce({self.layout.misshapen}, false) AS _misshapen,
                 {self.layout.unclosed_quote} AS _unclosed_quote
             FROM {self.layout.relation}
         """
+        if self.table.unwanted is None:
+            return rows
+        name, value = self.table.unwanted
+        return f"FROM ({rows}) WHERE {self._read(self.table.column(name))} IS DISTINCT FROM {value}"
 
     def _is_text(self, column: InputColumn) -> bool:
         cell = self.cells.get(column.name)

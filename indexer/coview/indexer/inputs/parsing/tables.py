@@ -76,6 +76,8 @@ class InputTable:
     currency: str = "_currency"
     # Whether to look for a listing whose id has lost its leading zeros or its case.
     matches_loosely: bool = False
+    # A column and SQL for one of its values. Such rows are not wanted, and are not parsed.
+    unwanted: tuple[str, str] | None = None
 
     @property
     def is_log(self) -> bool:
