@@ -162,7 +162,10 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
         nights |= hashes[0][old_rows] != hashes[1][new_rows]
 
     in_ledger = {*old.changed_ids, *new.changed_ids}
-    yield from ((listing_id, True) for listing_id in sorted(in_ledger))
+    other_columns = set(old_ids.take(old_rows[columns]).to_pylist()) if in_ledger else set()
+    for listing_id in sorted(in_ledger):
+        is_described = old.columns(listing_id) or new.columns(listing_id)
+        yield listing_id, bool(is_described) or listing_id in other_columns
     for ids, columns_differ in (
         (old_ids.filter(places < 0), False),
         (new_ids.filter(np.bincount(new_rows, minlength=len(new_ids)) == 0), False),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import filterfalse
 from typing import NamedTuple
 
 from coview.core.catalogue.export import Export
@@ -95,18 +96,19 @@ def _may_be_older(old: Export, new: Export, written: dict[str, datetime]) -> Ite
 def _forgets_events(change: ExportChange, now: float) -> Iterator[str]:
     """A true export shows the nights that events closed before its cut as closed too."""
     before, after, _ = change
-    sides = Catalogue(before.baseline), before, Catalogue(after.baseline), after
+    old_export, new_export = Catalogue(before.baseline), Catalogue(after.baseline)
+
+    def open_nights(side: Catalogue, listing_id: str) -> int:
+        return side.availability(listing_id, now).open_nights
+
     confirmed, reopened = 0, []
-    for listing_id in before.changed_ids:
-        if not after.is_offered(listing_id):
+    for listing_id in filterfalse(before.is_only_repriced, before.changed_ids):
+        closed_by_events = open_nights(old_export, listing_id) & ~open_nights(before, listing_id)
+        if not (closed_by_events and after.is_offered(listing_id)):
             continue
-        exported, served, exported_now, served_next = (
-            side.availability(listing_id, now).open_nights for side in sides
-        )
-        closed_by_events = exported & ~served
-        if closed_by_events & served_next:
+        if closed_by_events & open_nights(after, listing_id):
             reopened.append(listing_id)
-        elif closed_by_events & ~exported_now:
+        elif closed_by_events & ~open_nights(new_export, listing_id):
             confirmed += 1
     total = confirmed + len(reopened)
     if len(reopened) >= _FEWEST_REOPENED and len(reopened) > MAX_LOST_SHARE * total:

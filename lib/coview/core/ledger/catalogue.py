@@ -1,6 +1,7 @@
 """The catalogue: an export plus the ledger. A listing's nights are always derived from the two."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from coview.core.catalogue.listing import Listing, listing_at
@@ -39,6 +40,7 @@ class Catalogue:
         else:
             self._changes.pop(listing_id, None)
         if row is None:
+            # In two steps, so that no other thread can add between the read and the write.
             more = self._waiting(listing_id) - before
             self.unknown_entries += more
 
@@ -75,6 +77,10 @@ class Catalogue:
         if changes.listed is not None:
             return changes.listed
         return row is not None and self.baseline.value("active", row) is not False
+
+    def is_only_repriced(self, listing_id: str) -> bool:
+        """Whether events have changed nothing of a listing but its nightly prices."""
+        return replace(self._changes.get(listing_id, _UNCHANGED), prices=None) == _UNCHANGED
 
     def prices(self, listing_id: str) -> ListingRuns:
         if (prices := self._changes.get(listing_id, _UNCHANGED).prices) is not None:
