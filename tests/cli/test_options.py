@@ -5,6 +5,8 @@ import os
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
 from datetime import date
 from pathlib import Path
 
@@ -192,3 +194,8 @@ def test_a_command_takes_no_flag_that_it_would_ignore(command, flag, capsys):
     with pytest.raises(SystemExit):
         main([command, f"{flag}=1"])
     assert f"unrecognized argument {flag}" in capsys.readouterr().err
+
+
+def test_reading_every_commands_settings_does_not_wait_for_the_compiler_to_load():
+    code = "import sys, coview.cli.main as m; m._every_setting(); sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,8 +8,9 @@ import pyarrow as pa
 from coview.core.catalogue.amenities import canonical_amenity
 from coview.core.catalogue.listing import Listing
 from coview.core.errors import InputError
-from coview.core.filters.conditions import MAX_VALUE_LENGTH, AttributeCondition, Conditions
+from coview.core.filters.conditions import AttributeCondition, Conditions
 from coview.core.filters.filter import Keep, Search, TripFilter, keep_within
+from coview.core.filters.limits import MAX_VALUE_LENGTH
 from coview.core.index.index import Index
 from coview.v1 import similar_pb2
 

@@ -3,7 +3,7 @@
 import difflib
 import math
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -15,26 +15,12 @@ from coview.core.index.masks import both, is_set
 from coview.core.parts import Array
 from coview.v1 import similar_pb2
 
-MAX_CONDITIONS = 50
-# In all the conditions of a trip, or of a rule.
-MAX_VALUES = 2000
-MAX_VALUE_LENGTH = 500
 # A shortfall looks at so many values.
 _CHECKED = 20
 _FLAGS = {"true": True, "false": False}
 
 # The anchor's market and row, if there is an anchor.
 Anchor: TypeAlias = tuple[Market, int] | None
-
-
-def check_sizes(messages: Sequence[Any], field: str) -> None:
-    if len(messages) > MAX_CONDITIONS:
-        raise InputError(f"{field} may have {MAX_CONDITIONS} conditions, not {len(messages):,}")
-    lists = [part for each in messages for part in (each.any_of, each.all_of, each.none_of)]
-    if (count := sum(map(len, lists))) > MAX_VALUES:
-        raise InputError(f"{field} may list {MAX_VALUES:,} values in all, not {count:,}")
-    if any(len(value) > MAX_VALUE_LENGTH for part in lists for value in part):
-        raise InputError(f"a value in {field} may have {MAX_VALUE_LENGTH} characters")
 
 
 class AttributeCondition:

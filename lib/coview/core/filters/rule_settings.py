@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from coview.core.errors import InputError
-from coview.core.filters.conditions import check_sizes
+from coview.core.filters.limits import check_sizes
 from coview.core.settings import Settings
 
 MAX_RULES = 200

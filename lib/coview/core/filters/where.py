@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import pyarrow as pa
 
 from coview.core.catalogue.listing import Listing
-from coview.core.filters.conditions import AttributeCondition, Conditions, check_sizes, shown
+from coview.core.filters.conditions import AttributeCondition, Conditions, shown
 from coview.core.filters.filter import Keep, Search, TripFilter, keep_within
+from coview.core.filters.limits import check_sizes
 from coview.core.index.index import Index
 from coview.v1 import similar_pb2
 

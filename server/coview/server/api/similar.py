@@ -141,8 +141,6 @@ class SimilarListings:
 def _remembered(
     strip: Strip, request: GetSimilarListingsRequest, replica: Replica
 ) -> GetSimilarListingsResponse:
-    if strip.plan.request.memory is not None:
-        replica.remember(
-            strip.plan.request.session_id, request.visitor_id, strip.plan.request.memory
-        )
+    if strip.memory is not None:
+        replica.remember(strip.plan.request.session_id, request.visitor_id, strip.memory)
     return strip.response
