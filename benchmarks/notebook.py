@@ -1,6 +1,5 @@
 """Many strips through `coview.api`, against the same strips from the recommender itself."""
 
-import argparse
 import statistics
 import time
 
@@ -16,31 +15,42 @@ TRIPS = {
     "Dates, party and price": {"check_in": "2027-03-04", "check_out": "2027-03-08", "guests": 3}
     | {"min_price": "80", "max_price": "194"},
 }
+ANCHORS = 1, 10, 1000, 10_000
+# A small call is repeated until a round has made so many strips.
+_STRIPS = 500
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.notebook", description=__doc__)
-    parser.add_argument("--anchors", type=int, default=5000)
-    count, rows = parser.parse_args().anchors, []
-    store = reference_store((15_000,) * 4 + (500,) * 20)
-    index, recommender = open_reference(store), Recommender(StripSettings())
+    store, rows = reference_store((15_000,) * 4 + (500,) * 20), []
+    index = open_reference(store)
     with open_store(store.url, today=TODAY) as opened:
         for size in 15_000, 500:
-            anchors = [one.anchor_id for one in requests_for(index, size, count)]
+            anchors = [one.anchor_id for one in requests_for(index, size, max(ANCHORS))]
             for name, trip in TRIPS.items():
-                requests = [GetSimilarListingsRequest(anchor_id=one, trip=trip) for one in anchors]
-                bare, api = [], []
-                for _ in range(5):
-                    start = time.process_time()
-                    for request in requests:
-                        recommender.strip(index, request)
-                    middle = time.process_time()
-                    opened.similar(anchors, **trip)
-                    bare.append(count / (middle - start))
-                    api.append(count / (time.process_time() - middle))
-                bare, api = statistics.median(bare), statistics.median(api)
-                rows.append([f"{size:,}", name, f"{bare:,.0f}", f"{api:,.0f}", f"{api / bare:.0%}"])
-    report("Strips a second", ["Market", "Trip", "In process", "coview.api", "Share"], rows)
+                cells = [_compare(opened, index, anchors, count, trip) for count in ANCHORS]
+                rows.append([f"{size:,}", name, *cells])
+    report(
+        "Processor-microseconds a strip through coview.api, and its ratio to the recommender's",
+        ["Market", "Trip", *(f"{count:,} in a call" for count in ANCHORS)],
+        rows,
+    )
+
+
+def _compare(opened, index, anchors, count, trip):
+    recommender, anchors = Recommender(StripSettings()), anchors[: max(count, _STRIPS)]
+    requests = [GetSimilarListingsRequest(anchor_id=one, trip=trip) for one in anchors]
+    bare, api = [], []
+    for _ in range(3):
+        start = time.process_time()
+        for request in requests:
+            recommender.strip(index, request)
+        middle = time.process_time()
+        for first in range(0, len(anchors), count):
+            opened.similar(anchors[first : first + count], **trip)
+        bare.append(middle - start)
+        api.append(time.process_time() - middle)
+    bare, api = statistics.median(bare), statistics.median(api)
+    return f"{1e6 * api / len(anchors):,.0f} ({api / bare:.1f}x)"
 
 
 if __name__ == "__main__":
