@@ -90,7 +90,7 @@ class Gate:
         job, sessions, first = self._job, self._sessions, self._first_unseen
         ids = job.listings["listing_id"]
         rows = pc.index_in(ids, served.listings["listing_id"]).fill_null(-1).to_numpy()
-        index = TrainingIndex.sampled(job.listings, served, sessions, rows)
+        index = TrainingIndex.sampled(job, served, sessions, rows)
         cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first)
         _, cases = cases.within_markets(index.starts).split(sessions)
         known = (rows >= 0)[index.places >= 0]
@@ -113,7 +113,7 @@ class Gate:
             unweighted = learn_unweighted(job, sessions[:first], start=rehearsed.warm_start)
             contender = unweighted.snapshot(rehearsal.weights)
             models = rehearsed.selected.carried_over(job, sessions[:first])
-        index = TrainingIndex.sampled(job.listings, contender, sessions)
+        index = TrainingIndex.sampled(job, contender, sessions)
         new = index.served_ranks(models.listing_page, cases) <= STRIP
         return _compare(old, new, cases, "that are newer than the training of both")
 
@@ -146,7 +146,7 @@ def judge_finished(
     """
     if rehearsed is None or not rehearsed.selected.trials:
         return None
-    index = TrainingIndex.sampled(job.listings, snapshot, sessions)
+    index = TrainingIndex.sampled(job, snapshot, sessions)
     models = SessionModels.kept_in(snapshot)
     for surface, (cases, before) in rehearsed.selected.trials.items():
         chosen = slice(None, None, -(-len(cases) // _FINISHING_CASES))

@@ -36,7 +36,7 @@ class TrainingSettings(RankerSettings, SessionSettings):
     """Passes over the sessions. By default they fall as the log grows."""
 
     market_negatives: bool = True
-    """Draw half of the negatives from the listing's own market."""
+    """Draw negatives from the listing's own market too."""
 
     booking_context: bool = True
     """Pair the booked listing with every view of its session, and fit the score to bookings."""

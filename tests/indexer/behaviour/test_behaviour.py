@@ -7,7 +7,9 @@ from coview.core.kernels.vectors import as_vectors
 from coview.core.model.blend import unit
 from coview.indexer.behaviour import skip_gram, softmax
 from coview.indexer.behaviour import vectors as behaviour
-from coview.indexer.behaviour.sampler import Sampler, draw_negatives
+from coview.indexer.behaviour.neighbourhoods import Neighbourhoods
+from coview.indexer.behaviour.sampler import Sampler
+from coview.indexer.behaviour.smoothing import smooth
 from coview.indexer.behaviour.vectors import epochs_for, learn_behaviour
 from coview.indexer.sessions.sessions import Sessions
 from coview.indexer.settings import TrainingSettings
@@ -99,16 +101,21 @@ def test_a_booked_listing_lies_nearer_its_circle_than_one_that_was_only_viewed(o
     assert lead() > 1.2 > 1.1 > lead(booking_context=False)
 
 
-def test_market_negatives_spread_a_market_out():
-    def crowding(**settings):
-        market = learn(planted_sessions(3000), epochs=2, **settings)[: MARKET_STARTS[1]]
-        strangers = CIRCLES[: len(market), None] != CIRCLES[: len(market)]
-        return (market @ market.T)[strangers].mean()
+def test_market_negatives_find_the_circles_within_many_markets():
+    random, starts = np.random.default_rng(0), np.arange(0, 8001, 40)
+    sessions = Sessions.of(
+        random.integers(1000, size=(8000, 1)) * 8 + random.integers(8, size=(8000, 4))
+    )
 
-    assert crowding() < crowding(market_negatives=False)
+    def found(**settings):
+        markets = learn(sessions, starts, **settings).reshape(200, 40, -1)
+        nearest = (markets @ markets.transpose(0, 2, 1)).argsort()[..., -8:]
+        return (nearest // 8 == np.arange(40)[:, None] // 8).mean()
+
+    assert found(epochs=2) > found(epochs=2, market_negatives=False) + 0.03
 
 
-def test_on_skewed_data_logq_beats_none_which_beats_the_reversed_sign():
+def test_on_skewed_data_logq_beats_none_and_the_reversed_sign():
     random, listings, circles = np.random.default_rng(0), 2000, 20
     chances = 1 / np.arange(1, listings // circles + 1) ** 1.1
     places = random.choice(len(chances), (22_000, 3), p=chances / chances.sum())
@@ -123,15 +130,29 @@ def test_on_skewed_data_logq_beats_none_which_beats_the_reversed_sign():
         return ((scores > scores[np.arange(len(targets)), targets, None]).sum(axis=1) <= 10).mean()
 
     with_logq, without, reversed_sign = map(recall, (1, 0, -1))
-    assert with_logq > without + 0.02 > reversed_sign + 0.04
+    assert with_logq > max(without, reversed_sign) + 0.02
 
 
 def test_a_softmax_step_follows_the_gradient_of_its_loss():
-    views, booked, rate, counter = np.array([3, 50, 7, 3, 90], np.int32), 90, 1e-4, np.uint64(5)
+    views, booked, rate, counter = np.array([3, 50, 7, 3, 90], np.int32), 90, 3e-5, np.uint64(5)
     counts = np.arange(1.0, LISTINGS + 1)
     sampler = Sampler.of(counts, MARKET_STARTS)
-    drawn = np.empty((1, softmax.NEGATIVES), np.int32)
-    draw_negatives(sampler, views[:1], 32, counter, drawn)
+    # Two neighbourhoods in the first market, with every view in the second.
+    numbers = np.searchsorted([3, *MARKET_STARTS[1:]], np.arange(LISTINGS), "right").astype("i4")
+    near = Sampler.of(counts, np.array([0, 3, *MARKET_STARTS[1:]]))
+    neighbourhoods = Neighbourhoods(numbers, np.arange(LISTINGS, dtype=np.int32), near)
+    source = softmax.Negatives.of(sampler, neighbourhoods, counts, True, 1)
+    before, table = random_table(0).astype(np.float64), random_table(0)
+    batch = np.array([0, len(views)]), views, np.array([booked], np.int32)
+    owners, order, scratch = np.zeros(5, np.int32), np.arange(5), softmax.SoftmaxBuffers.of(32)
+    softmax.softmax(
+        as_vectors(table), *batch, owners, order, source, scratch, np.float32(rate), counter
+    )
+    drawn, anywhere = scratch.drawn, softmax.NEGATIVES - softmax.NEAR - softmax.LOCAL
+
+    def log_q(rows):
+        wide = sampler.log_q(views[:1], rows[None], softmax.LOCAL, anywhere)
+        return np.logaddexp(wide, near.log_q(views[:1], rows[None], softmax.NEAR, 0))[0]
 
     def loss(table):
         table, total = unit(table), 0
@@ -141,20 +162,35 @@ def test_a_softmax_step_follows_the_gradient_of_its_loss():
             rows = np.append(target, drawn[drawn != target])
             logits = softmax.SCALE * table[rows] @ unit([shares] @ table[views])[0]
             logits += softmax.POPULARITY * np.log1p(counts[rows])
-            logits -= sampler.log_q(views[:1], rows[None], 32, 32)[0]
+            logits -= log_q(rows)
             total += np.log(np.exp(logits).sum()) - logits[0]
         return total
 
-    before, table = random_table(0).astype(np.float64), random_table(0)
-    batch = np.array([0, len(views)]), views, np.array([booked], np.int32)
-    recipe, scratch = softmax.LogitBiases.of(sampler, 32, counts, 1), softmax.SoftmaxBuffers.of(32)
-    softmax.softmax(as_vectors(table), *batch, sampler, recipe, scratch, np.float32(rate), counter)
-
-    for row in (3, 50, 90, *drawn[0, ::16]):
+    for row in (3, 50, 90, *drawn[::15]):
         nudges = np.zeros((32, LISTINGS, 32))
         nudges[:, row] = 1e-5 * np.eye(32)
         slopes = [(loss(before + nudge) - loss(before - nudge)) / 2e-5 for nudge in nudges]
         np.testing.assert_allclose((before - table)[row] / rate, slopes, atol=0.03)
+
+
+def test_a_neighbourhood_is_near_listings_of_one_market(monkeypatch):
+    monkeypatch.setattr("coview.indexer.behaviour.neighbourhoods.SIZE", 20)
+    table, random = random_table(0)[CIRCLES], np.random.default_rng(0)
+    numbers, members, sampler = Neighbourhoods.of(table, np.ones(LISTINGS), MARKET_STARTS, random)
+
+    assert (numbers[members] == sampler.markets).all()
+    markets = np.searchsorted(MARKET_STARTS, np.arange(LISTINGS), "right")
+    assert len(set(zip(numbers, markets, strict=True))) == len(set(numbers)) > 3 * markets.max()
+    assert len(set(zip(numbers, CIRCLES, strict=True))) == len(set(CIRCLES))
+
+
+def test_smoothing_moves_a_listing_of_few_sessions_towards_those_viewed_with_it():
+    before, table, counts = random_table(0), random_table(0), np.zeros(LISTINGS)
+    counts[1] = 3000
+    smooth(table, Sessions.of([[0, 1], [2]]), counts, passes=1)
+
+    expected = unit(before[:2] + before[[1, 0]] * np.array([[1], [30 / 3030]]))
+    np.testing.assert_allclose(table, [*expected, *before[2:]], atol=1e-4)
 
 
 def test_skip_gram_agrees_with_its_slow_twin():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import borrowed
 from coview.core.parts import Array
@@ -86,6 +87,7 @@ def draw_negatives(
 ) -> None:
     """Fill `drawn[i]` with negatives for `rows[i]`, the first `local` from its market."""
     sampler, rows, drawn = borrowed((sampler, rows, drawn))
+    listings = len(sampler.markets)
     for i in range(len(rows)):
         market = sampler.markets[rows[i]]
         first, stop = sampler.market_starts[market], sampler.market_starts[market + 1]
@@ -93,7 +95,7 @@ def draw_negatives(
         for j in range(local):
             drawn[i, j] = draw_row(sampler.local, first, stop, start + np.uint64(j))
         for j in range(local, drawn.shape[1]):
-            drawn[i, j] = draw_row(sampler.everywhere, 0, len(sampler.local), start + np.uint64(j))
+            drawn[i, j] = draw_row(sampler.everywhere, int64(0), listings, start + np.uint64(j))
 
 
 def _alias_tables(masses: Array, starts: Array) -> Array:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.parts import Array
@@ -100,7 +101,7 @@ def _count(
     for market in range(len(starts) - 1):
         first, stop = starts[market] - starts[0], starts[market + 1] - starts[0]
         for anchor in range(first, stop):
-            touched = 0
+            touched = int64(0)
             for i in range(view_starts[anchor], view_starts[anchor + 1]):
                 ahead = min(i + 8, len(views) - 1)
                 prefetch(log.rows, views[ahead, 0])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from coview.core.kernels.compile import kernel
 from coview.core.model.attributes import offsets_km
 from coview.core.model.content import Content
 from coview.core.model.hubness import market_hubness
@@ -51,7 +52,9 @@ PAIR_TERMS = (
 PROVEN_SESSIONS = 10
 
 _PARTITION_LISTINGS = 100_000
-_BLOCK_PAIRS = 50_000
+_BLOCK_PAIRS = 20_000
+# Every float16, by its bits. numba cannot read one, and numpy converts them slowly.
+_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 # Views say more than search results, so the share of pages that vectors learn from falls once the
 # average listing has this many sessions. Nor are more listings shown than viewed, past so many.
 _FEW_SESSIONS, _MANY_SHOWN = 5, 500_000
@@ -104,6 +107,7 @@ class UnweightedModel:
     pairs: Pairs
     newcomer_sample: NewcomerSample | None
     warm_start: WarmStart
+    threads: int | None
 
     def has(self, term: str) -> bool:
         return bool(self.listing_terms[:, LISTING_TERMS.index(term)].any())
@@ -114,9 +118,10 @@ class UnweightedModel:
         return np.column_stack(columns).astype(np.float32)
 
     def cosines(self, anchors: Array, rows: Array) -> Array:
-        left, right = (self.vectors[each].astype(np.float32) for each in (anchors, rows))
-        cosines: Array = np.einsum("...i,...i->...", left, right)
-        return cosines
+        lefts, rights = (x.astype(np.int32).ravel() for x in np.broadcast_arrays(anchors, rows))
+        cosines = np.empty(len(rights), np.float32)
+        _cosines(self.vectors.view(np.uint16), _HALVES, lefts, rights, cosines)
+        return cosines.reshape(rows.shape)
 
     def pair_terms(self, places: Array, anchors: Array) -> Array:
         """float32[places, PAIR_TERMS], for some of `pairs` and their anchors."""
@@ -170,7 +175,7 @@ class UnweightedModel:
             block = np.arange(first, min(first + _BLOCK_PAIRS, len(rows)))
             return np.asarray(self.pair_terms(block, anchors[block]) @ weights)
 
-        blocks = Workers().map(weigh, zip(range(0, len(rows), _BLOCK_PAIRS)))
+        blocks = Workers(self.threads).map(weigh, zip(range(0, len(rows), _BLOCK_PAIRS)))
         return Coviews(starts, rows, np.concatenate([np.zeros(0, np.float32), *blocks]))
 
 
@@ -206,6 +211,7 @@ def learn_unweighted(
         pairs=pairs,
         newcomer_sample=content.newcomer_sample if job.settings.newcomers else None,
         warm_start=warm_start,
+        threads=job.settings.threads,
     )
 
 
@@ -254,6 +260,15 @@ def _blended(
     lent = content.model._replace(peers=None) if learned else None
     halved = content._replace(vectors=content.vectors.astype(np.float16))
     return halved, WarmStart(content.half_sessions, lent, learned)
+
+
+@kernel(nogil=True, fastmath=True)
+def _cosines(bits: Array, halves: Array, lefts: Array, rights: Array, cosines: Array) -> None:
+    for pair in range(len(cosines)):
+        left, right, total = bits[lefts[pair]], bits[rights[pair]], np.float32(0)
+        for axis in range(len(left)):
+            total += halves[left[axis]] * halves[right[axis]]
+        cosines[pair] = total
 
 
 def hubness_partition(vectors: Array, starts: Array) -> Array:

@@ -18,7 +18,7 @@ from coview.indexer.score.terms import LISTING_TERMS, PAIR_TERMS, UnweightedMode
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import spans
 from coview.indexer.settings import TrainingSettings
-from coview.indexer.workers import one_blas_thread
+from coview.indexer.workers import Workers, one_blas_thread
 
 # From the guessed price, the guessed party, and the party that the trip states.
 _GAPS = ("price_gap", "party_gap", "spare_beds")
@@ -89,6 +89,7 @@ _LEAST_COSINE = 1.0
 _DRAWS = 48
 _BLOCK = 250
 ABSENT = -1e4
+_ONE_THREAD = Workers(1)
 
 
 class ChoiceSets(NamedTuple):
@@ -138,9 +139,6 @@ def fit_weights(
     off = {name for names, on in switches if not on for name in names}
     cases = cases.at_most(MAX_CASES).partly_unstated()
     weights = _fit(unweighted, cases, off, settings.seed)
-    if weights.get("hubness", 0) > 0:
-        # A reward for being close to everything would hand ever more slots to the same listings.
-        weights = _fit(unweighted, cases, off | {"hubness"}, settings.seed)
     cosine = max(weights.pop("cosine"), _LEAST_COSINE)
     return {name: round(x / cosine, 5) for name, x in weights.items()} | {"scale": round(cosine, 5)}
 
@@ -148,23 +146,35 @@ def fit_weights(
 @one_blas_thread()
 def _fit(unweighted: UnweightedModel, cases: Cases, off: set[str], seed: int) -> dict[str, float]:
     """In logits."""
-    names, used = [name for name in TERMS if name not in off], [name not in off for name in TERMS]
-    usual = {name: _usual(unweighted).get(name, 0.0) for name in names}
+    usual = {name: _usual(unweighted).get(name, 0.0) for name in TERMS if name not in off}
     if not len(cases):
         return usual
+    # A term that is zero for every listing keeps its usual weight, and would only cost time.
+    names = [name for name in usual if name not in LISTING_TERMS or unweighted.has(name)]
+    used, workers = np.isin(TERMS, names), Workers(unweighted.threads)
     sampler = Sampler.of(unweighted.sessions + 1, market_starts(unweighted.listings))
-    random, choices = np.random.default_rng(seed), []
     homes = _Homes(
         *(np.array(unweighted.listings[name].to_numpy(), "f4") for name in _Homes._fields)
     )
     cases = cases.where(~homes.refuse(cases.targets[:, None], cases)[:, 0])
-    for first in range(0, len(cases), _BLOCK):
-        block = cases.where(slice(first, first + _BLOCK))
-        sets = _choices(unweighted, homes, block, sampler, random)
-        choices.append(sets._replace(terms=sets.terms.compress(used, axis=2)))
+
+    def block(first: int) -> ChoiceSets:
+        own, random = (
+            cases.where(slice(first, first + _BLOCK)),
+            np.random.default_rng([seed, first]),
+        )
+        sets = _choices(unweighted, homes, own, sampler, random)
+        return sets._replace(terms=sets.terms.compress(used, axis=2))
+
+    choices = list(workers.map(block, zip(range(0, len(cases), _BLOCK))))
+    prior = np.array([usual[name] for name in names])
     firmness = np.array([_SPREADS.get(name, _SPREAD) ** -2 for name in names])
-    weights = likeliest_weights(choices, np.array(list(usual.values())), firmness)
-    return dict(zip(names, weights.tolist(), strict=True))
+    weights = likeliest_weights(choices, prior, firmness, workers)
+    if "hubness" in names and weights[at := names.index("hubness")] > 0:
+        # A reward for being close to everything would hand ever more slots to the same listings.
+        prior[at], firmness[at] = 0, 1e12
+        weights = likeliest_weights(choices, prior, firmness, workers)
+    return usual | dict(zip(names, weights.tolist(), strict=True))
 
 
 def _usual(unweighted: UnweightedModel) -> dict[str, float]:
@@ -211,28 +221,16 @@ def _choices(
     return ChoiceSets(terms, offsets, chosen)
 
 
-def likeliest_weights(choices: list[ChoiceSets], usual: Array, firmness: Array) -> Array:
-    """The likeliest weights. The loss is convex, and a step that raises it is halved."""
+def likeliest_weights(
+    choices: list[ChoiceSets], usual: Array, firmness: Array, workers: Workers = _ONE_THREAD
+) -> Array:
+    """By Newton's method. The loss is convex, and a step that raises it is halved."""
     weights, step, lowest = usual, np.zeros_like(usual), np.inf
     for _ in range(40):
         trial = weights - step
-        loss, slope, curve = (
-            firmness @ (trial - usual) ** 2 / 2,
-            firmness * (trial - usual),
-            np.diag(firmness),
-        )
-        for terms, offsets, chosen in choices:
-            lines = np.arange(len(chosen))
-            logits = terms @ trial.astype(np.float32) + offsets
-            logits -= logits.max(axis=1, keepdims=True)
-            chances = np.exp(logits.clip(min=-40))
-            totals = chances.sum(axis=1, keepdims=True)
-            chances /= totals
-            apart = terms - chances[:, None, :] @ terms
-            loss += np.log(totals).sum() - logits[lines, chosen].sum()
-            slope -= apart[lines, chosen].sum(axis=0)
-            flat = apart.reshape(-1, len(usual))
-            curve += flat.T @ (flat * chances.reshape(-1, 1))
+        prior = firmness @ (trial - usual) ** 2 / 2, firmness * (trial - usual), np.diag(firmness)
+        parts = workers.map(_loss, ((sets, trial.astype(np.float32)) for sets in choices))
+        loss, slope, curve = map(sum, zip(prior, *parts, strict=True))
         if loss > lowest:
             step /= 2
             continue
@@ -240,3 +238,19 @@ def likeliest_weights(choices: list[ChoiceSets], usual: Array, firmness: Array) 
         if slope @ step < 0.5:
             return np.array(weights - step)
     return weights.copy()
+
+
+def _loss(choices: ChoiceSets, weights: Array) -> tuple[float, Array, Array]:
+    """With its first and second derivatives."""
+    terms, offsets, chosen = choices
+    lines = np.arange(len(chosen))
+    logits = (terms.reshape(-1, len(weights)) @ weights).reshape(offsets.shape) + offsets
+    logits -= logits.max(axis=1, keepdims=True)
+    chances = np.exp(logits.clip(min=-40))
+    totals = chances.sum(axis=1, keepdims=True)
+    chances /= totals
+    apart = terms - chances[:, None, :] @ terms
+    slope = -apart[lines, chosen].sum(axis=0)
+    apart *= np.sqrt(chances)[..., None]
+    flat = apart.reshape(-1, len(weights))
+    return float(np.log(totals).sum() - logits[lines, chosen].sum()), slope, flat.T @ flat

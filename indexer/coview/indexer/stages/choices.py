@@ -12,6 +12,7 @@ from coview.core.ranking.query import SHORTLIST
 from coview.indexer.score.weights import ABSENT, USUAL_SCALE, ChoiceSets, likeliest_weights
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.index import Shortlists, TrainingIndex
+from coview.indexer.stages.scanning import Pools
 
 _WEIGHT_CASES = 5000
 # For the features that the cosine and the model's TERMS multiply: the weights that held on other
@@ -27,7 +28,7 @@ _USUAL = {
 # How far, in logits, a weight is expected to lie from the usual one.
 _SPREAD = 1.5
 # The trees see the target and a sample of its shortlist, this many in all.
-_SAMPLE = 16
+_SAMPLE = 8
 # In that sample, a lead of one cosine makes a listing this many logits likelier.
 _SAMPLE_SCALE = 4.0
 
@@ -72,9 +73,9 @@ def choices_of(
     model: SessionModel,
     cases: Cases,
     size: int = _SAMPLE,
-    everywhere: bool = False,
+    pools: Pools | None = None,
 ) -> Choices:
-    blocks = index.in_blocks(lambda found: _sample(found, size), model, cases, everywhere)
+    blocks = index.in_blocks(lambda found: _sample(found, size), model, cases, pools)
     return Choices(*map(np.concatenate, zip(*blocks, strict=True)))
 
 

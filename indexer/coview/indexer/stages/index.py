@@ -1,7 +1,7 @@
 """Many markets laid out as one, with no calendar, so that the serving kernels can scan them."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -9,31 +9,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.filters.fused import Filters
-from coview.core.index.columns import Columns, Links, attach, new_columns
+from coview.core.index.columns import Links, attach, new_columns
 from coview.core.index.ids import MISSING
 from coview.core.index.join import learned
-from coview.core.index.layout import Arrays, Size, facts_of, line_bytes, words_for
+from coview.core.index.layout import FACT_BYTES, Arrays, Size, facts_of, line_bytes, words_for
 from coview.core.index.market import room_for
-from coview.core.index.masks import drop
+from coview.core.index.masks import mask_of
 from coview.core.index.writing import encode, write_listings
-from coview.core.kernels.compile import kernel
+from coview.core.model.blend import unit
 from coview.core.model.session.features import FEATURES
 from coview.core.model.session.model import SessionModel
 from coview.core.model.snapshot import Snapshot, market_starts
 from coview.core.parts import Array
-from coview.core.ranking.guesses import GuessWeights
-from coview.core.ranking.query import SHORTLIST, StripQuery
-from coview.core.ranking.session import Weighed, weigh
-from coview.core.ranking.views import Session
+from coview.core.ranking.query import SHORTLIST
+from coview.indexer.behaviour.neighbourhoods import Neighbourhoods
+from coview.indexer.score.terms import TrainingJob
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.sessions.sessions import Sessions, offsets, spans
+from coview.indexer.stages.scanning import CaseArrays, Pools, Setting, weigh_cases
 from coview.indexer.workers import Workers
 
 # Training takes whole markets at random until it has this many listings.
 MOST_LISTINGS = 500_000
-_ALL = 2**64 - 1
-_BLOCK_CASES = 500
-_LONG_SCAN = 10_000
+_BLOCK_CASES = 250
+_POOL = 1500
 
 T = TypeVar("T")
 
@@ -63,15 +62,16 @@ class TrainingIndex:
         snapshot: Snapshot,
         markets: Array | slice = slice(None),
         snapshot_rows: Array | None = None,
+        threads: int | None = None,
     ) -> None:
         """`snapshot_rows` are the listings' rows in a snapshot of other listings, or MISSING."""
-        starts = market_starts(listings)
+        starts, self._workers = market_starts(listings), Workers(threads)
         firsts, self.sizes = starts[:-1][markets], np.diff(starts)[markets]
         rows, self.snapshot = spans(firsts, self.sizes).astype(np.int32), snapshot
         self.size, self.starts = len(rows), offsets(self.sizes).astype(np.int32)
         # For each of the listings: its row here, or MISSING.
         self.places = _inverse(rows, len(listings))
-        self.markets = np.arange(len(firsts)).repeat(self.sizes)
+        self.markets = np.arange(len(firsts), dtype=np.int32).repeat(self.sizes)
         sources = rows if snapshot_rows is None else snapshot_rows[rows].astype(np.int32)
         links = Links.of(snapshot, _inverse(sources, len(snapshot.vectors)), sources)
 
@@ -92,76 +92,57 @@ class TrainingIndex:
     @classmethod
     def sampled(
         cls,
-        listings: pa.Table,
+        job: TrainingJob,
         snapshot: Snapshot,
         sessions: Sessions,
         snapshot_rows: Array | None = None,
     ) -> "TrainingIndex":
         """Of the markets that the sessions saw. The snapshot has no say in which."""
-        starts = market_starts(listings)
-        if starts[-1] <= MOST_LISTINGS:
-            return cls(listings, snapshot, snapshot_rows=snapshot_rows)
-        seen = np.unique(np.searchsorted(starts, sessions.rows[-MOST_LISTINGS:], "right") - 1)
-        order = np.random.default_rng(0).permutation(seen)
-        before = offsets(np.diff(starts)[order])[:-1]
-        return cls(listings, snapshot, np.sort(order[before < MOST_LISTINGS]), snapshot_rows)
+        starts = market_starts(job.listings)
+        markets = np.arange(len(starts) - 1)
+        if starts[-1] > MOST_LISTINGS:
+            seen = np.unique(np.searchsorted(starts, sessions.rows[-MOST_LISTINGS:], "right") - 1)
+            order = np.random.default_rng(0).permutation(seen)
+            before = offsets(np.diff(starts)[order])[:-1]
+            markets = np.sort(order[before < MOST_LISTINGS])
+        return cls(job.listings, snapshot, markets, snapshot_rows, job.settings.threads)
 
     def log_rates(self, anchor: int) -> Array:
         return self._log_rates[self.facts[anchor]["currency"]]  # type: ignore[no-any-return]
-
-    def session(self, views: Array) -> Session:
-        return Session(views, self.lines[views], self.starts[:-1])
-
-    def shortlists(
-        self, model: SessionModel, cases: Cases, everywhere: bool = False
-    ) -> Iterator[Weighed]:
-        """As they are served, or else from all listings, the anchor among them."""
-        snapshot, whole = self.snapshot, self._mask(0, self.size)
-        mask_of = cache(lambda market: self._mask(*self.starts[market : market + 2].tolist()))
-        for case in range(len(cases)):
-            views, filters = cases.views(case), filters_of(cases, case)
-            anchor, markets = int(views[-1]), self.markets[views]
-            mask = whole
-            if not everywhere:
-                mask = mask_of(int(markets[-1])).copy()
-                drop(mask, anchor)
-            party_weight = snapshot.spare_weight if filters.guests else snapshot.party_weight
-            weights = GuessWeights(
-                snapshot.price_weight, party_weight, self.log_rates(anchor), guests=filters.guests
-            )
-            recent = views[markets == markets[-1]][:-1]
-            query = StripQuery(anchor, recent, SHORTLIST // 2, 0, False, weights)
-            yield _weigh(self.columns, filters, query, model, self.session(views), mask)
 
     def in_blocks(
         self,
         summarise: Callable[[Shortlists], T],
         model: SessionModel,
         cases: Cases,
-        everywhere: bool = False,
+        pools: Pools | None = None,
+        featured: bool = True,
     ) -> Iterator[T]:
-        """`summarise` of one block of `shortlists` after another, worked out on every core."""
+        """`summarise` of the shortlists of one block of cases after another.
+
+        They are as they are served, from the anchor's market, unless `pools` are given.
+        """
+        snapshot = self.snapshot
+        pools = pools or Pools(np.zeros((0, words_for(self.size)), np.uint64), self.markets)
+        weights = map(float, (snapshot.price_weight, snapshot.party_weight, snapshot.spare_weight))
+        setting = Setting(self.starts, self.markets, self._log_rates, *weights)
 
         def block(first: int) -> T:
             own = cases.where(slice(first, first + _BLOCK_CASES))
             rows = np.full((len(own), SHORTLIST), MISSING, np.int32)
             scores = np.full(rows.shape, -np.inf, np.float32)
-            features = np.zeros((len(own), len(FEATURES), SHORTLIST), np.float32)
-            for case, weighed in enumerate(self.shortlists(model, own, everywhere)):
-                found = weighed.candidates.shortlist
-                count = len(found.rows)
-                rows[case, :count], scores[case, :count] = found
-                if len(weighed.features):
-                    features[case, :, :count] = weighed.features[:, :count]
-            return summarise(Shortlists(own, rows, scores, features))
+            features = np.zeros((len(own), len(FEATURES) * featured, SHORTLIST), np.float32)
+            found = rows, scores, features
+            weigh_cases(self.columns, setting, Filters(), model, pools, arrays_of(own), *found)
+            return summarise(Shortlists(own, *found))
 
-        # In a small market a case is mostly Python, and threads would only wait for each other.
-        scanned = self.size if everywhere else self.sizes[self.markets[cases.anchors]]
-        threads = None if len(cases) and np.mean(scanned) > _LONG_SCAN else 1
-        return Workers(threads).map(block, zip(range(0, max(len(cases), 1), _BLOCK_CASES)))
+        return self._workers.map(block, zip(range(0, max(len(cases), 1), _BLOCK_CASES)))
 
     def ranks(self, model: SessionModel, cases: Cases, everywhere: bool = False) -> Array:
-        return np.concatenate(list(self.in_blocks(Shortlists.ranks, model, cases, everywhere)))
+        """`everywhere` ranks all listings, the anchor among them."""
+        pools = self._one_pool if everywhere else None
+        blocks = self.in_blocks(Shortlists.ranks, model, cases, pools, featured=False)
+        return np.concatenate(list(blocks))
 
     def served_ranks(self, model: SessionModel | None, cases: Cases) -> Array:
         """On the listing page, where the anchor alone is the query with no model or no views."""
@@ -171,30 +152,33 @@ class TrainingIndex:
         ranks[~alone] = self.ranks(model or usual, cases.where(~alone))
         return ranks
 
-    def _mask(self, first: int, stop: int) -> Array:
-        mask = np.zeros(words_for(self.size + 1), np.uint64)
-        mask[first >> 6 : (stop >> 6) + 1] = _ALL
-        mask[first >> 6] &= _ALL << (first & 63) & _ALL
-        mask[stop >> 6] &= (1 << (stop & 63)) - 1
-        return mask
+    def near_pools(self) -> Pools:
+        """For shortlists from all listings, at a fraction of a scan's cost. They miss a few rows.
+
+        Listings with near vectors share a pool, of those that score best for their mean.
+        """
+        if self.size <= 2 * _POOL:
+            return self._one_pool
+        vectors, whole = self.vectors(np.arange(self.size)), np.array([0, self.size])
+        near = Neighbourhoods.of(vectors, np.ones(self.size), whole, np.random.default_rng(0))
+        means = unit(np.add.reduceat(vectors[near.members], near.sampler.market_starts[:-1]))
+        scores = means @ vectors.T + self.facts["term"][: self.size]
+        best = np.argpartition(scores, -_POOL, axis=1)[:, -_POOL:]
+        masks = np.array([mask_of(rows, words_for(self.size)) for rows in best.astype(np.int32)])
+        return Pools(masks, near.numbers)
+
+    def vectors(self, rows: Array) -> Array:
+        return np.asarray(self.lines[rows, FACT_BYTES:] * self.facts["scale"][rows, None])
+
+    @cached_property
+    def _one_pool(self) -> Pools:
+        mask = mask_of(np.arange(self.size, dtype=np.int32), words_for(self.size))
+        return Pools(mask[None], np.zeros(self.size, np.int32))
 
 
-@kernel(nogil=True)
-def _weigh(
-    columns: Columns,
-    filters: Filters,
-    query: StripQuery,
-    model: SessionModel,
-    session: Session,
-    mask: Array,
-) -> Weighed:
-    """Nothing writes to a training index, so here the lock can be let go."""
-    return weigh(columns, filters, query, model, session, mask, np.zeros(0, np.float32))
-
-
-def filters_of(cases: Cases, case: int) -> Filters:
-    check_in, nights, guests = cases.trips[case].item()
-    return Filters(check_in=check_in, nights=nights, guests=guests)
+def arrays_of(cases: Cases) -> CaseArrays:
+    fields = cases.firsts, cases.lasts, cases.trips
+    return CaseArrays(cases.rows, *map(np.ascontiguousarray, fields))
 
 
 def _inverse(rows: Array, size: int) -> Array:

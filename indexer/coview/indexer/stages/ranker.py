@@ -13,11 +13,12 @@ from coview.core.model.session.trees import MAX_LEAVES, Forest
 from coview.core.parts import Array
 from coview.indexer.stages.choices import Choices
 
-MOST_TREES = 200
+MOST_TREES = 120
 _PARAMETERS = {
     "num_leaves": MAX_LEAVES,
-    "learning_rate": 0.12,
+    "learning_rate": 0.18,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 20_000,
     "feature_fraction": 0.25,
     "min_sum_hessian_in_leaf": 10,
     "lambda_l2": 50,
@@ -39,15 +40,16 @@ def fit_trees(choices: Choices, scale: float, threads: int, seed: int) -> lightg
         return lightgbm.Dataset(features, np.zeros(len(features)), init_score=starts[part].ravel())
 
     def chances(logits: Array) -> Array:
-        logits = logits.reshape(-1, starts.shape[1]).astype(np.float32)
-        odds = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(min=-30))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        """float32[candidates, cases]: numpy sums along a short last axis slowly."""
+        logits = np.ascontiguousarray(logits.reshape(-1, starts.shape[1]).T, np.float32)
+        odds = np.exp((logits - logits.max(axis=0)).clip(min=-30))
+        return np.asarray(odds / odds.sum(axis=0))
 
     def objective(logits: Array, _: Any) -> tuple[Array, Array]:
         slopes = chances(logits)
         curves = slopes * (1 - slopes)
-        slopes[:, 0] -= 1
-        return slopes.ravel(), curves.ravel()
+        slopes[0] -= 1
+        return slopes.T.ravel(), curves.T.ravel()
 
     parameters["objective"] = objective
     firsts = np.unique(choices.sessions, return_index=True)[1]
@@ -57,8 +59,8 @@ def fit_trees(choices: Choices, scale: float, threads: int, seed: int) -> lightg
         dataset(slice(cut)),
         MOST_TREES,
         valid_sets=[dataset(slice(cut, None))],
-        feval=lambda logits, _: ("loss", -np.log(chances(logits)[:, 0]).mean(), False),
-        callbacks=[lightgbm.early_stopping(30, verbose=False)],
+        feval=lambda logits, _: ("loss", -np.log(chances(logits)[0]).mean(), False),
+        callbacks=[lightgbm.early_stopping(20, verbose=False)],
     )
 
 

@@ -103,7 +103,7 @@ def select_stages(
     job: TrainingJob, sessions: Sessions, cut: int, snapshot: Snapshot
 ) -> SelectedStages:
     """`snapshot` was learned from the sessions before `cut`."""
-    index = TrainingIndex.sampled(job.listings, snapshot, sessions)
+    index = TrainingIndex.sampled(job, snapshot, sessions)
     most = min(max(len(sessions.rows) // _VIEWS_FOR_CASE, _LEAST_CASES), _MOST_CASES)
     first = max(cut, len(sessions) - 10 * _MOST_CASES)
     cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first).at_most(most)
@@ -167,7 +167,8 @@ def _try_ranker(
         return
     job.progress("  the ranker")
     (model, scale), cases = fitted, cases.partly_unstated()
-    choices = choices_of(selection.index, model, cases, everywhere=everywhere)
+    pools = selection.index.near_pools() if everywhere else None
+    choices = choices_of(selection.index, model, cases, pools=pools)
     if len(np.unique(choices.sessions)) < 2:
         return
     # OpenMP's threads spin while they wait for each other, which is ruinous if a core is taken.

@@ -7,15 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from coview.core.filters.fused import Filters
 from coview.core.index.layout import FACT_BYTES
 from coview.core.model.session.features import MAX_VIEWS, TRIP_INPUTS, VIEW_INPUTS
 from coview.core.model.session.tower import QueryTower, forward
 from coview.core.parts import Array
-from coview.core.ranking.views import open_views, tower_inputs
 from coview.indexer.score.weights import ABSENT
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.frequency import Frequencies
-from coview.indexer.stages.index import TrainingIndex, filters_of
+from coview.indexer.stages.index import TrainingIndex, arrays_of
+from coview.indexer.stages.scanning import describe_cases
 
 MOST_CASES = 60_000
 # A batch is made of runs from one market each. Listings of other markets alone are too easy.
@@ -47,16 +48,9 @@ def examples_of(index: TrainingIndex, cases: Cases) -> tuple[Array, Array, Array
     rows = np.full((len(cases), MAX_VIEWS), index.size, np.int32)
     inputs = np.zeros((len(cases), MAX_VIEWS, VIEW_INPUTS), np.float32)
     trips = np.zeros((len(cases), TRIP_INPUTS), np.float32)
-    for case in range(len(cases)):
-        views = open_views(index.session(cases.views(case)))
-        count = len(views.rows)
-        rows[case, :count] = views.rows
-        inputs[case, :count], trips[case] = tower_inputs(views, filters_of(cases, case))
-    return rows, inputs, trips
-
-
-def vectors_of(index: TrainingIndex, rows: Array) -> Array:
-    return np.asarray(index.lines[rows, FACT_BYTES:] * index.facts["scale"][rows, None])
+    found = rows, inputs, trips
+    describe_cases(index.columns, index.starts[:-1], Filters(), arrays_of(cases), *found)
+    return found
 
 
 def fit_tower(index: TrainingIndex, cases: Cases, seed: int) -> QueryTower:
@@ -79,10 +73,10 @@ def fit_tower(index: TrainingIndex, cases: Cases, seed: int) -> QueryTower:
         biases[(targets[:, None] == targets) & ~np.eye(len(own), dtype=bool)] = ABSENT
         biases[views[:, :1] == targets] = ABSENT
         batch = QueryBatch(
-            vectors=vectors_of(index, views),
+            vectors=index.vectors(views),
             inputs=inputs[own],
             trips=trips[own],
-            targets=vectors_of(index, targets),
+            targets=index.vectors(targets),
             terms=index.facts["term"][targets],
             biases=biases,
         )

@@ -170,7 +170,7 @@ def learn(job: TrainingJob, sessions: Sessions, rehearsed: RehearsalResults | No
     selected = rehearsed.selected if rehearsed else SelectedStages.usual(snapshot)
     models[SESSION] = selected.carried_over(job, sessions).to_bundle()
     if len(sessions):
-        index = TrainingIndex.sampled(job.listings, snapshot, sessions)
+        index = TrainingIndex.sampled(job, snapshot, sessions)
         models[TRIPS] = learn_trips(job, sessions, index).to_bundle()
     facts = snapshot.facts | {"session": selected.stages}
     return replace(snapshot, models=snapshot.models | models, facts=facts)
