@@ -1,8 +1,12 @@
 """A replica's memory and tail while it swaps, on a made-up store with blocks and texts."""
 
 import argparse
+import random
 import shutil
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.scale.memory import Peak, memory_of
-from benchmarks.support.load import coview_server, load, paced
-from benchmarks.support.meanwhile import REQUESTS_A_SECOND, swapping
+from benchmarks.support.load import coview_server, load, paced_times
+from benchmarks.support.meanwhile import REQUESTS_A_SECOND
 from benchmarks.support.reference import (
     REFERENCE_MARKETS,
     TODAY,
@@ -24,10 +28,13 @@ from benchmarks.support.reference import (
 from benchmarks.support.report import report
 from coview.core.catalogue.export import BLOCKS
 from coview.core.days import day_of
+from coview.lab.services.process import wait_until
 
 _BLOCKS_EACH = 5
 # A store of its own, since its pointers move.
 _SEED = 20
+# Seconds after the swap that still count, while the new index comes into memory.
+_AFTERMATH = 2
 
 
 def full_store(markets=REFERENCE_MARKETS):
@@ -55,28 +62,49 @@ def full_store(markets=REFERENCE_MARKETS):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.swap", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=25, help="Of traffic during the swap.")
+    parser.add_argument("--seconds", type=int, default=45, help="The swap must end within them.")
     seconds, store = parser.parse_args().seconds, full_store()
-    index, rows = open_reference(store), []
+    index = open_reference(store)
     requests = [*requests_for(index, 15_000, 9000), *requests_for(index, 380_000, 1000)]
     np.random.default_rng(0).shuffle(requests)
-    snapshot, served = index.snapshot, store.snapshots.current()
     with (
         tempfile.TemporaryDirectory() as folder,
+        another_snapshot(store, index.snapshot) as version,
         coview_server(Path(folder), store, requests, one_core=False) as server,
+        ThreadPoolExecutor(1) as pool,
     ):
         load(server, requests[0], 4)
-        idle = paced(server, requests[0], 5, REQUESTS_A_SECOND)
-        rows.append(("Serving", *memory_of(psutil.Process(server.pid)).cells(), f"{idle.p99:.0f}"))
+        idle = paced_times(server, requests[0], 10, REQUESTS_A_SECOND)
+        rows = [("Serving", None, memory_of(psutil.Process(server.pid)), idle)]
         with Peak(server.pid, unobtrusive=True) as peak:
-            with swapping(store, snapshot, server):
-                busy = paced(server, requests[0], seconds, REQUESTS_A_SECOND)
-            rows.append(("Swapping, with the join", *peak.take().cells(), f"{busy.p99:.0f}"))
-    swapped = store.snapshots.current()
-    store.snapshots.point_to(served)
-    shutil.rmtree(store.local / "snapshots" / swapped)
+            calls = pool.submit(paced_times, server, requests[0], seconds, REQUESTS_A_SECOND)
+            time.sleep(0.5)
+            start = time.monotonic()
+            store.snapshots.point_to(version)
+            wait_until(lambda: version in server.log.read_text(), "the swap", seconds - _AFTERMATH)
+            taken = time.monotonic() - start
+            during = calls.result()[: round((taken + _AFTERMATH) * REQUESTS_A_SECOND)]
+            rows.append(("Swapping, with the join", f"{taken:.0f}", peak.take(), during))
+    rows = [
+        (name, taken, *memory.cells(), *(f"{x:,.0f}" for x in np.percentile(times, [50, 99, 100])))
+        for name, taken, memory, times in rows
+    ]
     title = f"{len(index):,} listings (at most 2x the memory, and 3x the p99)"
-    report(title, ["", "Resident GB", "Anonymous GB", "p99 µs"], rows)
+    headers = ["", "Seconds", "Resident GB", "Anonymous GB", "p50 µs", "p99 µs", "Slowest µs"]
+    report(title, headers, rows)
+
+
+@contextmanager
+def another_snapshot(store, snapshot):
+    """One that was never joined. Afterwards the store is as it was."""
+    served = store.snapshots.current()
+    terms = snapshot.terms * random.uniform(1.001, 1.1)
+    version = store.snapshots.write(replace(snapshot, terms=terms).to_bundle())
+    try:
+        yield version
+    finally:
+        store.snapshots.point_to(served)
+        shutil.rmtree(store.local / "snapshots" / version)
 
 
 if __name__ == "__main__":

@@ -101,12 +101,16 @@ def load(server, request, seconds=3, *, path=GET_SIMILAR, clients=4, streams=8):
 
 
 def paced(server, request, seconds, rate):
-    """At random moments, `rate` a second."""
+    taken = paced_times(server, request, seconds, rate)
+    return Load(len(taken) / seconds, *np.percentile(taken, [50, 99]))
+
+
+def paced_times(server, request, seconds, rate):
+    """The microseconds that calls take, in order. They begin at random moments, `rate` a second."""
     body = server.log.with_suffix(".body")
     body.write_bytes(request.SerializeToString())
     command = [sys.executable, caller.__file__, server.port, GET_SIMILAR, body, rate, seconds]
-    taken = np.array(_on_the_last_core(command, seconds).split(), float)
-    return Load(len(taken) / seconds, *np.percentile(taken, [50, 99]))
+    return np.array(_on_the_last_core(command, seconds).split(), float)
 
 
 def _on_the_last_core(command, seconds):
