@@ -19,7 +19,8 @@ from coview.storage.strips.files import Batch, by_day
 FORMAT = 1
 # Under the megabyte that brokers accept by default.
 _MAX_BYTES = 900_000
-_MAX_STRIPS = 4000
+# Compressing a message takes a core that requests may be waiting for.
+_MAX_STRIPS = 1000
 _WHO_TYPES = [pa.string(), pa.string(), pa.timestamp("us", "UTC")]
 _PATIENCE_SECONDS = 120
 _MALFORMED = (
