@@ -2,15 +2,15 @@
 
 import argparse
 import tempfile
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.support.bookings import bookings
+from benchmarks.support.caller import WARM_UP_SECONDS
 from benchmarks.support.load import (
-    Load,
     coview_server,
     empty_server,
     give_way,
@@ -29,11 +29,12 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.on_redis", description=__doc__)
     parser.add_argument("--markets", type=int, default=334, help="Each has 15,000 listings.")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no-sessions", action="store_true")
+    parser.add_argument("--rates", type=int, nargs="+", default=[REQUESTS_A_SECOND])
+    parser.add_argument("--sessions", action="store_true", help="Give every request a session.")
     options = parser.parse_args()
     store = reference_store((MARKET,) * options.markets)
     requests = requests_for(open_reference(store), MARKET, 5000)
-    for number, request in enumerate(() if options.no_sessions else requests):
+    for number, request in enumerate(requests if options.sessions else ()):
         request.session_id, request.visitor_id = f"session-{number % 1999}", str(number % 1999)
     events = bookings([request.anchor_id for request in requests])
     with (
@@ -49,21 +50,29 @@ def main():
         flow = partial(flowing, partial(by_kafka, services), coview, events, EVENTS_A_SECOND)
         # Each market is opened by its first request.
         paced(coview, requests[0], 2, REQUESTS_A_SECOND / 4)
-        loads = {"A stock handler": [], "coview": []}
-        for _ in range(options.rounds):
-            # The stock handler is timed with no events, or coview would take its core.
-            for name, server in zip(loads, (stock, coview), strict=True):
-                with flow() if server is coview else nullcontext():
-                    # Five seconds, so that every spell holds one write of the strip log.
-                    loads[name].append(paced(server, requests[0], 5, REQUESTS_A_SECOND))
-    medians = {name: Load(*np.median(taken, axis=0)) for name, taken in loads.items()}
-    floor = medians["A stock handler"]
-    rows = [
-        (name, *(f"{own:,.0f} ({own / base:.2f}x)" for own, base in zip(one, floor, strict=True)))
-        for name, one in medians.items()
-    ]
+        rows = []
+        for rate in options.rates:
+            spells = [], []
+            for _ in range(options.rounds):
+                # The stock handler is timed with no events, or coview would take its core.
+                spells[0].append(spell(stock, requests[0], rate))
+                with flow():
+                    spells[1].append(spell(coview, requests[0], rate))
+            floor, ours = np.median(spells, axis=1)
+            against = [
+                f"{own:,.0f} ({own / base:.2f}x)" for own, base in zip(ours, floor, strict=True)
+            ]
+            rows.append((f"{rate:,}", "A stock handler", *(f"{base:,.0f}" for base in floor)))
+            rows.append((f"{rate:,}", "coview", *against))
     title = f"{options.markets * MARKET:,} listings (p50 at most 1.5x, and p99 2x)"
-    report(title, ["", "Requests a second", "p50 µs", "p99 µs"], rows)
+    report(title, ["Requests a second", "", "p50 µs", "p99 µs", "Processor µs a call"], rows)
+
+
+def spell(server, request, rate):
+    """Five seconds, so that every spell holds one write of the strip log."""
+    times = psutil.Process(server.pid).cpu_times
+    before, taken = sum(times()[:2]), paced(server, request, 5, rate)
+    return taken.p50, taken.p99, 1e6 * (sum(times()[:2]) - before) / (rate * (5 + WARM_UP_SECONDS))
 
 
 if __name__ == "__main__":

@@ -62,8 +62,10 @@ def full_store(markets=REFERENCE_MARKETS):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.swap", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=45, help="The swap must end within them.")
-    seconds, store = parser.parse_args().seconds, full_store()
+    parser.add_argument("--seconds", type=int, default=30, help="The swap must end within them.")
+    parser.add_argument("--rate", type=int, default=REQUESTS_A_SECOND, help="Strips a second.")
+    options, store = parser.parse_args(), full_store()
+    seconds, rate = options.seconds, options.rate
     index = open_reference(store)
     requests = [*requests_for(index, 15_000, 9000), *requests_for(index, 380_000, 1000)]
     np.random.default_rng(0).shuffle(requests)
@@ -74,16 +76,16 @@ def main():
         ThreadPoolExecutor(1) as pool,
     ):
         load(server, requests[0], 4)
-        idle = paced_times(server, requests[0], 10, REQUESTS_A_SECOND)
+        idle = paced_times(server, requests[0], 10, rate)
         rows = [("Serving", None, memory_of(psutil.Process(server.pid)), idle)]
         with Peak(server.pid, unobtrusive=True) as peak:
-            calls = pool.submit(paced_times, server, requests[0], seconds, REQUESTS_A_SECOND)
+            calls = pool.submit(paced_times, server, requests[0], seconds, rate)
             time.sleep(0.5)
             start = time.monotonic()
             store.snapshots.point_to(version)
             wait_until(lambda: version in server.log.read_text(), "the swap", seconds - _AFTERMATH)
             taken = time.monotonic() - start
-            during = calls.result()[: round((taken + _AFTERMATH) * REQUESTS_A_SECOND)]
+            during = calls.result()[: round((taken + _AFTERMATH) * rate)]
             rows.append(("Swapping, with the join", f"{taken:.0f}", peak.take(), during))
     rows = [
         (name, taken, *memory.cells(), *(f"{x:,.0f}" for x in np.percentile(times, [50, 99, 100])))

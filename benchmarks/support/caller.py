@@ -18,7 +18,7 @@ _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GO_AWAY, _WINDOW = 0, 1, 3, 4, 6, 7,
 _END_STREAM = _ACK = 1
 _END_HEADERS = 4
 _FRAME = struct.Struct(">IBI")
-_WARM_UP_SECONDS = 0.3
+WARM_UP_SECONDS = 0.3
 # coview allows a connection 64 calls at once.
 _MAX_CALLS = 60
 
@@ -97,7 +97,7 @@ def at_random(caller, body, rate, seconds):
     gaps, clock, begun, taken = random.Random(0), time.perf_counter, {}, []
     caller.call(body)
     due, full_at = clock(), 0
-    counted, last = due + _WARM_UP_SECONDS, due + _WARM_UP_SECONDS + seconds
+    counted, last = due + WARM_UP_SECONDS, due + WARM_UP_SECONDS + seconds
     while begun or due < last:
         is_full = len(begun) >= _MAX_CALLS
         if due < last and not is_full and (now := clock()) >= due:

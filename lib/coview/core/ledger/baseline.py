@@ -63,7 +63,7 @@ class Baseline:
         """The day after the last night that the calendar tells of, if the listing has one."""
         if (calendar := self.export.calendar) is None:
             return None
-        if row is None:
+        if row is None or not self.export.calendar_ends:
             return calendar.span.end_day
         return self.export.calendar_end(self._markets[row].as_py())
 
