@@ -25,12 +25,14 @@ def run(options: DemoOptions, as_json: bool) -> None:
     from coview.cli.demo.compiling import compile_in_background
     from coview.cli.demo.marketplace import Marketplace
     from coview.cli.demo.single import tour
+    from coview.core.strip.warming import compile_strip
 
     if options.cluster:
         check_cluster_extra()
     with tempfile.TemporaryDirectory(prefix="coview-demo-") as scratch:
         with compile_in_background():
             marketplace = Marketplace(Path(scratch), options.today)
+            compile_strip(reads_sessions=True)
         if not options.cluster:
             tour(marketplace, as_json)
             return

@@ -13,5 +13,6 @@ if __name__ == "__main__":
     from coview.core.feed.warming import compile_feed
     from coview.core.strip.warming import compile_strip
 
-    compile_strip(reads_sessions=True)
+    # The build compiles the kernels that read a session, and takes about as long as these.
+    compile_strip(reads_sessions=False)
     compile_feed()
