@@ -150,7 +150,8 @@ class _Cases:
             ("GetPopular", "dated, one market", self._dated_market),
             ("GetPopular", "anywhere", dict),
             ("ListArchetypes", "", dict),
-            ("EraseVisitor", "", lambda: {"visitor_id": next(self._visitors)}),
+            ("EraseVisitor", "", self._visitor),
+            ("EraseVisitor", "deferring the log", lambda: self._visitor() | {"defer_log": True}),
         ]
 
     def _strip(self):
@@ -190,8 +191,11 @@ class _Cases:
         event = {"listing_id": f"new-{next(self._numbers)}", "revision": 1, "listing": listing}
         return {"events": [event]}
 
+    def _visitor(self):
+        return {"visitor_id": next(self._visitors)}
+
     def _feed(self):
-        return {"visitor_id": next(self._visitors), "count": 20}
+        return self._visitor() | {"count": 20}
 
     def _dated_market(self):
         strip = self._strip()

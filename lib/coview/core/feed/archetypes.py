@@ -26,7 +26,7 @@ def list_archetypes(cache: FeedCache, rules: AppliedRules, count: int) -> ListAr
                 listing_id=listing_id,
                 name=listing.name or "",
                 market=listing.market,
-                tags=cache.tags.kind_of(listing_id)[:_TAGS],
+                tags=cache.tags.kind_of(listing)[:_TAGS],
                 share=share,
             )
             if len(response.archetypes) == (count or DEFAULT_COUNT):

@@ -32,13 +32,20 @@ def discount(members: int) -> float:
 def group_scores(affinities: Array) -> tuple[Array, Array]:
     """From [members, candidates]: each candidate's score, and how many members like it."""
     members, candidates = affinities.shape
-    ranks = np.stack([np.searchsorted(np.sort(own), own, "right") for own in affinities])
-    percentiles = ranks / max(candidates, 1)
+    percentiles = np.stack([_ranks(own) for own in affinities]) / max(candidates, 1)
     leader, fans = percentiles.max(0), (percentiles > LIKES).sum(0)
     scores = leader + discount(members) * (percentiles.sum(0) - leader)
     if members > 1:
         scores *= (1 + BREADTH_LIFT * fans / members) * np.where(fans == 1, LEADER_ALONE, 1)
     return scores, fans
+
+
+def _ranks(values: Array) -> Array:
+    """How many values are no greater than each. Searching in order is several times as fast."""
+    order = np.argsort(values)
+    ranks, ascending = np.empty_like(order), values[order]
+    ranks[order] = np.searchsorted(ascending, ascending, "right")
+    return ranks
 
 
 def deal_to_group(

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.amenities import canonical_amenity
+from coview.core.catalogue.listing import Listing
 from coview.core.index.attributes import OneOf
 from coview.core.index.index import Index
 from coview.core.index.layout import words_for
@@ -53,9 +54,9 @@ class Tags:
             tags = self._told[key] = self._telling(listing_ids)
         return tags
 
-    def kind_of(self, listing_id: str) -> list[str]:
+    def kind_of(self, listing: Listing) -> list[str]:
         """Its property type, then its rarest tags among those that a kind of home could share."""
-        listing = self._index.listing(listing_id)
+        listing_id = listing.listing_id
         rarest = sorted(self.of(listing_id, *self._index.find(listing_id)), key=self._share)
         shared = [tag for tag in rarest if self._share(tag) >= _SHARED_BY_A_KIND]
         return list(dict.fromkeys(self._joined([listing.property_type], shared)))
