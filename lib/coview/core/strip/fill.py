@@ -13,6 +13,9 @@ from coview.core.index.masks import has
 from coview.core.kernels.casts import int64
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import borrowed, prefetch
+from coview.core.model.session.model import SessionModel
+from coview.core.model.session.tower import QueryTower
+from coview.core.model.session.trees import Forest
 from coview.core.ranking.adjustments import adjustments_of
 from coview.core.ranking.caps import Caps
 from coview.core.ranking.guesses import Guess, GuessWeights
@@ -23,6 +26,7 @@ from coview.core.ranking.reasons import LIKE_VIEWED, SIMILAR, give_reasons
 from coview.core.ranking.scoring import score_for_anchor
 from coview.core.ranking.session import SessionQuery, weigh
 from coview.core.ranking.slots import Slots, describe
+from coview.core.ranking.views import Session
 from coview.core.strip.wire import encode
 
 
@@ -60,12 +64,16 @@ def fill_strip(
     Records go in and out as plain tuples. numba takes a microsecond or two over each named one.
     """
     plain = filters[:], query[:-1], query.weights[:], policy.caps[:], policy[1:]
-    packed, ids, wire, eligible_count, log_price, party = _fill(columns, plain, session)
+    viewed = None
+    if session:
+        (tower, weights, forest, history), views = session
+        viewed = tower[:], weights, forest[:], history, views[:]
+    packed, ids, wire, eligible_count, log_price, party = _fill(columns, plain, viewed)
     return Filled(Slots(packed, ids), wire, eligible_count, Guess(log_price, party))
 
 
 @kernel()
-def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
+def _fill(columns: Columns, plain: Any, viewed: Any) -> Any:
     filters, query, policy = _named(columns, borrowed(plain))
     prefetch(columns.lines, query.anchor)
     prefetch(columns.snapshot_rows, columns.first + query.anchor)
@@ -74,10 +82,10 @@ def _fill(columns: Columns, plain: Any, session: SessionQuery | None) -> Any:
     found = offers(columns, filters, np.zeros(0, np.uint64))
     # Score.
     adjustments = adjustments_of(found, filters)
-    if session is None:
+    if viewed is None:
         candidates, reason = score_for_anchor(columns, found.mask, adjustments, query), SIMILAR
     else:
-        model, views = session
+        model, views = _named_session(borrowed(viewed))
         weighed = weigh(columns, filters, query, model, views, found.mask, adjustments)
         candidates, reason = weighed.candidates, LIKE_VIEWED if weighed.beyond_anchor else SIMILAR
     # Pin, diversify and explore.
@@ -100,3 +108,10 @@ def _named(columns: Columns, plain: Any) -> tuple[Filters, StripQuery, Policy]:
     query = StripQuery(anchor, recent, count, seed, explore_all, GuessWeights(*weights))
     own_caps = caps_for(columns, filters, anchor, Caps(*caps))
     return filters, query, Policy(own_caps, diversity, explore_slots)
+
+
+@kernel()
+def _named_session(viewed: Any) -> SessionQuery:
+    tower, weights, forest, history, views = viewed
+    model = SessionModel(QueryTower(*tower), weights, Forest(*forest), history)
+    return SessionQuery(model, Session(*views))

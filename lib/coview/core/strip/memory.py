@@ -25,6 +25,9 @@ def recall_trip(memory: SessionMemory, index: Index, market: Market, stated: Tri
     """Complete a trip from what was last stated in a market, and remember the result."""
     entry = next((entry for entry in memory.trips if entry.market == market.name), None)
     before, today = _remembered(entry.trip, index) if entry else Trip(), market.today()
+    if before is stated:
+        # As on most pages. `read_trip` gives one Trip for the same bytes.
+        return stated
     trip = Trip(stated)
     for kind, one in before.items():
         # A trip that states anything states all its filters, so one that was removed is gone.
