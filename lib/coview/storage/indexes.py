@@ -19,7 +19,7 @@ from coview.core.index.layout import IndexColumn
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
 from coview.runtime.running import schedule_as
-from coview.storage.folders import read_folder, write_folder
+from coview.storage.folders import read_folder, sync, write_folder
 from coview.storage.locations import draft_in, remove_abandoned_drafts
 from coview.storage.maps import cache_in_huge_pages, giving_back_pages, map_file
 from coview.storage.releases import Store
@@ -117,6 +117,9 @@ def _join_apart(*arguments: Any) -> None:
 def _join_and_tell(pipe: Connection, *arguments: Any) -> None:
     try:
         _join(*arguments)
+        # Otherwise the kernel writes it all at once later, at a priority that delays requests.
+        for file in arguments[-1].iterdir():
+            sync(file)
     except Exception as error:
         pipe.send(error)
     else:
