@@ -32,7 +32,7 @@ _RAISE_MARK = """
     INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET mark = max(mark, excluded.mark)
 """
 _CHANGES = f"""
-    SELECT stamp, key, value FROM records
+    SELECT CAST(key AS TEXT), value FROM records
     WHERE stamp > ? AND NOT (last_logged < ? AND instr(?, kind) AND end_day <= ? AND stamp <= ?)
     ORDER BY stamp LIMIT {PAGE}
 """
@@ -40,6 +40,7 @@ _OLD = f"""
     SELECT stamp, key FROM records WHERE stamp > ? AND first_logged < ?
     ORDER BY stamp LIMIT {SWEEP_PAGE}
 """
+_STAMP = "SELECT stamp FROM records WHERE key = ?"
 _BETWEEN = "SELECT key, value FROM records WHERE key >= ? AND key < ?"
 _NOTHING_PASSED = (Retired(0, "", 0), 0)
 _Write: TypeAlias = tuple[Collection[Key], Reviser]
@@ -59,9 +60,10 @@ def read_page(
     if head != after:
         rows = database.execute(_CHANGES, (after, *retired, last_stamp)).fetchall()
         marks = dict(database.execute("SELECT name, mark FROM marks"))
-    through = rows[-1][0] if len(rows) == PAGE else head
-    changes = [(key.decode(), value) for _, key, value in rows]
-    return Page(epoch, 0.0, head, through, changes, marks)
+    through = head
+    if len(rows) == PAGE:
+        (through,) = database.execute(_STAMP, [rows[-1][0].encode()]).fetchone()
+    return Page(epoch, 0.0, head, through, rows, marks)
 
 
 def read_blocks(

@@ -51,13 +51,13 @@ class Backlog:
         with self._filing:
             waiting, new = self._records, []
             for record in records:
-                listing_id = listing_of(record[0])
-                if listing_id in waiting:
-                    waiting[listing_id].append(record)
+                listing_id = listing_of(key := record[0])
+                if (earlier := waiting.get(listing_id)) is not None:
+                    earlier.append(record)
                 else:
                     waiting[listing_id] = [record]
                     new.append(listing_id)
-                if record[0][0] == LISTING.letter:
+                if key[0] == LISTING.letter:
                     for market in LISTING.markets(decode(*record)[0]):
                         self.markets[market.lower()][listing_id] = None
             self._file(new)
