@@ -102,10 +102,9 @@ def wire():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "rules.toml").write_text(RULES)
-        flags = "--ledger-folder", folder / "ledger"
         with (
-            coview_server(folder, store, plain, *flags) as without,
-            coview_server(folder, store, carded, *flags, "--config", folder / "rules.toml") as both,
+            coview_server(folder, store, plain) as without,
+            coview_server(folder, store, carded, "--config", folder / "rules.toml") as both,
         ):
             loads = compare({"Neither": without, "Both": both}, plain[0], seconds=2)
     base = loads["Neither"].rate

@@ -88,12 +88,13 @@ def rate(answer, count, spent):
 
 def coview_rates(store, cases):
     requests = [case.request for case in cases]
-    with tempfile.TemporaryDirectory() as folder:
-        ledger = ["--ledger-folder", Path(folder) / "ledger"]
-        with coview_server(Path(folder), store, requests, *ledger) as server:
-            batch = BatchGetSimilarListingsRequest(requests=requests)
-            single = compare({"": server}, requests[0], seconds=_SECONDS)[""]
-            batched = compare({"": server}, batch, seconds=_SECONDS, path=BATCH, streams=1)[""]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        coview_server(Path(folder), store, requests) as server,
+    ):
+        batch = BatchGetSimilarListingsRequest(requests=requests)
+        single = compare({"": server}, requests[0], seconds=_SECONDS)[""]
+        batched = compare({"": server}, batch, seconds=_SECONDS, path=BATCH, streams=1)[""]
     return single.rate, batched.rate * len(requests)
 
 

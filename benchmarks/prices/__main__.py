@@ -65,7 +65,7 @@ def postgres():
     theirs = postgres_rate(index, requests, [recommender.eligible(index, x) for x in requests])
     with (
         tempfile.TemporaryDirectory() as folder,
-        coview_server(Path(folder), store, requests, "--ledger-folder", folder) as server,
+        coview_server(Path(folder), store, requests) as server,
     ):
         batch = BatchGetSimilarListingsRequest(requests=requests)
         single = compare({"": server}, requests[0], seconds=2)[""].rate
