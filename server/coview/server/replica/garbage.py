@@ -20,12 +20,18 @@ _PATIENCE_SECONDS = 30.0
 _YOUNG_OBJECTS = 700
 # Fewer survivors are mostly calls in progress, and gRPC makes a cycle of each that is cancelled.
 _LASTING = 50_000
+# The generation of a full collection, and of all that survive one.
+_OLDEST = 2
 
 
 @contextmanager
 def freezing_survivors() -> Iterator[None]:
     def freeze(phase: str, collection: dict[str, int]) -> None:
-        if phase == "stop" and collection["generation"] == 2 and len(gc.get_objects()) > _LASTING:
+        if (
+            phase == "stop"
+            and collection["generation"] == _OLDEST
+            and _count_survivors() > _LASTING
+        ):
             gc.freeze()
 
     gc.set_threshold(_YOUNG_OBJECTS)
@@ -37,6 +43,14 @@ def freezing_survivors() -> Iterator[None]:
         yield
     finally:
         gc.callbacks.remove(freeze)
+
+
+def _count_survivors() -> int:
+    """The list of them is made and dropped inside one call, where no other thread can run.
+
+    It refers to any tuple that a thread is still filling, which would then raise SystemError.
+    """
+    return sum(map(len, map(gc.get_objects, [_OLDEST])))
 
 
 class OldIndexes:
