@@ -159,6 +159,13 @@ def test_the_join_closes_the_same_nights_as_the_ledger():
         assert market.calendar(row)[0] == catalogue.availability(listing.listing_id, NOW)[0]
 
 
+def test_a_listing_is_only_repriced_until_another_kind_of_event_changes_it():
+    baseline = baseline_of({"price": 90.0})
+    repricing, booking = (prices(0, 15, 18, "100"), NEW), (book(0, "A", 15, 18), NEW)
+    assert catalogue_of(baseline, repricing).is_only_repriced("0")
+    assert not catalogue_of(baseline, repricing, booking).is_only_repriced("0")
+
+
 def test_each_column_is_its_own_key_and_an_old_producer_erases_no_fee():
     baseline = baseline_of({"price": 90.0, "capacity": 2, "cleaning_fee": 20.0, "name": "Loft"})
     events = [

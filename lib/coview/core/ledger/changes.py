@@ -48,7 +48,7 @@ class Changes:
     # All of its nightly prices, the export's included. None leaves them to the export.
     prices: ListingRuns | None = None
     # Of the entries that they were worked out from.
-    prices_digest: int | None = None
+    prices_digest: int | None = field(default=None, compare=False)
     # The fields of `Listing` that replace the export's, with only the attributes that do.
     columns: Mapping[str, Any] | None = None
     # None leaves it to the export.
