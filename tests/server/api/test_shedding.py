@@ -87,13 +87,27 @@ def test_a_flood_is_refused_before_another_callers_strip_and_does_not_delay_it(t
 def test_a_crowded_worker_leaves_calls_to_grpc_which_keeps_few(tmp_path, jam, monkeypatch):
     monkeypatch.setattr(grpc_server, "_PENDING_CALLS", 4)
     monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0.2)
-    with serving_both(tmp_path, max_wait_seconds=600) as api, connect(api) as channel:
+    with serving_both(tmp_path, max_calls=32, max_wait_seconds=600) as api, connect(api) as channel:
         calls = [start(channel, request(0)) for _ in range(60)]
         wait_until(lambda: sum(call.done() for call in calls) >= 20, "the surplus to be refused")
         monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0)
         jam.set()
         assert {call.code().name for call in calls} == {"OK", "CANCELLED"}
         assert api.code("grpc", GET_SIMILAR, request(0)) == "OK"
+
+
+def test_max_calls_lengthens_the_queue_in_grpc(tmp_path, jam, monkeypatch):
+    monkeypatch.setattr(grpc_server, "_PENDING_CALLS", 4)
+    monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0.2)
+    with (
+        serving_both(tmp_path, max_calls=800, max_wait_seconds=600) as api,
+        connect(api) as channel,
+    ):
+        calls = [start(channel, request(0)) for _ in range(60)]
+        wait_until(lambda: len(jam.held) == WIDTH, "the lane to fill")
+        monkeypatch.setattr(threads, "_HOLD_BACK_SECONDS", 0)
+        jam.set()
+        assert {call.code().name for call in calls} == {"OK"}
 
 
 def test_callers_take_turns_in_a_lane():

@@ -27,6 +27,8 @@ _CALLS_PER_CONNECTION = 64
 # Of each method, that gRPC holds until Python takes them. It serves the oldest first, so in a
 # queue that outlasts the callers' deadlines every call would be too late. This is about 0.1 s.
 _PENDING_CALLS = 256
+# A site that would rather have its bursts wait raises `max_calls`, and that queue grows with it.
+_PENDING_SHARE = 1 / 8
 # grpcio ships only the older version, whose messages are the same.
 _REFLECTION = "grpc.reflection.v1.ServerReflection", reflection.SERVICE_NAME
 _Status = health_pb2.HealthCheckResponse
@@ -61,14 +63,15 @@ class GrpcServer:
     ) -> None:
         """`shared` lets other workers bind the same ports."""
         self._threads, self._slow_callers = CallThreads(lanes.is_crowded), SlowCallers()
+        pending = max(_PENDING_CALLS, int(_PENDING_SHARE * settings.max_calls))
         self._options = [
             ("grpc.so_reuseport", int(shared)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_concurrent_streams", _CALLS_PER_CONNECTION),
             # Otherwise calls that have ended, but are not yet freed, count against that limit.
             ("grpc.http.overload_protection", 0),
-            ("grpc.server.max_pending_requests", _PENDING_CALLS),
-            ("grpc.server.max_pending_requests_hard_limit", _PENDING_CALLS),
+            ("grpc.server.max_pending_requests", pending),
+            ("grpc.server.max_pending_requests_hard_limit", pending),
             ("grpc.server_max_unrequested_time_in_server", math.ceil(settings.max_wait_seconds)),
         ]
         if settings.connection_seconds:
