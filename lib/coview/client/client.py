@@ -13,9 +13,7 @@ from coview.v1.admin_pb2_grpc import AdminStub
 from coview.v1.feed_pb2_grpc import FeedStub
 from coview.v1.inventory_pb2 import ApplyEventsRequest, ApplyEventsResponse, Event
 from coview.v1.inventory_pb2_grpc import InventoryStub
-from coview.v1.similar_pb2 import (
-    GetSimilarListingsResponse,
-)
+from coview.v1.similar_pb2 import GetSimilarListingsResponse
 from coview.v1.similar_pb2_grpc import SimilarListingsStub
 
 if TYPE_CHECKING:

@@ -70,7 +70,6 @@ def _list(store: Store, as_json: bool) -> None:
 
 
 def _move(store: Store, options: SnapshotsOptions, as_json: bool) -> None:
-
     shelf = store.snapshots
     before = shelf.current()
     if options.action == "rollback":
