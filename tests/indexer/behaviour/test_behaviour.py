@@ -187,9 +187,9 @@ def test_a_neighbourhood_is_near_listings_of_one_market(monkeypatch):
 def test_smoothing_moves_a_listing_of_few_sessions_towards_those_viewed_with_it():
     before, table, counts = random_table(0), random_table(0), np.zeros(LISTINGS)
     counts[1] = 3000
-    smooth(table, Sessions.of([[0, 1], [2]]), counts, passes=1)
+    smooth(table, Sessions.of([[0, 1], [2]]), counts)
 
-    expected = unit(before[:2] + before[[1, 0]] * np.array([[1], [30 / 3030]]))
+    expected = unit(before[:2] + before[[1, 0]] * np.array([[1.5], [45 / 3030]]))
     np.testing.assert_allclose(table, [*expected, *before[2:]], atol=1e-4)
 
 

@@ -21,18 +21,16 @@ from coview.core.parts import Array
 from coview.indexer.behaviour.softmax import DECAY, WINDOW
 from coview.indexer.sessions.sessions import Sessions
 
-MOST_PASSES = 4
-# In each pass, the mean counts as much as the vector of a listing that was barely seen, and half
-# as much as that of one with this many sessions.
-_HALF_SESSIONS = 30
+# The mean counts this many times the vector of a listing that was barely seen, and half as much
+# for one with _HALF_SESSIONS. More, or a second pass, blurs the order within a small market.
+_PULL, _HALF_SESSIONS = 1.5, 30
 
 
-def smooth(table: Array, sessions: Sessions, counts: Array, passes: int) -> None:
+def smooth(table: Array, sessions: Sessions, counts: Array) -> None:
     """Change `table`, of unit rows. `counts` are each listing's sessions, by their weights."""
-    pulls = (_HALF_SESSIONS / (_HALF_SESSIONS + counts)).astype(np.float32)
-    vectors, sums = as_vectors(table), as_vectors(aligned_zeros(*table.shape))
-    for _ in range(passes):
-        _smooth(vectors, sessions.starts, sessions.rows, sessions.weights, pulls, sums)
+    pulls = (_PULL * _HALF_SESSIONS / (_HALF_SESSIONS + counts)).astype(np.float32)
+    sums = as_vectors(aligned_zeros(*table.shape))
+    _smooth(as_vectors(table), sessions.starts, sessions.rows, sessions.weights, pulls, sums)
 
 
 @kernel(nogil=True, fastmath=True)
@@ -53,4 +51,3 @@ def _smooth(
             store(sums, rows[view], load(sums, rows[view]) + weights[session] * unit(around))
     for row in range(len(table)):
         store(table, row, unit(load(table, row) + pulls[row] * unit(load(sums, row))))
-        store(sums, row, zero(sums))

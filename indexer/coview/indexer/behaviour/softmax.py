@@ -28,7 +28,7 @@ from coview.indexer.sessions.sessions import BOOKING_REACH
 
 WINDOW = 10
 # Of the negatives, so many are from the target's neighbourhood, and from anywhere in its market.
-NEGATIVES, NEAR, LOCAL = 48, 24, 16
+NEGATIVES, NEAR, LOCAL = 48, 24, 12
 RATE = 0.02
 # Logits are this many cosines.
 SCALE = np.float32(13)

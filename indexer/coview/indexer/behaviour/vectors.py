@@ -16,7 +16,7 @@ from coview.indexer.behaviour import skip_gram, softmax
 from coview.indexer.behaviour.bookings import draw_to_views
 from coview.indexer.behaviour.neighbourhoods import Neighbourhoods
 from coview.indexer.behaviour.sampler import Sampler, draw_negatives, new_counter, random_word
-from coview.indexer.behaviour.smoothing import MOST_PASSES, smooth
+from coview.indexer.behaviour.smoothing import smooth
 from coview.indexer.sessions.sessions import NO_ROW, Sessions
 from coview.indexer.settings import TrainingSettings
 from coview.indexer.workers import market_groups
@@ -95,7 +95,7 @@ def learn_behaviour(
     _descend(rounds, sessions, market_starts, weights, rate, settings, random, progress)
     table = _normalised(table)
     if settings.objective == "softmax":
-        smooth(table, sessions, counts, min(epochs_for(sessions, settings), MOST_PASSES))
+        smooth(table, sessions, counts)
     if settings.booking_context:
         draw_to_views(table, sessions, counts)
     return table
