@@ -117,8 +117,8 @@ class City:
 
 
 def poor_substitutes(folder, work, checkouts, options):
-    query = "SELECT min(date::DATE) + 1 FROM read_csv(?, all_varchar = true)"
-    ((today,),) = duckdb.execute(query, [str(folder / "calendar.csv.gz")]).fetchall()
+    calendar = duckdb.read_csv(str(folder / "calendar.csv.gz"), all_varchar=True, quotechar='"')
+    (today,) = calendar.aggregate("min(date::DATE) + 1").fetchone()
     flags = [f"--{file.name.split('.')[0]}={file.resolve()}" for file in folder.glob("*.csv.gz")]
     stores = {name: built(work, one, *flags, "--today", today) for name, one in checkouts.items()}
     city = City(stores["coview"], today)
