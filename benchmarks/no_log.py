@@ -118,7 +118,7 @@ class City:
 
 def poor_substitutes(folder, work, checkouts, options):
     calendar = duckdb.read_csv(str(folder / "calendar.csv.gz"), all_varchar=True, quotechar='"')
-    (today,) = calendar.aggregate("min(date::DATE) + 1").fetchone()
+    ((today,),) = calendar.aggregate("min(date::DATE) + 1").fetchall()
     flags = [f"--{file.name.split('.')[0]}={file.resolve()}" for file in folder.glob("*.csv.gz")]
     stores = {name: built(work, one, *flags, "--today", today) for name, one in checkouts.items()}
     city = City(stores["coview"], today)
@@ -140,7 +140,7 @@ def returning_guests(folder, work, checkouts):
     database = duckdb.connect()
     for name in "listings", "reviews":
         database.read_csv(str(folder / f"{name}.csv.gz"), all_varchar=True).to_table(name)
-    cut = database.sql("SELECT max(date::DATE) FROM reviews").fetchone()[0] - timedelta(365)
+    cut = database.sql("SELECT max(date::DATE) FROM reviews").fetchall()[0][0] - timedelta(365)
     files = {name: str(work / f"{name}.csv") for name in ("listings", "reviews")}
     database.sql("SELECT COLUMNS(x -> x NOT LIKE '%review%') FROM listings").to_csv(
         files["listings"]
