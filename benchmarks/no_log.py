@@ -142,9 +142,7 @@ def returning_guests(folder, work, checkouts):
         database.read_csv(str(folder / f"{name}.csv.gz"), all_varchar=True).to_table(name)
     cut = database.sql("SELECT max(date::DATE) FROM reviews").fetchall()[0][0] - timedelta(365)
     files = {name: str(work / f"{name}.csv") for name in ("listings", "reviews")}
-    database.sql("SELECT COLUMNS(x -> x NOT LIKE '%review%') FROM listings").to_csv(
-        files["listings"]
-    )
+    database.sql("SELECT * NOT LIKE '%review%' FROM listings").to_csv(files["listings"])
     database.sql(f"FROM reviews WHERE date::DATE <= '{cut}'").to_csv(files["reviews"])
     lasts, nexts, guests = zip(*database.execute(MOVES, [cut]).fetchall(), strict=True)
     requests = [
