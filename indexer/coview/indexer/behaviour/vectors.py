@@ -38,7 +38,7 @@ _LONG_BATCHES = 2000
 
 # When learning goes on from an earlier table, the sessions that it knows take part in this share
 # of the passes, and the learning rate starts at this share of the usual one.
-_KNOWN_SHARE, _RESUMED_RATE = 0.2, 0.6
+_KNOWN_SHARE, _RESUMED_RATE = 0.6, 0.6
 
 
 class SessionBatch(NamedTuple):

@@ -28,7 +28,7 @@ _USUAL = {
 # How far, in logits, a weight is expected to lie from the usual one.
 _SPREAD = 1.5
 # The trees see the target and a sample of its shortlist, this many in all.
-_SAMPLE = 8
+_SAMPLE = 16
 # In that sample, a lead of one cosine makes a listing this many logits likelier.
 _SAMPLE_SCALE = 4.0
 
