@@ -17,6 +17,7 @@ from pathlib import Path
 
 from benchmarks.support.load import python_of
 from benchmarks.support.report import report
+from benchmarks.support.versions import add_against
 from benchmarks.training import gensim, real
 from coview.lab.simulator.files import write_files
 from coview.lab.simulator.settings import SimulationSettings
@@ -58,7 +59,7 @@ def simulated(checkout, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--against", type=Path, help="an older checkout, with its own .venv")
+    add_against(parser)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "coview-builds"))
     options = parser.parse_args()
     work, runs = options.work.resolve(), []

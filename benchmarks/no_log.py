@@ -27,6 +27,7 @@ import numpy as np
 
 from benchmarks.support.load import Server, python_of
 from benchmarks.support.report import report
+from benchmarks.support.versions import add_against, checkouts_of
 from coview.core.days import Clock, date_of
 from coview.core.intervals import ratio_of
 from coview.core.strip.recommender import Recommender
@@ -163,11 +164,11 @@ def returning_guests(folder, work, checkouts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--against", type=Path, help="an older checkout, with its own .venv")
+    add_against(parser)
     parser.add_argument("--read", type=int, default=0, help="strips to print for each city")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    checkouts = {"coview": None} | ({"The older one": options.against} if options.against else {})
+    checkouts = checkouts_of(options.against)
     cities = sorted(file.parent for file in options.data.glob("*/calendar.csv.gz"))
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)

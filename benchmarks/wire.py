@@ -1,35 +1,24 @@
 """Single dated gRPC requests in markets of 15,000, logging on, beside an empty grpcio handler."""
 
 import argparse
-import shutil
-import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.support.load import compare, coview_server, empty_server, python_of
+from benchmarks.support.load import compare, coview_server, empty_server
 from benchmarks.support.reference import open_reference, requests_for
 from benchmarks.support.report import report
-from coview.storage.releases import Store
-
-_MAKE_STORE = (
-    "from benchmarks.support.reference import reference_store;"
-    "print(reference_store((15_000,) * 40, seed=40).url)"
-)
+from benchmarks.support.versions import add_against, checkouts_of, stores_for
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=Path, help="an older checkout, with its own .venv")
+    add_against(parser)
     parser.add_argument("--seconds", type=float, default=3, help="for each of three rounds")
     options = parser.parse_args()
-    checkouts = {"coview": None} | ({"The older one": options.against} if options.against else {})
-    # The older installation writes the store, so that both can read it.
-    command = [python_of(options.against), "-c", _MAKE_STORE]
-    made = subprocess.check_output(command, cwd=options.against, text=True).strip()
-
+    checkouts = checkouts_of(options.against)
     with tempfile.TemporaryDirectory() as scratch:
-        stores = {name: Store(shutil.copytree(made, Path(scratch, name))) for name in checkouts}
+        stores = stores_for(options.against, 40, scratch)
         requests = requests_for(open_reference(stores["coview"]), 15_000, 20_000)
         for title, one_core in ("Confined to one core", True), ("Free to use every core", False):
             with ExitStack() as stack:

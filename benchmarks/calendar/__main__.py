@@ -6,11 +6,10 @@ from pathlib import Path
 
 from benchmarks.calendar.bulk import listings, prices
 from benchmarks.calendar.reads import rate, tail
-from benchmarks.calendar.restart import restart
 from benchmarks.calendar.writes import acknowledgement, consumer
 from benchmarks.support.reference import open_reference, reference_store
 
-_ALL = acknowledgement, consumer, rate, tail, prices, listings, restart
+_ALL = acknowledgement, consumer, rate, tail, prices, listings
 PARTS = {part.__name__: part for part in _ALL}
 
 

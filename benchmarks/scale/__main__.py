@@ -7,6 +7,7 @@ The simulated files and the built store stay in --folder, so each part can be ru
 `growth` builds from the newest tenth of the log, and sets that beside the last `build`.
 `calls` times every RPC.
 `cluster` measures what a Dask worker spends on the log.
+With --against, the older checkout then builds from the same files.
 """
 
 import argparse
@@ -14,11 +15,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.scale.building import build, growth
+from benchmarks.scale.building import build, growth, older_build
 from benchmarks.scale.calls import calls
 from benchmarks.scale.cluster import cluster
 from benchmarks.scale.marketplace import Marketplace
 from benchmarks.scale.serving import serve
+from benchmarks.support.versions import add_against
 
 
 def main():
@@ -31,6 +33,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=5, help="of each spell of load")
     parser.add_argument("--one-core", action="store_true", help="confine each server to one")
     parser.add_argument("--sessions", action="store_true", help="give each request a session id")
+    add_against(parser)
     flags = parser.parse_args()
     parts = {"build": build, "growth": growth, "cluster": cluster}
     parts["calls"] = calls
@@ -44,6 +47,8 @@ def main():
     )
     for name in flags.parts or ("build", "serve"):
         parts[name](marketplace)
+    if flags.against:
+        older_build(marketplace, flags.against)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.scale.memory import Memory, Peak
+from benchmarks.support.load import python_of
 from benchmarks.support.reference import TODAY
 from benchmarks.support.report import report
 from coview.cli.output import progress
@@ -20,6 +21,11 @@ def build(marketplace):
     """Run again, it builds over the last one, as a daily build does."""
     seconds = _timed_build(marketplace, marketplace.file("interactions"), marketplace.store.url)
     (marketplace.folder / "build-seconds").write_text(str(seconds))
+
+
+def older_build(marketplace, checkout):
+    with tempfile.TemporaryDirectory(dir=marketplace.folder) as folder:
+        _timed_build(marketplace, marketplace.file("interactions"), Path(folder, "store"), checkout)
 
 
 def growth(marketplace):
@@ -36,10 +42,10 @@ def growth(marketplace):
     print(f"\nTen times the interactions take {whole / seconds:.1f}x the time (at most 12x)")
 
 
-def _timed_build(marketplace, interactions, store):
+def _timed_build(marketplace, interactions, store, checkout=None):
     files = {name: marketplace.file(name) for name in ("listings", "blocks")}
     flags = files | {"interactions": interactions, "store": store, "today": TODAY}
-    command = [sys.executable, "-m", "coview.cli", "build", "--json"]
+    command = [python_of(checkout), "-m", "coview.cli", "build", "--json"]
     command += [f"--{name}={value}" for name, value in flags.items()]
     stages = []
     with tempfile.TemporaryFile() as printed:
@@ -60,8 +66,8 @@ def _timed_build(marketplace, interactions, store):
     stages.append(("The whole build", sum(times), Memory(*map(max, zip(*peaks, strict=True)))))
     report(
         f"Building from {marketplace.rows('listings'):,} listings, {marketplace.rows('blocks'):,} "
-        f"blocks and {pq.read_metadata(interactions).num_rows:,} interactions, simulated "
-        "(at most 1,800 s and 8 GB at full size)",
+        f"blocks and {pq.read_metadata(interactions).num_rows:,} interactions, simulated, "
+        f"by {'the older checkout' if checkout else 'coview'}",
         ["Stage", "Seconds", "Peak resident GB", "Anonymous GB"],
         [(name, f"{seconds:.1f}", *memory.cells()) for name, seconds, memory in stages],
     )
