@@ -14,6 +14,7 @@ from coview.core.catalogue.export import Export
 from coview.core.catalogue.listing import LISTINGS, Listing
 from coview.core.catalogue.twin_search import FEWEST_AMENITIES, REACH, points_of
 from coview.core.catalogue.twins import join_clusters
+from coview.core.chunked import take_rows
 from coview.core.index.market import Profile
 from coview.core.parts import Array
 from coview.core.pauses import pause
@@ -65,7 +66,7 @@ class TwinClusters:
             founded |= self._founded.get(clue, {})
         rows = self._exported_founders(newcomers, market) if any(clues) else np.zeros(0, int)
         pause()
-        exported = self._export.listings.select(_COMPARED.names).take(rows)
+        exported = pa.table({x: take_rows(self._export.listings[x], rows) for x in _COMPARED.names})
         founders = pa.concat_tables([exported.cast(_COMPARED), _table(list(founded.values()))])
         clusters = [*rows.tolist(), *founded]
         for place, founder in enumerate(join_clusters(founders, newcomers).tolist()):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
+from coview.core.chunked import take_rows
 from coview.core.days import Horizon
 from coview.core.ledger.blocks import Booked, ExportedBlocks
 from coview.v1.inventory_pb2 import Event
@@ -111,5 +112,5 @@ class Baseline:
         if self._blocks is None:
             return []
         holds = self._blocks.expiries
-        listing_ids = self.export.listings["listing_id"].take(self._blocks.rows[list(holds)])
+        listing_ids = take_rows(self.export.listings["listing_id"], self._blocks.rows[list(holds)])
         return list(zip(holds.values(), listing_ids.to_pylist(), strict=True))

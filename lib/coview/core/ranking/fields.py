@@ -12,6 +12,7 @@ from google.protobuf.struct_pb2 import NULL_VALUE
 from coview.core.catalogue.attributes import unknown_name
 from coview.core.catalogue.column_types import Weekdays, weekday_names
 from coview.core.catalogue.listing import COLUMNS, Listing
+from coview.core.chunked import take_rows
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 from coview.core.index.market import Market
@@ -74,7 +75,7 @@ def field_columns(
     # The changed listings' values follow the exported ones, and this puts all back in order.
     order = np.argsort(np.argsort(is_changed, kind="stable"))
     for name, column, plain in fields:
-        exported = column.take(rows[~is_changed]).combine_chunks()
+        exported = take_rows(column, rows[~is_changed])
         exported = exported.cast(_without_codes(exported.type))
         own = pa.array([_value(one, name) for one in changed if one], exported.type)
         values = pa.concat_arrays([exported, own]).take(order)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.listing import listings_table
+from coview.core.chunked import take_rows
 from coview.core.errors import InputError
 from coview.core.index.index import Index
 
@@ -85,5 +86,5 @@ def _folded(texts: pa.Array) -> pa.Array:
 def _most_seen(index: Index) -> list[str]:
     sessions = index.snapshot.sessions
     rows = np.argpartition(-sessions, min(MOST_RESULTS, len(sessions) - 1))[:MOST_RESULTS]
-    ids = index.snapshot.listings["listing_id"].take(rows[np.argsort(-sessions[rows])]).to_pylist()
-    return [listing_id for listing_id in ids if listing_id in index]
+    ids = take_rows(index.snapshot.listings["listing_id"], rows[np.argsort(-sessions[rows])])
+    return [listing_id for listing_id in ids.to_pylist() if listing_id in index]
