@@ -17,12 +17,14 @@ from coview.core.feed.state import DAY, strongest
 from coview.lab.services.process import free_port, wait_until
 from coview.lab.services.redis import RedisServer
 from coview.runtime.kafka.publisher import Publisher
+from coview.server.replica.follower import Follower
 from coview.storage.erasures import Erasure, visitor_key
 from coview.storage.visitors.redis import RedisVisitors
 from coview.v1.admin_pb2 import EraseVisitorRequest, GetStatusRequest
 from coview.v1.feed_pb2 import GetFeedRequest, GetGroupFeedRequest, GetPopularRequest
 from tests.support.calls import Api
 from tests.support.catalogue import ids_of, july, store_of
+from tests.support.events import create
 from tests.support.feed import impressions, interactions, taste_of, tastes_export, tastes_snapshot
 from tests.support.region import Region
 from tests.support.server import serving
@@ -85,6 +87,16 @@ def test_one_machine_from_first_save_to_erasure(store):
         assert tastes(feed(client)) == {"ski", "beach"}
         assert not main(["erase", "v", "--store", store.url])
         assert {card.lane for card in feed(client).listings} == {"popular"}
+
+
+def test_recording_waits_only_for_the_markets_of_the_listings_that_it_names(store, monkeypatch):
+    monkeypatch.setattr(Follower, "apply_behind", lambda *_: time.sleep(0.01))
+    with serving(store.url) as target, Client(target, timeout=60) as client:
+        before = client.admin.GetStatus(GetStatusRequest()).listings
+        client.apply_events([create("named", "Porto"), create("other", "Faro")])
+        recorded = client.feed.RecordInteractions(interactions("v", "save", "named", "typo"))
+        assert recorded.unknown_listing_ids == ["typo"]
+        assert client.admin.GetStatus(GetStatusRequest()).listings == before + 1
 
 
 def test_recording_needs_the_credential_to_write(store):

@@ -89,8 +89,8 @@ class Feed:
         response = RecordInteractionsResponse()
         # A history needs no calendar, so a replica that has none still records.
         with suppress(UnavailableError):
-            index = self._replica.view().index
-            named = dict.fromkeys(one.listing_id.strip() for one in request.interactions)
+            named = list(dict.fromkeys(one.listing_id.strip() for one in request.interactions))
+            index = self._replica.view(listing_ids=named).index
             response.unknown_listing_ids.extend(one for one in named if one not in index)
         return response
 
