@@ -31,6 +31,7 @@ from coview.core.feed.interests import MAX_INTERESTS
 from coview.core.feed.state import merge
 from coview.core.feed.updates import impressions_update, interactions_update
 from coview.core.filters.money import Rates
+from coview.core.filters.rules import Rules
 from coview.core.index.stays import SOON_NIGHTS
 from coview.lab.simulator.markets import market_sizes
 from coview.v1 import feed_pb2
@@ -84,7 +85,8 @@ def enrol(feed, cache, number, rng):
 
 def case_of(cache, request, state):
     index, now = cache.index, time.time_ns() // 10**6
-    generation = Generation(cache, Rates({}), request, "feed", {request.visitor_id: state}, now)
+    visitors = {request.visitor_id: state}
+    generation = Generation(cache, Rates({}), Rules(), request, "feed", visitors, now)
     (interests,), scope = generation.interests(), generation.scope
     assert len(interests.weights) == MAX_INTERESTS
     wanted = {scope.market: range(6)} if scope.market else cache.markets_for(interests)
