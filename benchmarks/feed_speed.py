@@ -14,6 +14,7 @@ import argparse
 import tempfile
 import time
 from collections import defaultdict
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from benchmarks.support.load import Server
 from benchmarks.support.postgres import Postgres, load_listings, night_masks, open_for
 from benchmarks.support.reference import TODAY, open_reference, reference_store, requests_for
 from benchmarks.support.report import median_times, report
+from coview.core.days import day_of
 from coview.core.feed.cache import FeedCache
 from coview.core.feed.candidates import NEAREST, gather
 from coview.core.feed.generation import Generation
@@ -100,13 +102,15 @@ def case_of(cache, request, state):
         "ceiling": cache.space.ceiling,
         "out": out,
     }
-    filters, trip = f"soonest <= {SOON_NIGHTS}", scope.trip
-    if trip.nights:
-        filters, masks = open_for(index, trip.check_in, trip.nights)
+    filters, trip = f"soonest <= {SOON_NIGHTS}", request.trip
+    if trip.check_in:
+        days = map(date.fromisoformat, (trip.check_in, trip.check_out))
+        check_in, check_out = map(day_of, days)
+        filters, masks = open_for(index, check_in, check_out - check_in)
         filters += " AND price BETWEEN %(low)s AND %(high)s"
         filters += " AND capacity >= %(guests)s AND minimum_nights <= %(nights)s"
         parameters |= masks | {"low": float(trip.min_price), "high": float(trip.max_price)}
-        parameters |= {"guests": trip.guests, "nights": trip.nights}
+        parameters |= {"guests": trip.guests, "nights": check_out - check_in}
     filters += " AND id <> ALL(%(out)s::int8[])"
     own = "true" if scope.market else _OWN_MARKETS
     statements = {name: plan.format(filters=filters, own=own) for name, plan in PLANS.items()}

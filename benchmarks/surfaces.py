@@ -92,10 +92,9 @@ class Judge:
             request.surface = SURFACE_LISTING_PAGE
             usual = self.strip(request)
             request.surface = surface
-            for market, _ in self.recommender.plan(
-                index, read_request(index, request, None)
-            ).searched():
-                self.past.wind(market, int(self.late.times[session]))
+            plan = self.recommender.plan(index, read_request(index, request, None))
+            for search in plan.searches():
+                self.past.wind(search.market, int(self.late.times[session]))
             own, eligible = self.strip(request), self.recommender.eligible(index, request)
         except InputError:
             return
