@@ -186,13 +186,19 @@ class Oracle(Inventory):
         known = self._shortest_stays.setdefault(home.id, {})
         if (within_days, longest) not in known:
             known[within_days, longest] = any(
-                self.allows(home, start, start + nights * DAY)
+                self._may_begin(home, start, longest)
                 for start in nights_of(self.today, self.today + within_days * DAY)
                 if not self.closed_night(home, start, start + DAY)
-                # The weekday of departure may ask for a longer stay than the minimum does.
-                for nights in range(max(2, self.stay_limits(home, start)[0]), longest + 1)[:21]
             )
         return known[within_days, longest]
+
+    def _may_begin(self, home, start, longest):
+        """Days that are closed to departure may ask for a longer stay than the minimum does."""
+        for nights in range(max(2, self.stay_limits(home, start)[0]), longest + 1):
+            if not self.broken_rule(home, start, end := start + nights * DAY):
+                # A longer stay would have the same closed night.
+                return not self.closed_night(home, start, end)
+        return False
 
     def _meets(self, condition, home, anchor):
         name = condition["attribute"]
