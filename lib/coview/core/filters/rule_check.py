@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from coview.core.catalogue.export import Export
-from coview.core.filters.conditions import AttributeCondition
 from coview.core.filters.rule_settings import Rule
+from coview.core.filters.rules import read_condition
 from coview.core.index.attributes import ExportAttributes, inverted_parts
-from coview.v1.similar_pb2 import Condition
 
 
 def check_rules(rules: Sequence[Rule], export: Export) -> list[str]:
@@ -16,7 +15,6 @@ def check_rules(rules: Sequence[Rule], export: Export) -> list[str]:
     source, warnings = ExportAttributes(export, inverted_parts(export)), []
     for rule in rules:
         for given in (*rule.where, *rule.when):
-            message, field = Condition(**given.model_dump()), f"rule {rule.name!r}"
-            condition = AttributeCondition(message, source, field, private_too=True)
-            warnings += [f"{field}: {text}" for text in condition.absent()]
+            condition = read_condition(rule, given, source)
+            warnings += [f"rule {rule.name!r}: {text}" for text in condition.absent()]
     return list(dict.fromkeys(warnings))

@@ -139,9 +139,8 @@ class Rules:
         def read(conditions: list[RuleCondition]) -> Conditions:
             each, possible = [], True
             for given in conditions:
-                message, field = similar_pb2.Condition(**given.model_dump()), f"rule {rule.name!r}"
                 try:
-                    each.append(AttributeCondition(message, source, field, private_too=True))
+                    each.append(read_condition(rule, given, source))
                 except InputError as error:
                     if not self._checked:
                         raise
@@ -153,6 +152,13 @@ class Rules:
             return RuleConditions(each, possible=possible)
 
         return BoundRule(rule, read(rule.where), read(rule.when) if rule.when else None)
+
+
+def read_condition(
+    rule: Rule, given: RuleCondition, source: ExportAttributes
+) -> AttributeCondition:
+    message = similar_pb2.Condition(**given.model_dump())
+    return AttributeCondition(message, source, f"rule {rule.name!r}", private_too=True)
 
 
 def _applied(every: list[BoundRule], surface: str, holds: Iterator[bool]) -> AppliedRules:
