@@ -16,6 +16,8 @@ MAX_ATTRIBUTES = 200
 MAX_VALUES = 1_000_000
 # A declared attribute's column in a table of listings is this and its name.
 PREFIX = "attributes."
+# How events and conditions spell the values of a flag.
+FLAGS = {"true": True, "false": False}
 
 AttributeType = Literal["flag", "category", "number", "set"]
 _VALUE_TYPES: dict[AttributeType, types.ColumnType] = {

@@ -8,12 +8,16 @@ from typing import Any
 from google.protobuf.struct_pb2 import Value
 
 from coview.core.catalogue.amenities import canonical_amenity
-from coview.core.catalogue.attributes import BUILT_IN, MAX_ATTRIBUTES, Attribute, find_attribute
+from coview.core.catalogue.attributes import (
+    BUILT_IN,
+    FLAGS,
+    MAX_ATTRIBUTES,
+    Attribute,
+    find_attribute,
+)
 from coview.core.catalogue.listing import COLUMNS
 from coview.core.errors import InputError
 from coview.v1 import inventory_pb2
-
-_FLAGS = {"true": True, "false": False}
 
 
 def clean_listing(listing: inventory_pb2.Listing, field: str = "listing") -> list[str]:
@@ -97,7 +101,7 @@ def _parse_attribute(attribute: Attribute, given: Value) -> Any:
     elif not (text := _as_text(given)):
         return None
     elif attribute.type == "flag":
-        value = _FLAGS.get(text.lower())
+        value = FLAGS.get(text.lower())
     elif attribute.type == "number":
         value = float(text)
     else:

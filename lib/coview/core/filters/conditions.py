@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any, TypeAlias
 
-from coview.core.catalogue.attributes import find_attribute
+from coview.core.catalogue.attributes import FLAGS, find_attribute
 from coview.core.errors import InputError
 from coview.core.index.attributes import Between, ExportAttributes, OneOf, Test
 from coview.core.index.market import Market
@@ -17,7 +17,6 @@ from coview.v1 import similar_pb2
 
 # A shortfall looks at so many values.
 _CHECKED = 20
-_FLAGS = {"true": True, "false": False}
 
 # The anchor's market and row, if there is an anchor.
 Anchor: TypeAlias = tuple[Market, int] | None
@@ -110,7 +109,7 @@ class AttributeCondition:
         kind = self.attribute.type
         try:
             if kind == "flag":
-                return _FLAGS[text.strip().lower()]
+                return FLAGS[text.strip().lower()]
             if kind == "number":
                 return float(text)
         except (KeyError, ValueError):

@@ -1,10 +1,10 @@
 """The currency of a trip's prices. It is stated like a filter, but removes no listing."""
 
-import re
 from typing import ClassVar
 
 import pyarrow as pa
 
+from coview.core.catalogue.column_types import Currency
 from coview.core.errors import InputError
 from coview.core.filters.filter import Trip, TripFilter
 from coview.core.index.market import Market
@@ -15,7 +15,7 @@ class TripCurrency(TripFilter):
 
     def __init__(self, currency: str) -> None:
         self.code = currency.upper()
-        if not re.fullmatch("[A-Z]{3}", self.code):
+        if not Currency().allows(self.code):
             raise InputError(f"currency must be a code like EUR, not {currency[:40]!r}")
         super().__init__(self.code)
 
