@@ -1,1 +1,1 @@
-"""Rules and arithmetic. Nothing here opens a file or a socket."""
+"""Rules and arithmetic. Nothing here opens a socket, or any file but for the kernels' cache."""

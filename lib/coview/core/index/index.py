@@ -26,7 +26,7 @@ from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
 from coview.core.pauses import pause
 
-# A new fee or stay rule leaves a listing's vector as it is.
+# A change to any later column, such as a fee or a rating, leaves a listing's vector as it is.
 _DESCRIBING = [name for name, column in COLUMNS.items() if column.since == 1] + ["attributes"]
 
 
@@ -156,7 +156,7 @@ class Index:
 
     def viewed(self, market: Market, listing_ids: Sequence[str]) -> tuple[Array, Array]:
         """Each listing's row in a market or MISSING, and its line from whichever it is in."""
-        export_rows = self._ids.rows(listing_ids, 0, len(self.links.snapshot_rows))
+        export_rows = self.export_rows(listing_ids)
         rows, lines = gather(market.columns, self._joined.all_lines, export_rows)
         if self._placed and not self._placed.keys().isdisjoint(listing_ids):
             for place, listing_id in enumerate(listing_ids):
