@@ -8,7 +8,7 @@ from coview.core.parts import Array
 from coview.lab.simulator.browsing import VISIT, appeal
 from coview.lab.simulator.homes import Homes
 from coview.lab.simulator.listings import FIRST_ID, listing_ids
-from coview.lab.simulator.markets import SCENERIES, Markets
+from coview.lab.simulator.markets import Markets
 from coview.lab.simulator.travellers import Travellers
 
 _WHIMS = 4
@@ -53,18 +53,10 @@ class Truth:
     def new_listings(self) -> list[str]:
         return self._ids(np.flatnonzero(self._homes.new))
 
-    def scenery(self, market: str) -> str:
-        return SCENERIES[int(self._markets.scenery[self._markets.names.index(market)])]
-
     def neighbour(self, market: str) -> str:
         """The market that this one's searches spill into."""
         names = self._markets.names
         return names[int(self._markets.neighbour[names.index(market)])]
-
-    def onward(self, market: str) -> list[str]:
-        """Where this market's visitors most like to go next."""
-        names = self._markets.names
-        return [names[other] for other in self._markets.onward[names.index(market)]]
 
     def _ids(self, rows: Array) -> list[str]:
         return list(listing_ids(self._homes, rows).to_pylist())
