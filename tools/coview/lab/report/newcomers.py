@@ -40,12 +40,12 @@ class HostWaits:
         kept = np.isin(self.hosts, hosts)
         return HostWaits(self.hosts[kept], self.days[kept], self.booked[kept])
 
-    def waiting(self, horizon: int = FIRST_DAYS) -> Array:
+    def waiting(self, horizon: int) -> Array:
         """The share still waiting in the middle of each of the first days."""
         waits = stats.CensoredData.right_censored(self.days, ~self.booked)
         return np.asarray(stats.ecdf(waits).sf.evaluate(np.arange(horizon) + 0.5))
 
-    def mean(self, horizon: int = FIRST_DAYS) -> Estimate:
+    def mean(self, horizon: int) -> Estimate:
         """How many of the first days a host waits on average, with Greenwood's interval."""
         waiting, middles = self.waiting(horizon), np.arange(horizon) + 0.5
         at_risk = len(self) - np.searchsorted(np.sort(self.days), middles - 1, "right")

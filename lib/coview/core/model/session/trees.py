@@ -28,9 +28,10 @@ class Forest(NamedTuple):
     leaves: Array  # float32[trees, nodes + 1]
 
     @classmethod
-    def blank(cls, trees: int = 0, leaves: int = MAX_LEAVES) -> "Forest":
-        nodes = (np.zeros((trees, leaves - 1), kind) for kind in (np.int32, np.float32, np.uint32))
-        return cls._make([*nodes, np.zeros((trees, leaves), np.float32)])
+    def blank(cls, trees: int = 0) -> "Forest":
+        kinds = np.int32, np.float32, np.uint32
+        nodes = (np.zeros((trees, MAX_LEAVES - 1), kind) for kind in kinds)
+        return cls._make([*nodes, np.zeros((trees, MAX_LEAVES), np.float32)])
 
 
 @intrinsic
