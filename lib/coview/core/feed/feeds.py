@@ -90,7 +90,7 @@ class Feeds:
         def deal() -> None:
             if members:
                 generation.eligible_count = deal_to_group(
-                    generation.builder, generation.scope, members, generation.shown_before
+                    generation.builder, members, generation.shown_before
                 )
 
         return self._page(index, generation, now, deal)

@@ -10,7 +10,6 @@ from coview.core.feed.cards import PageBuilder, Reason
 from coview.core.feed.fatigue import SHOWN_BEFORE
 from coview.core.feed.interests import vectors_of
 from coview.core.feed.replays import Interests, Taste
-from coview.core.feed.scope import Scope
 from coview.core.parts import Array
 
 MAX_MEMBERS = 20
@@ -48,10 +47,9 @@ def _ranks(values: Array) -> Array:
     return ranks
 
 
-def deal_to_group(
-    builder: PageBuilder, scope: Scope, members: Sequence[Interests], shown_before: Array
-) -> int:
+def deal_to_group(builder: PageBuilder, members: Sequence[Interests], shown_before: Array) -> int:
     """Returns the eligible count. Members with no interest have no say."""
+    scope = builder.scope
     pools = [gather(scope, interests) for interests in chain(members, _common_ground(members))]
     offered: dict[str, list[Array]] = {}
     for pool in pools:
