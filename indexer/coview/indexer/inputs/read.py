@@ -49,7 +49,6 @@ class Inputs:
     # The user's own vectors by column: float32[listings, width], with NaN rows for none.
     embeddings: dict[str, Array]
     report: InputReport
-    workspace: Workspace
     # Laid out as the export's calendar: the nights that have a row, whether open or closed.
     given_nights: Array | None
 
@@ -79,7 +78,7 @@ def read_inputs(settings: CatalogueSettings, progress: Progress = _no_progress) 
         give_back_memory()
         log = log if log and log.count else None
         given = calendar.given if calendar else None
-        yield Inputs(export, log, reviews, listings.embeddings, report, workspace, given)
+        yield Inputs(export, log, reviews, listings.embeddings, report, given)
 
 
 @contextmanager

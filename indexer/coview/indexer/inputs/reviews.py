@@ -28,10 +28,6 @@ class Reviews:
     rows: str
     report: TableReport
 
-    @property
-    def count(self) -> int:
-        return self.report.kept
-
     def connect(self) -> Connection:
         """A new connection with the view `reviews`."""
         return self.workspace.connect().execute(f"CREATE VIEW reviews AS FROM {self.rows}")
