@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import INHERIT, Calendar, Export
+from coview.core.catalogue.export import HOLD, INHERIT, Calendar, Export
 from coview.core.days import Horizon, date_of
 from coview.core.parts import Array
 from coview.indexer.inputs.read import Inputs
@@ -175,7 +175,7 @@ def _lost_blocks(old: Export, new: Export, today: int) -> Iterator[str]:
 def _is_future(blocks: pa.Table, today: int) -> pa.ChunkedArray:
     """Holds are left out, since they come and go between any two exports."""
     ahead = pc.greater(blocks["check_out"], date_of(today))
-    return pc.and_not(ahead, pc.or_(blocks["cancelled"], pc.equal(blocks["kind"], "hold")))
+    return pc.and_not(ahead, pc.or_(blocks["cancelled"], pc.equal(blocks["kind"], HOLD)))
 
 
 def _keys(export: Export, blocks: pa.Table) -> pa.Table:

@@ -13,13 +13,13 @@ from coview.core.intervals import Estimate, gain_of, share_of
 from coview.core.model.session.model import SessionModel, SessionModels
 from coview.core.parts import Array
 from coview.indexer.evaluation.holdout import Evaluation
+from coview.indexer.evaluation.replay import COVIEW
 from coview.indexer.evaluation.settings import EvaluationSettings
 from coview.indexer.sessions.cases import Cases
 from coview.indexer.stages.index import TrainingIndex
 from coview.reporting.report import Bars, Headline, Report, Section, Table, percent, who_wins
 
 DEPTH = 20
-COVIEW = "coview"
 # Unless --most-cases is given, the cases are as many as scan this many listings in all.
 _MOST_SCANNED = 10_000_000_000
 

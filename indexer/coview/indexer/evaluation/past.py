@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import HOLD, HOST, Export
-from coview.core.days import Clock, Horizon, date_of
+from coview.core.days import Clock, Horizon, date_text
 from coview.core.index.index import Index
 from coview.core.index.market import Market
 from coview.core.ledger.baseline import Baseline
@@ -108,8 +108,8 @@ class PastIndex:
         self.wind(market, int(sessions.times[session]))
         if nights := int(sessions.nights[session]):
             check_in = int(sessions.check_ins[session])
-            request.trip.check_in = date_of(check_in).isoformat()
-            request.trip.check_out = date_of(check_in + nights).isoformat()
+            request.trip.check_in = date_text(check_in)
+            request.trip.check_out = date_text(check_in + nights)
         return request
 
     def wind(self, market: Market, moment: int) -> None:

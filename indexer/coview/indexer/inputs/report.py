@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from coview.core.catalogue.attributes import PREFIX
 from coview.core.catalogue.export import Calendar, Export, Runs, StayRules
 from coview.core.catalogue.twins import comparable_share
-from coview.core.days import Clock, date_of
+from coview.core.days import Clock, date_of, date_text
 from coview.indexer.inputs.calendar import CalendarCoverage
 from coview.indexer.inputs.declarable import likely_type
 from coview.indexer.inputs.findings import Effect, TableReport
@@ -236,8 +236,8 @@ def _calendar_json(export: Export, coverage: CalendarCoverage | None) -> dict[st
         return None
     span = export.calendar.span
     return {
-        "first_night": date_of(span.first_day).isoformat(),
-        "last_night": date_of(span.end_day - 1).isoformat(),
+        "first_night": date_text(span.first_day),
+        "last_night": date_text(span.end_day - 1),
         "listings": coverage.listings_covered,
         "open_share": _dates(export.calendar) / max(coverage.report.kept, 1),
         "listings_with_dated_rules": _having_runs(export.rules),
