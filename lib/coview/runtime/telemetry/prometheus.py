@@ -20,7 +20,7 @@ prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 class Exposition:
     """`folder` is where the workers of one server leave their metrics for each other."""
 
-    def __init__(self, region: str, worker: int = 0, folder: Path | None = None) -> None:
+    def __init__(self, region: str, worker: int, folder: Path | None) -> None:
         self._region, self._worker, self._folder = region, str(worker), folder
         self._registry = CollectorRegistry(auto_describe=False)
         self._registry.register(self)

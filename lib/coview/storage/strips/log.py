@@ -64,6 +64,7 @@ _MAX_WAITING = 200_000
 # Records become columns this many at a time, so that requests never wait long for the interpreter.
 _BATCH = 2000
 _TICK_SECONDS = 0.2
+_CLOSE_SECONDS = 10.0
 
 _DROPPED = Counter("coview_strips_dropped_total", "Served strips that the log had to drop.")
 _log = logging.getLogger(__name__)
@@ -151,10 +152,10 @@ class StripLog:
         versions = index.snapshot_version, index.export_version
         self._queue(_Served(request_id, self._now(), *versions, calendar_age, **fields))
 
-    def close(self, timeout: float = 10.0) -> None:
+    def close(self) -> None:
         """Write what is waiting."""
         self._closing.set()
-        self._thread.join(timeout)
+        self._thread.join(_CLOSE_SECONDS)
 
     def _queue(self, record: _Served) -> None:
         if len(self._waiting) < _MAX_WAITING:

@@ -64,7 +64,7 @@ class StripSender:
                     raise
 
 
-def read_batch(key: bytes | None, value: bytes | None, headers: dict[str, bytes]) -> Batch:
+def read_batch(key: bytes | None, value: bytes, headers: dict[str, bytes]) -> Batch:
     try:
         if int(headers["format"]) > FORMAT:
             raise CorruptReleaseError(

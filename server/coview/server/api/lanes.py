@@ -100,7 +100,7 @@ class Lanes:
         """Whether strips are arriving faster than they are answered."""
         return self._lanes[CallKind.STRIP].waiting > STRIPS_AT_ONCE // 4
 
-    def of(self, kind: CallKind, body_bytes: int = 0) -> Lane:
+    def of(self, kind: CallKind, body_bytes: int) -> Lane:
         if body_bytes <= BULK_BYTES:
             return self._lanes[kind]
         return self._bulk_writes if kind is CallKind.WRITE else self._lanes[CallKind.BATCH]

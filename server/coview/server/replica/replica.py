@@ -55,9 +55,7 @@ class Status(NamedTuple):
     export_version: str | None = None
     snapshot_version: str | None = None
     listings: int | None = None
-    as_of: datetime | None = None
     cut: datetime | None = None
-    head: int | None = None
     calendar_age: float | None = None
     stale: bool = True
 
@@ -232,7 +230,5 @@ class Replica:
             export_version=index.export_version,
             snapshot_version=index.snapshot_version,
             listings=len(index),
-            as_of=index.export.as_of,
             cut=index.export.cut,
-            head=follower.cursor.stamp,
         )
