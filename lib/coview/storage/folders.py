@@ -57,11 +57,7 @@ def read_folder(folder: Path, *, verify: bool = True) -> Bundle:
 def parse_manifest(text: bytes, where: str) -> dict[str, Any]:
     try:
         manifest = dict(json.loads(text))
-        if manifest["format"] > FORMAT:
-            raise CorruptReleaseError(
-                f"{where} has format {manifest['format']}, and this coview reads up to {FORMAT}."
-                " Upgrade coview."
-            )
+        check_format(manifest["format"], FORMAT, where)
         intact = manifest["digest"] == _digest(
             {key: value for key, value in manifest.items() if key != "digest"}
         ) and all(Path(name).name == name for name in manifest["files"])
@@ -70,6 +66,13 @@ def parse_manifest(text: bytes, where: str) -> dict[str, Any]:
     if not intact:
         raise CorruptReleaseError(f"{where} has a damaged {MANIFEST}")
     return manifest
+
+
+def check_format(found: int, newest: int, where: str) -> None:
+    if found > newest:
+        raise CorruptReleaseError(
+            f"{where} has format {found}, and this coview reads up to {newest}. Upgrade coview."
+        )
 
 
 def sync(path: Path) -> None:

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from coview.core.errors import CorruptReleaseError, InputError
+from coview.storage.folders import check_format
 from coview.storage.locations import Place
 
 FORMAT = 1
@@ -81,11 +82,7 @@ def _name(number: int) -> str:
 def _parse(text: bytes, where: str) -> Position:
     try:
         stored = json.loads(text)
-        if stored["format"] > FORMAT:
-            raise CorruptReleaseError(
-                f"{where} has format {stored['format']}, and this coview reads up to {FORMAT}."
-                " Upgrade coview."
-            )
+        check_format(stored["format"], FORMAT, where)
         return Position(stored["version"], *(tuple(stored[key]) for key in Position._fields[1:]))
     except (ValueError, KeyError, TypeError):
         raise CorruptReleaseError(

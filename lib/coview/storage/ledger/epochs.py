@@ -38,7 +38,7 @@ class EpochClient:
     def read(self, script: Script, *arguments: object) -> Any:
         """For a script whose reply begins with the epoch and the head."""
         epoch, head = self._epoch, self._head
-        reply = self.redis.run(script, FORMAT, *arguments)
+        reply = self.run(script, *arguments)
         if reply[0] == epoch and reply[1] < head:
             # Writes were lost with no other sign, as can happen behind a proxy.
             self.redis.on_connection(lambda call: self._check_server(call, lost=epoch))

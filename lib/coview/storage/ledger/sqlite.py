@@ -143,8 +143,7 @@ class SqliteLedger(Ledger):
     def _commit(self, writes: list[_Write]) -> None:
         database = self._writer
         with self._writing, self._reaching(), transaction(database, writes=True):
-            (start,) = database.execute("SELECT stamp FROM head").fetchone()
-            head = start
+            head = start = read_head(database)[1]
             for keys, reviser in writes:
                 for key in keys:
                     head += self._revise(key, reviser, head + 1)

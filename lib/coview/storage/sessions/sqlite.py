@@ -2,7 +2,6 @@
 
 import math
 import secrets
-import sqlite3
 import threading
 import time
 import zlib
@@ -12,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from coview.core.errors import UnavailableError
 from coview.runtime.connections import map_shared, open_sqlite, reaching_sqlite, transaction
 from coview.storage.sessions.sessions import MAX_VISITORS, Memory, SessionStore
 
@@ -82,11 +80,8 @@ class SqliteSessions(SessionStore):
             slot, token, expires_at, memory = copy
             if self._tokens[slot] == token and expires_at > now:
                 return memory
-        try:
-            with self._reading:
-                row = self._reader.execute(_RECALL, (session_id, now)).fetchone()
-        except sqlite3.Error as error:
-            raise UnavailableError(f"{self._path} cannot be used: {error}") from error
+        with self._reading, reaching_sqlite(self._path):
+            row = self._reader.execute(_RECALL, (session_id, now)).fetchone()
         return row[0] if row else None
 
     def remember(self, memories: dict[str, Memory]) -> None:
