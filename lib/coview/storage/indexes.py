@@ -24,7 +24,7 @@ from coview.storage.locations import draft_in, remove_abandoned_drafts
 from coview.storage.maps import cache_in_huge_pages, giving_back_pages, map_file
 from coview.storage.releases import Store
 
-# The one being served, and one to roll back to or to hold beside it.
+# The one being served, and two to roll back to or to hold beside it.
 _KEPT = 3
 # A smaller join is over before another process would have started.
 _SMALL_JOIN = 20_000

@@ -1,1 +1,1 @@
-"""Where the ledger and sessions' memory are kept: SQLite on one machine, Redis in a region."""
+"""Where the ledger is kept: SQLite on one machine, Redis in a region."""

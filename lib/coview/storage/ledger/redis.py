@@ -1,4 +1,4 @@
-"""The ledger of a region. Each operation is one of the Lua scripts beside this file."""
+"""The ledger of a region. Each operation is one of the Lua files in `scripts/`."""
 
 import json
 import struct
