@@ -121,7 +121,7 @@ class UnweightedModel:
         lefts, rights = (x.astype(np.int32).ravel() for x in np.broadcast_arrays(anchors, rows))
         cosines = np.empty(len(rights), np.float32)
         _cosines(self.vectors.view(np.uint16), _HALVES, lefts, rights, cosines)
-        return cosines.reshape(rows.shape)
+        return cosines.reshape(np.broadcast_shapes(anchors.shape, rows.shape))
 
     def pair_terms(self, places: Array, anchors: Array) -> Array:
         """float32[places, PAIR_TERMS], for some of `pairs` and their anchors."""
