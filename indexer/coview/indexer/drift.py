@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import BASE_PRICE, HOST, Export
+from coview.core.catalogue.export import BASE_PRICE, HOST, RESTRICTIONS, Export
 from coview.core.days import Horizon, date_of
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.runs import hashes_of, mask_of, mixed
@@ -29,7 +29,6 @@ _COMPARED = (
     *("weekly_discount", "monthly_discount", "check_in_days", "check_out_days"),
     *("advance_notice_days", "booking_window_days", "preparation_nights", "identical_units"),
 )
-_RESTRICTIONS = ("closed_to_arrival", "closed_to_departure")
 _ROWS_AT_ONCE = 50_000
 _KINDS = {
     "listings_added": "Listings newly offered",
@@ -95,7 +94,7 @@ def _compare_dates(
     before, after = (side.availability(listing_id, now) for side in (old, new))
     end = None if past_calendar else old.baseline.calendar_end(old.baseline.row_of(listing_id))
     known = horizon.mask(horizon.first_day, end or horizon.end_day)
-    closed = [(getattr(before, name), getattr(after, name)) for name in _RESTRICTIONS]
+    closed = [(getattr(before, name), getattr(after, name)) for name in RESTRICTIONS]
     found = {
         "nights_closed": before.open_nights & ~after.open_nights,
         "nights_opened": after.open_nights & ~before.open_nights & known,
@@ -144,7 +143,7 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
     days = np.arange(horizon.first_day, horizon.end_day)
     for start in range(0, len(old_rows) if before.calendar else 0, _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
-        for name in ("calendar", *_RESTRICTIONS):
+        for name in ("calendar", *RESTRICTIONS):
             was, became = getattr(before, name), getattr(after, name)
             if was or became:
                 differ = unpacked(was, old_rows[some], horizon)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coview.core.catalogue.export import HOLD, INHERIT, Calendar, Export
+from coview.core.catalogue.export import HOLD, INHERIT, RESTRICTIONS, Calendar, Export
 from coview.core.days import Horizon, date_of
 from coview.core.parts import Array
 from coview.indexer.inputs.read import Inputs
@@ -116,7 +116,7 @@ def _values_in(export: Export) -> dict[tuple[str, str], int]:
     counts |= {("calendar", "minimum_nights"): minimum, ("calendar", "maximum_nights"): maximum}
     for name, runs in ("price", export.prices), ("units_left", export.units_left):
         counts["calendar", name] = len(runs.days) if runs else 0
-    for name in "closed_to_arrival", "closed_to_departure":
+    for name in RESTRICTIONS:
         dates = getattr(export, name)
         counts["calendar", name] = int(np.count_nonzero(dates.open)) if dates else 0
     if blocks:

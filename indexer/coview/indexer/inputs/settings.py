@@ -168,7 +168,7 @@ class InputSettings(CatalogueSettings, Source):
 class ReconcileSettings(CurrentSettings):
     inputs: CatalogueSettings
     force: bool = False
-    """Publish an export even if it lacks a table, a column or over a fifth of what is served."""
+    """Publish an export that looks like a mistake, such as a stale or an incomplete one."""
     new_ledger: bool = False
     """After the SQLite ledger was lost: publish this export, and start an empty ledger."""
 

@@ -24,7 +24,7 @@ INHERIT = -1
 BASE_PRICE, NO_COUNT = 0.0, -1
 _NEWER_COLUMNS = [name for name, column in COLUMNS.items() if column.since > 1]
 _RUNS = ("prices", "units_left")
-_RESTRICTIONS = ("closed_to_arrival", "closed_to_departure")
+RESTRICTIONS = ("closed_to_arrival", "closed_to_departure")
 
 BLOCKS = pa.schema(
     [
@@ -206,7 +206,7 @@ class Export:
         for name in _RUNS:
             if runs := getattr(self, name):
                 parts |= {f"{name}_{part}": array for part, array in runs._asdict().items()}
-        for name in _RESTRICTIONS:
+        for name in RESTRICTIONS:
             if dates := getattr(self, name):
                 parts[name] = dates.open
         return Bundle(parts, facts)
@@ -215,7 +215,7 @@ class Export:
     def from_bundle(cls, bundle: Bundle) -> "Export":
         parts, facts = bundle
         by_date: dict[str, Any] = {"calendar": None}
-        for name in parts.keys() & {"calendar", *_RESTRICTIONS}:
+        for name in parts.keys() & {"calendar", *RESTRICTIONS}:
             by_date[name] = Calendar(Horizon(*facts["calendar_span"]), parts[name])
         for name in _RUNS:
             if f"{name}_starts" in parts:

@@ -43,6 +43,7 @@ class LogDatabase:
                   request_id, score
     reviews       row, time, score
     bookings      id, row, time, who, named, check_in, check_out, cancelled (a time)
+    booking_events  the distinct interactions that book or cancel, each with an id
     clicks        request_id, listing_id, who, booked (and not cancelled)
     credits       id (a booking's), row, request_id (of the click that led to it)
     """
