@@ -1,14 +1,28 @@
 """An index that events have changed must filter as one joined afresh would."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from coview.core.days import day_of
+from coview.core.catalogue.attributes import BUILT_IN
+from coview.core.days import Clock, day_of
+from coview.core.index.index import Index
 from coview.core.strip.recommender import Recommender
 from coview.core.strip.settings import StripSettings
-from tests.support.catalogue import TODAY, home, homes, ids_of, index_of, july, request
+from tests.support.catalogue import (
+    DECLARED,
+    TODAY,
+    export_of,
+    home,
+    homes,
+    ids_of,
+    index_of,
+    july,
+    request,
+    snapshot_of,
+)
 
 RECOMMENDER = Recommender(StripSettings())
 NO_RULES = np.zeros((0, 3), np.int32)
@@ -98,3 +112,19 @@ def test_a_new_listing_joins_its_twins(evidence, exported):
         index.set_calendar(name, ALL_NIGHTS, NO_RULES)
     assert ids_of(RECOMMENDER.strip(index, request("first")).response) == ["a"]
     assert len(RECOMMENDER.strip(index, request("a")).response.listings) == 1
+
+
+@pytest.mark.parametrize("similarity", [True, False])
+@pytest.mark.parametrize(
+    ("name", "change"), [("rating", {"rating": 2.0}), ("plan", {"attributes": {"plan": "gold"}})]
+)
+def test_an_attribute_moves_a_listing_with_no_sessions_only_if_it_counts_for_similarity(
+    name, change, similarity
+):
+    attributes = BUILT_IN | DECLARED
+    attributes[name] = attributes[name]._replace(similarity=similarity)
+    listing = home("a", rating=4.5, attributes={"plan": "basic"})
+    export = export_of([listing], attributes=attributes)
+    snapshot = snapshot_of(export, cold=["a"])
+    placed = Index.of(export, snapshot, Clock(TODAY)).place_listings([replace(listing, **change)])
+    assert np.array_equal(placed.vectors, snapshot.vectors) != similarity

@@ -26,8 +26,8 @@ from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array, Bundle
 from coview.core.pauses import pause
 
-# A change to any later column, such as a fee or a rating, leaves a listing's vector as it is.
-_DESCRIBING = [name for name, column in COLUMNS.items() if column.since == 1] + ["attributes"]
+# A listing's vector rests on these, and on the attributes that are declared for similarity.
+_DESCRIBING = [name for name, column in COLUMNS.items() if column.since == 1]
 
 
 class PlacedListings(NamedTuple):
@@ -291,6 +291,11 @@ class Index:
             return row
         exported = listing_at(self.export.listings, export_row)
         is_same = all(getattr(listing, name) == getattr(exported, name) for name in _DESCRIBING)
+        is_same &= all(
+            listing.value_of(attribute) == exported.value_of(attribute)
+            for attribute in self.export.attributes.values()
+            if attribute.similarity
+        )
         return row if is_same else MISSING
 
     def _set_listing(
