@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import BASE_PRICE, HOST, RESTRICTIONS, Export
+from coview.core.chunked import rows_in
 from coview.core.days import Horizon, date_of
 from coview.core.ledger.catalogue import Catalogue
 from coview.core.ledger.runs import hashes_of, mask_of, mixed
@@ -126,7 +127,7 @@ def _suspects(old: Catalogue, new: Catalogue, past_calendar: bool) -> Iterator[t
     """
     before, after, horizon = old.baseline.export, new.baseline.export, old.baseline.horizon
     old_ids, new_ids = before.listings["listing_id"], after.listings["listing_id"]
-    places = pc.index_in(old_ids, new_ids).fill_null(-1).to_numpy()
+    places = rows_in(old_ids, new_ids)
     old_rows = np.flatnonzero(places >= 0)
     new_rows = places[old_rows]
 

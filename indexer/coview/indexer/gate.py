@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from coview.core.chunked import rows_in
 from coview.core.intervals import Estimate, mean_of
 from coview.core.model.session.model import SessionModels
 from coview.core.model.snapshot import Snapshot, market_starts
@@ -89,7 +89,7 @@ class Gate:
         """Each model ranks through the serving kernels, with all its stages."""
         job, sessions, first = self._job, self._sessions, self._first_unseen
         ids = job.listings["listing_id"]
-        rows = pc.index_in(ids, served.listings["listing_id"]).fill_null(-1).to_numpy()
+        rows = rows_in(ids, served.listings["listing_id"])
         index = TrainingIndex.sampled(job, served, sessions, rows)
         cases = Cases.every_prefix(sessions[first:], index.places).numbered_from(first)
         _, cases = cases.within_markets(index.starts).split(sessions)
@@ -201,7 +201,7 @@ def _compare(
 def _carried(cases: Cases, source: pa.Table, listings: pa.Table) -> tuple[Array, Cases]:
     """Which cases have both their listings in one market of `listings`, and those in its rows."""
     ids = source["listing_id"].take(np.concatenate([cases.anchors, cases.targets]))
-    rows = pc.index_in(ids, listings["listing_id"]).fill_null(-1).to_numpy().reshape(2, -1)
+    rows = rows_in(ids, listings["listing_id"]).reshape(2, -1)
     markets = np.searchsorted(market_starts(listings), rows, "right")
     known = (rows >= 0).all(axis=0) & (markets[0] == markets[1])
     return known, Cases.of_pairs(rows[0], rows[1], cases.sessions).where(known)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import HOLD, INHERIT, RESTRICTIONS, Calendar, Export
+from coview.core.chunked import rows_in
 from coview.core.days import Horizon, date_of
 from coview.core.parts import Array
 from coview.indexer.inputs.read import Inputs
@@ -24,8 +25,7 @@ def losses_of(old: Export, inputs: Inputs, today: int, *, replaces: bool) -> Ite
     """An export that `replaces` none gives a build its listings, and nothing else."""
     new = inputs.export
     # For each served listing, its row in the new export, or -1.
-    rows = pc.index_in(old.listings["listing_id"], new.listings["listing_id"])
-    rows = rows.fill_null(-1).to_numpy()
+    rows = rows_in(old.listings["listing_id"], new.listings["listing_id"])
     yield from _too_many(int((rows < 0).sum()), len(rows), "listings")
     if replaces:
         yield from _lost_tables(old, new, rows)

@@ -1,9 +1,15 @@
-"""A few rows of a large Arrow column."""
+"""Finding and taking rows of a large Arrow column."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from coview.core.parts import Array
+
+
+def rows_in(ids: pa.ChunkedArray, known: pa.ChunkedArray) -> Array:
+    """The row of each id among the known ones, or -1."""
+    return np.asarray(pc.index_in(ids, known).fill_null(-1))
 
 
 def take_rows(column: pa.ChunkedArray, rows: Array) -> pa.Array:

@@ -8,6 +8,7 @@ from google.protobuf.json_format import MessageToDict
 
 from coview.cli.output import print_table, say
 from coview.core.catalogue.listing import Listing
+from coview.core.earth import EARTH_KM
 from coview.v1.similar_pb2 import SOURCE_GUESS, GetSimilarListingsResponse, UsedTrip
 
 
@@ -85,7 +86,7 @@ def _distance(one: Listing, other: Listing) -> str | None:
     here, there = math.radians(one.latitude), math.radians(other.latitude)
     east = math.radians(other.longitude - one.longitude)
     cosine = math.sin(here) * math.sin(there) + math.cos(here) * math.cos(there) * math.cos(east)
-    return f"{6371 * math.acos(max(-1, min(cosine, 1))):,.1f} km"
+    return f"{EARTH_KM * math.acos(max(-1, min(cosine, 1))):,.1f} km"
 
 
 def _trip(trip: UsedTrip) -> str:

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
+from coview.core.chunked import rows_in
 from coview.core.errors import MissingDataError
 from coview.core.model.snapshot import Snapshot
 from coview.core.parts import Array
@@ -46,8 +46,7 @@ class Holdout:
     @cached_property
     def snapshot_rows(self) -> Array:
         """The snapshot's row for each of the export's, or -1."""
-        known = self.snapshot.listings["listing_id"]
-        return np.asarray(pc.index_in(self.export.listings["listing_id"], known).fill_null(-1))
+        return rows_in(self.export.listings["listing_id"], self.snapshot.listings["listing_id"])
 
     @cached_property
     def sessions_seen(self) -> Array:

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from coview.core.catalogue.twins import TwinEvidence
+from coview.core.earth import EARTH_METRES
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import count_bits
 from coview.core.parts import Array
 
-EARTH_RADIUS = 6_371_008.8
 # Published places are jittered, so copies in one building can be this many metres apart.
 REACH = 300.0
 FEWEST_AMENITIES = 10
@@ -91,7 +91,7 @@ def _join(
 def points_of(latitudes: Array, longitudes: Array) -> Array:
     """float64[places, 3], in metres from the centre of the Earth."""
     north, east = np.radians(latitudes), np.radians(longitudes)
-    points: Array = EARTH_RADIUS * np.column_stack(
+    points: Array = EARTH_METRES * np.column_stack(
         [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
     )
     return points

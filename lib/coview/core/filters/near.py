@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from coview.core.catalogue.listing import Listing
+from coview.core.earth import EARTH_KM
 from coview.core.errors import InputError
 from coview.core.filters.filter import Keep, Search, TripFilter, all_given
 from coview.core.index.columns import Columns
@@ -20,7 +21,6 @@ from coview.core.kernels.machine import prefetch
 from coview.core.parts import Array
 from coview.v1 import similar_pb2
 
-_EARTH_KM = 6371.0088
 _RADIANS = math.radians(1 / ANGLE)
 
 
@@ -65,7 +65,7 @@ class NearFilter(TripFilter):
             )
         super().__init__({"latitude": latitude, "longitude": longitude, "km": km})
         centre = round(latitude * ANGLE), round(longitude * ANGLE)
-        self._km, self._arguments = km, {"near": (*centre, min(km / _EARTH_KM, math.pi))}
+        self._km, self._arguments = km, {"near": (*centre, min(km / EARTH_KM, math.pi))}
 
     @classmethod
     def read(cls, trip: similar_pb2.Trip, index: Index) -> Self:

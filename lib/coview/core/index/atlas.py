@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.earth import EARTH_KM
 from coview.core.index.layout import ANGLE, FACT_BYTES, NOWHERE, facts_of
 from coview.core.index.market import Market
 from coview.core.model.snapshot import Snapshot
@@ -18,7 +19,6 @@ OFTEN = 3
 # Distance and size count for as much as this many travellers.
 _PRIOR = 5.0
 _SAMPLE = 128
-_EARTH_KM = 6371.0
 
 
 class Typical(NamedTuple):
@@ -113,7 +113,7 @@ class Atlas:
         ]
 
     def _km_from(self, home: Market) -> Array:
-        km: Array = _EARTH_KM * np.arccos((self._centres @ self.typical[home].centre).clip(-1, 1))
+        km: Array = EARTH_KM * np.arccos((self._centres @ self.typical[home].centre).clip(-1, 1))
         return km
 
     def _counts(self, flows: Array, home: Market) -> Array:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coview.core.catalogue.export import Export
+from coview.core.chunked import rows_in
 from coview.core.ledger.runs import hashes_of
 from coview.core.parts import Array
 
@@ -20,8 +21,7 @@ def with_first_reads(export: Export, served: Export | None) -> Export:
     """
     if served is None or export.as_of:
         return export
-    places = pc.index_in(served.listings["listing_id"], export.listings["listing_id"])
-    places = places.fill_null(-1).to_numpy()
+    places = rows_in(served.listings["listing_id"], export.listings["listing_id"])
     old_rows = np.flatnonzero(places >= 0)
     new_rows = places[old_rows]
     unchanged = []

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coview.core.earth import EARTH_METRES
 from coview.core.index.layout import ANGLE, NOWHERE
 from coview.core.kernels.compile import kernel
 from coview.core.kernels.machine import borrowed, prefetch
 from coview.core.parts import Array
 
-_METRES = np.float32(np.radians(1 / ANGLE) * 6_371_000)
+_METRES = np.float32(np.radians(1 / ANGLE) * EARTH_METRES)
 _RADIANS = np.float32(np.radians(1 / ANGLE))
 _FAR = np.float32(1e30)
 NO_CAP = 255

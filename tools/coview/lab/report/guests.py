@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from coview.core.earth import EARTH_KM
 from coview.core.intervals import Estimate
 from coview.lab.logs.logs import DAY, LogDatabase, Period
 from coview.lab.report.guardrail import MIN_OBSERVATIONS, Guardrail, Periods, quantile, ratio
@@ -14,7 +15,6 @@ _WEEK = 7 * DAY
 # How long a booking with no dates is taken to stay open.
 _OPEN_DAYS = 30
 _CANCELLATION_RISE, _REVIEW_FALL, _DISTANCE_RISE = 1.25, 0.98, 1.5
-_EARTH_KM = 6371
 
 _SUITS = (
     "Compare the arms or snapshots of these days: the strip may be leading guests to worse homes."
@@ -101,7 +101,7 @@ def _distance(logs: LogDatabase, period: Period) -> tuple[Estimate | None, int]:
             WHERE {period.holds("b.time")} AND v.time > {period.start - DAY} AND v.kind = 'view'
                 AND v.row <> b.row AND b.time - v.time BETWEEN 0 AND {DAY}
             GROUP BY b.id, b.row)
-        SELECT round(2 * {_EARTH_KM} * asin(sqrt(least(1,
+        SELECT round(2 * {EARTH_KM} * asin(sqrt(least(1,
             sin(radians(a.latitude - b.latitude) / 2) ^ 2
             + cos(radians(a.latitude)) * cos(radians(b.latitude))
             * sin(radians(a.longitude - b.longitude) / 2) ^ 2))), 2), count(*)
