@@ -124,5 +124,6 @@ class AsyncClient(
 
 def error_code(error: grpc.RpcError) -> str:
     """The lasting name of a failed call's cause, such as "past_trip"."""
-    trailers = dict(cast(Any, error).trailing_metadata() or ())
+    # As pairs, since `dict` cannot read the asyncio metadata of older grpcio as a mapping.
+    trailers = dict(iter(cast(Any, error).trailing_metadata() or ()))
     return str(trailers.get("coview-error-code") or error.code().name.lower())
